@@ -1,0 +1,3 @@
+from proofplay_dagster.cli.main import main
+
+main(prog_name="proofplay")

@@ -1,0 +1,91 @@
+"""What commands print: data to standard output, messages to standard error."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+
+import click
+
+Row = Mapping[str, object]
+
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+    help="How to print the data.",
+)
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def print_rows(rows: Sequence[Row], output_format: str) -> None:
+    """Print rows that share their keys. Money is a `Decimal`, and an instant an aware `datetime`."""
+    if output_format == "json":
+        _print_json(rows)
+    elif rows and output_format == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(rows[0])
+        writer.writerows([csv_cell(value) for value in row.values()] for row in rows)
+    elif rows:
+        _print_table(rows)
+
+
+def print_object(row: Row, output_format: str) -> None:
+    """Print one result: a JSON object, or a table of one row."""
+    if output_format == "json":
+        _print_json(row)
+    else:
+        print_rows([row], output_format)
+
+
+def csv_cell(value: object) -> str:
+    """A value for a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe first."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else _text(value)
+
+
+def _text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case datetime():
+            return value.isoformat(timespec="milliseconds")
+        case date():
+            return value.isoformat()
+        case Decimal():
+            return f"{value:f}"
+    return str(value)
+
+
+def _print_json(data: object) -> None:
+    click.echo(json.dumps(data, default=_text, ensure_ascii=False, indent=1))
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _print_table(rows: Sequence[Row]) -> None:
+    from rich.cells import cell_len
+
+    columns = []
+    for name in rows[0]:
+        values = [row[name] for row in rows]
+        # Control characters would let a user's text drive the terminal.
+        cells = [name, *(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", _text(value)) for value in values)]
+        width = max(map(cell_len, cells))
+        cells.insert(1, "-" * width)
+        right = any(map(_is_number, values))
+        gaps = [" " * (width - cell_len(cell)) for cell in cells]
+        columns.append([gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+    click.echo("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
