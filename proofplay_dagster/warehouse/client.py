@@ -1,0 +1,198 @@
+"""The one way to ClickHouse, embedded or remote: SQL with bound values in, Arrow out."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from clickhouse_connect.driver.binding import quote_identifier
+from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import DatabaseError, OperationalError
+from clickhouse_connect.driver.external import ExternalData
+from urllib3.exceptions import HTTPError
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.home import Home
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+Tables = Mapping[str, pa.Table]
+QuerySettings = Mapping[str, int | str]
+
+_TYPES = {
+    pa.bool_(): "Bool",
+    pa.string(): "String",
+    pa.large_string(): "String",
+    pa.binary(): "String",
+    pa.date32(): "Date32",
+    pa.timestamp("ms", "UTC"): "DateTime64(3, 'UTC')",
+    **{pa.type_for_alias(f"int{bits}"): f"Int{bits}" for bits in (8, 16, 32, 64)},
+    **{pa.type_for_alias(f"uint{bits}"): f"UInt{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+class WarehouseUnavailable(ProofplayError):
+    """No answer came. A write may or may not have happened."""
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    """A database whose migrations have been applied. Threads may share it.
+
+    Every query takes its bound values as keywords, and `tables`: Arrow tables without nulls, which
+    it can read by name. Send long lists that way, as a server limits the size of a value.
+    Nothing that writes is ever sent twice.
+    """
+
+    client: Client
+    home: Home
+    database: str
+    run_id: str = ""  # Goes with every query, for the server's query log.
+    writer: str = ""
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """The network's time zone."""
+        return self.home.settings.timezone
+
+    def query(
+        self,
+        sql: str,
+        /,
+        *,
+        tables: Tables | None = None,
+        settings: QuerySettings | None = None,
+        **values: Any,
+    ) -> pa.Table:
+        """The whole result. An `Enum` or a plain `DateTime` comes as a number, so cast it in the query."""
+        with self._reachable():
+            data = self.client.raw_query(
+                sql, values, self._settings(settings), "ArrowStream", external_data=_external(tables)
+            )
+        return pa.ipc.open_stream(data).read_all()
+
+    def rows(self, sql: str, /, **arguments: Any) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = self.query(sql, **arguments).to_pylist()
+        return rows
+
+    def row(self, sql: str, /, **arguments: Any) -> dict[str, Any]:
+        """The only row of the result."""
+        (row,) = self.rows(sql, **arguments)
+        return row
+
+    def value(self, sql: str, /, **arguments: Any) -> Any:
+        """The only value of the result."""
+        (value,) = self.row(sql, **arguments).values()
+        return value
+
+    def stream(
+        self,
+        sql: str,
+        /,
+        *,
+        tables: Tables | None = None,
+        settings: QuerySettings | None = None,
+        **values: Any,
+    ) -> Iterator[pa.RecordBatch]:
+        """A result of any size, a block at a time."""
+        with (
+            self._reachable(),
+            self.client.raw_stream(
+                sql, values, self._settings(settings), "ArrowStream", external_data=_external(tables)
+            ) as response,
+        ):
+            yield from pa.ipc.open_stream(response)
+
+    def execute(
+        self,
+        sql: str,
+        /,
+        *,
+        tables: Tables | None = None,
+        settings: QuerySettings | None = None,
+        **values: Any,
+    ) -> None:
+        with self._reachable():
+            self.client.raw_query(sql, values, self._settings(settings), external_data=_external(tables))
+
+    def insert(self, table: str, rows: pa.Table, settings: QuerySettings | None = None) -> None:
+        """Insert by column name. Durable on return; atomic within one partition and a million rows."""
+        if not rows.num_rows:
+            return
+        # The driver sends bytes again when a connection drops, but cannot rewind a generator.
+        body: Any = (memoryview(buffer) for buffer in [_serialized(rows)])
+        with self._reachable():
+            self.client.raw_insert(
+                quote_identifier(table), rows.column_names, body, self._settings(settings), "ArrowStream"
+            )
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator["Warehouse"]:
+        """Be the only writer called `name`, waiting for the present one to finish.
+
+        The lock dies with its process, but a query outlives its client. So a new writer first ends
+        whatever its predecessor left running.
+        """
+        writer = f"{self.database}.{name}"
+        if self.writer == writer:
+            yield self
+            return
+        with self.home.lock(writer):
+            try:
+                self.execute(SQL["end_writer"], writer=writer)
+            except DatabaseError as error:
+                if error.name != "NOTHING_TO_KILL":
+                    raise
+            yield replace(self, writer=writer)
+
+    def _settings(self, extra: QuerySettings | None) -> dict[str, int | str]:
+        return {"log_comment": json.dumps({"run_id": self.run_id, "writer": self.writer}), **(extra or {})}
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except (OperationalError, HTTPError) as error:
+            raise WarehouseUnavailable(
+                "The warehouse stopped answering. Nothing is lost: see `proofplay status`, then try again."
+            ) from error
+
+
+def _serialized(rows: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as stream:
+        stream.write_table(rows)
+    return sink.getvalue()
+
+
+def _type_name(arrow_type: pa.DataType) -> str:
+    if pa.types.is_list(arrow_type):
+        return f"Array({_type_name(arrow_type.value_type)})"
+    if pa.types.is_dictionary(arrow_type):
+        return f"LowCardinality({_type_name(arrow_type.value_type)})"
+    if pa.types.is_decimal(arrow_type):
+        return f"Decimal({arrow_type.precision}, {arrow_type.scale})"
+    return _TYPES[arrow_type]
+
+
+def structure(schema: pa.Schema) -> str:
+    """An Arrow schema as ClickHouse's list of columns."""
+    return ", ".join(f"{quote_identifier(column.name)} {_type_name(column.type)}" for column in schema)
+
+
+def _external(tables: Tables | None) -> ExternalData | None:
+    if not tables:
+        return None
+    data = ExternalData()
+    for name, rows in tables.items():
+        data.add_file(
+            file_name=name,
+            data=_serialized(rows).to_pybytes(),
+            fmt="ArrowStream",
+            structure=structure(rows.schema),
+        )
+    return data

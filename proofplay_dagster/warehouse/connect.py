@@ -1,0 +1,67 @@
+"""Opening the warehouse that the settings name."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from urllib.parse import unquote, urlsplit
+
+import clickhouse_connect
+from clickhouse_connect import common
+from clickhouse_connect.driver.exceptions import DatabaseError
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.home import Home
+from proofplay_dagster.local import services
+from proofplay_dagster.settings import Settings
+from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
+from proofplay_dagster.warehouse.schema import migrate
+
+_SETTINGS = {
+    "async_insert": 0,  # An insert that has returned is on disk.
+    "max_partitions_per_insert_block": 0,  # One batch may hold lines of any number of days.
+    "insert_deduplicate": 0,  # Counting once rests on a line's identity, never on block checksums.
+    "output_format_arrow_compression_method": "none",
+}
+
+
+@contextmanager
+def open_warehouse(home: Home | None = None, run_id: str = "") -> Iterator[Warehouse]:
+    """The migrated warehouse of `home`, or of this process's settings.
+
+    An embedded engine is started if need be, and keeps running at least until the block ends.
+    """
+    home = home or Home.open(Settings.load())
+    common.set_setting("use_protocol_version", False)  # The embedded engine writes plain Native only.
+    logging.getLogger("clickhouse_connect").setLevel(logging.ERROR)  # It logs what it also raises.
+    with services.warehouse_url(home) as url:
+        try:
+            parts = urlsplit(url)
+            port = parts.port or {"http": 8123, "https": 8443}[parts.scheme]
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError(parts.scheme)
+        except (ValueError, KeyError):
+            raise ProofplayError(
+                "PROOFPLAY_CLICKHOUSE_URL must look like http(s)://user:password@host:port/database."
+            ) from None
+        try:
+            client = clickhouse_connect.get_client(
+                interface=parts.scheme,
+                host=parts.hostname,
+                port=port,
+                username=unquote(parts.username or "default"),
+                password=unquote(parts.password or ""),
+                settings=_SETTINGS,
+                compress=False,
+                autogenerate_session_id=False,
+                form_encode_query_params=True,
+                send_receive_timeout=3600,
+            )
+        except DatabaseError as error:
+            cause = "refused the user or password" if error.code in (192, 193, 194, 516) else "did not answer"
+            raise WarehouseUnavailable(
+                f"ClickHouse at {parts.hostname}:{port} {cause}. Check it and PROOFPLAY_CLICKHOUSE_URL."
+            ) from error
+        with closing(client):
+            warehouse = Warehouse(client, home, unquote(parts.path.strip("/")) or "proofplay", run_id)
+            migrate(warehouse)
+            yield warehouse

@@ -1,0 +1,172 @@
+-- The path of a line: raw_uploads -> staged_lines or set_aside_lines -> plays or screen_events.
+--
+-- Every row carries the number of its batch. A step's rows count only once its ledger
+-- (raw_batches, staged_batches, loaded_batches) has that number, and a step that starts again first
+-- deletes what its earlier attempt left. So a batch number fixes a set of lines for good.
+
+CREATE TABLE IF NOT EXISTS raw_uploads (
+    batch          UInt32 COMMENT 'The import batch',
+    upload         UInt32 COMMENT 'Place in the batch, in order of arrival, from 0',
+    source         LowCardinality(String) COMMENT '`player`, or the kind of file that was imported',
+    origin         String COMMENT 'Where it came from: for the broker, `partition:offset`',
+    screen_id      String COMMENT 'The screen of its token, or empty for a message that the endpoint did not write',
+    received_at    DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock',
+    headers        Map(LowCardinality(String), String) COMMENT 'The player''s version, clock and backlog, if it sent them',
+    gzipped        Bool COMMENT 'Whether the body is compressed',
+    body           String COMMENT 'The bytes as sent' CODEC(NONE)
+) ENGINE = MergeTree
+PARTITION BY toDate(received_at)  -- Dropped a day at a time, once carried on.
+ORDER BY (batch, upload)          -- Read a batch at a time.
+-- Merging large parts would only copy bytes that are never read together.
+SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 33554432;
+
+CREATE TABLE IF NOT EXISTS raw_batches (
+    batch             UInt32,
+    uploads           UInt32,
+    first_received_at DateTime64(3, 'UTC'),
+    last_received_at  DateTime64(3, 'UTC'),
+    topic_id          String COMMENT 'Empty for a batch that did not come from the broker',
+    next_offsets      Map(Int32, Int64) COMMENT 'By partition, where the next batch starts',
+    holes             Array(Tuple(partition Int32, first_offset Int64, last_offset Int64))
+                      COMMENT 'Offsets that the broker dropped before they were read',
+    stored_at         DateTime64(3, 'UTC') DEFAULT now64(3)
+) ENGINE = MergeTree ORDER BY batch SETTINGS $durable;
+
+CREATE TABLE IF NOT EXISTS staged_lines (
+    batch           UInt32 COMMENT 'The import batch',
+    screen_id       LowCardinality(String) COMMENT 'The screen',
+    started_at      DateTime64(3, 'UTC') COMMENT 'The player''s clock, plus any correction' CODEC(Delta, LZ4),
+    boot            UInt64 COMMENT 'One run of the agent on the screen',
+    seq             UInt64 COMMENT 'Place in the boot, from 1' CODEC(Delta, LZ4),
+    type            LowCardinality(String) COMMENT 'The type of airing or event',
+    order_id        LowCardinality(String) COMMENT 'Empty for house content and events',
+    content_id      LowCardinality(String) COMMENT 'What was shown',
+    duration_ms     UInt32 COMMENT 'From a monotonic clock',
+    clock_offset_ms Int64 COMMENT 'What the server added to the start as sent',
+    uuid            UUID COMMENT 'Made on the player',
+    source          LowCardinality(String) COMMENT 'As in raw_uploads',
+    received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock'
+) ENGINE = MergeTree
+PARTITION BY toDate(received_at)  -- Dropped a day at a time, once carried on.
+-- line_spans names the batch and screen to look in. The importer sends rows in this order.
+ORDER BY (batch, screen_id)
+SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608;
+
+CREATE TABLE IF NOT EXISTS set_aside_lines (
+    batch       UInt32 COMMENT 'The import batch',
+    upload      UInt32 COMMENT 'With the batch, its row of raw_uploads',
+    line_number UInt32 COMMENT 'In the upload, from 1, or 0 for a whole message that could not be read',
+    origin      LowCardinality(String) COMMENT 'As in raw_uploads, which is kept for less long',
+    source      LowCardinality(String) COMMENT 'As in raw_uploads',
+    screen_id   LowCardinality(String) COMMENT 'The screen of the upload''s token',
+    received_at DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock',
+    reason      LowCardinality(String) COMMENT 'Why it was not accepted',
+    boot        Nullable(UInt64) COMMENT 'Set if it has nine fields, the right screen and readable numbers',
+    seq         Nullable(UInt64) COMMENT 'Likewise',
+    text        String COMMENT 'The bytes as sent' CODEC(ZSTD(1))
+) ENGINE = MergeTree
+PARTITION BY toYYYYMM(received_at)
+ORDER BY (batch, upload, line_number)
+SETTINGS $durable;
+
+-- A run of consecutive seq that one batch accepted from one boot within one hour. A hundredth the
+-- size of the lines, it tells where a duplicate could be, what a refresh must read, and what is missing.
+CREATE TABLE IF NOT EXISTS line_spans (
+    hour           UInt32 COMMENT 'Unix hours',
+    screen_id      LowCardinality(String),
+    batch          UInt32,
+    boot           UInt64,
+    first_seq      UInt64,
+    last_seq       UInt64,
+    first_start_ms Int64,
+    last_start_ms  Int64,
+    last_end_ms    Int64 COMMENT 'The latest end of its lines',
+    airings        UInt32,
+    crowded        Bool COMMENT 'False if its airings cannot overlap each other or any accepted before them',
+    INDEX by_batch batch TYPE minmax GRANULARITY 1
+) ENGINE = MergeTree
+PARTITION BY intDiv(hour, 24)  -- Late lines make new parts, which the index tells from the old.
+ORDER BY (hour, screen_id)
+SETTINGS $durable;
+
+-- What is known of a player's clock for a range of lines. The range of starts keeps it from the
+-- lines of another player that reuses the boot number.
+CREATE TABLE IF NOT EXISTS clock_corrections (
+    screen_id      String,
+    boot           UInt64,
+    first_seq      UInt64,
+    last_seq       UInt64,
+    first_start_ms Int64 COMMENT 'As sent',
+    last_start_ms  Int64,
+    kind           LowCardinality(String)
+                   COMMENT '`corrected` by the server, held as `wrong_clock` or `unverified_clock`, or `corrected_by_player` before sending',
+    offset_ms      Int64,
+    author         String COMMENT 'Empty when it follows from an upload''s headers',
+    batch          UInt32 COMMENT 'The first batch that it applies to',
+    upload         UInt32 COMMENT 'With the batch, the order of precedence'
+) ENGINE = MergeTree ORDER BY (screen_id, boot) SETTINGS $durable;
+
+CREATE TABLE IF NOT EXISTS staged_batches (
+    batch      UInt32,
+    received   UInt64,
+    accepted   UInt64,
+    duplicates UInt64,
+    set_aside  UInt64,
+    staged_at  DateTime64(3, 'UTC') DEFAULT now64(3)
+) ENGINE = MergeTree ORDER BY batch SETTINGS $durable;
+
+-- The importer lets no line in twice, so readers need no FINAL and the first copy stands.
+CREATE TABLE IF NOT EXISTS plays (
+    hour            UInt32 COMMENT 'Unix hours of the start',
+    screen_id       LowCardinality(String) COMMENT 'The screen',
+    started_at      DateTime64(3, 'UTC') COMMENT 'The player''s clock, plus any correction' CODEC(Delta, ZSTD(1)),
+    boot            UInt64 COMMENT 'One run of the agent on the screen' CODEC(ZSTD(1)),
+    seq             UInt64 COMMENT 'Place in the boot, from 1' CODEC(Delta, ZSTD(1)),
+    type            LowCardinality(String) COMMENT '`play` or `partial`',
+    order_id        LowCardinality(String) COMMENT 'Empty for house content' CODEC(ZSTD(1)),
+    content_id      LowCardinality(String) COMMENT 'What was shown' CODEC(ZSTD(1)),
+    duration_ms     UInt32 COMMENT 'From a monotonic clock' CODEC(ZSTD(1)),
+    clock_offset_ms Int64 COMMENT 'What the server added to the start as sent',
+    uuid            UUID COMMENT 'Made on the player, and zero a month after receipt' CODEC(ZSTD(1))
+                    TTL toDateTime(received_at) + INTERVAL 1 MONTH,
+    source          LowCardinality(String) COMMENT 'As in raw_uploads',
+    received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock' CODEC(ZSTD(1)),
+    batch           UInt32 COMMENT 'The import batch that accepted it' CODEC(ZSTD(1)),
+    INDEX by_batch batch TYPE minmax GRANULARITY 1
+) ENGINE = ReplacingMergeTree
+PARTITION BY intDiv(hour, 24)
+-- The hour first, so that new lines stay together; then the screen, whose airings are judged in
+-- order of start, boot and seq. The whole key is the line's identity.
+PRIMARY KEY (hour, screen_id)
+ORDER BY (hour, screen_id, started_at, boot, seq, clock_offset_ms)
+SETTINGS $durable;
+
+CREATE TABLE IF NOT EXISTS screen_events (
+    hour            UInt32 COMMENT 'Unix hours of the start',
+    screen_id       LowCardinality(String) COMMENT 'The screen',
+    started_at      DateTime64(3, 'UTC') COMMENT 'The player''s clock, plus any correction' CODEC(Delta, ZSTD(1)),
+    boot            UInt64 COMMENT 'One run of the agent on the screen' CODEC(ZSTD(1)),
+    seq             UInt64 COMMENT 'Place in the boot, from 1' CODEC(Delta, ZSTD(1)),
+    type            LowCardinality(String)
+                    COMMENT 'The event, or `renumbered` for a duplicate that came under a new boot or seq',
+    duration_ms     UInt32 COMMENT 'From a monotonic clock' CODEC(ZSTD(1)),
+    clock_offset_ms Int64 COMMENT 'What the server added to the start as sent',
+    uuid            UUID COMMENT 'Made on the player, and zero a month after receipt' CODEC(ZSTD(1))
+                    TTL toDateTime(received_at) + INTERVAL 1 MONTH,
+    source          LowCardinality(String) COMMENT 'As in raw_uploads',
+    received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock' CODEC(ZSTD(1)),
+    batch           UInt32 COMMENT 'The import batch that accepted it' CODEC(ZSTD(1)),
+    INDEX by_batch batch TYPE minmax GRANULARITY 1
+) ENGINE = ReplacingMergeTree
+PARTITION BY toYYYYMM(started_at)
+PRIMARY KEY (hour, screen_id)  -- As plays.
+ORDER BY (hour, screen_id, started_at, boot, seq, clock_offset_ms)
+SETTINGS $durable;
+
+CREATE TABLE IF NOT EXISTS loaded_batches (
+    batch     UInt32,
+    plays     UInt64,
+    events    UInt64,
+    days      Array(Date) COMMENT 'The network days whose summaries it changes',
+    loaded_at DateTime64(3, 'UTC') DEFAULT now64(3)
+) ENGINE = MergeTree ORDER BY batch SETTINGS $durable;

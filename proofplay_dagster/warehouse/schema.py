@@ -1,0 +1,60 @@
+"""Numbered migrations, and the ledger of those that a database has had.
+
+Each statement of a migration can run twice, so one that was cut short is simply run again.
+"""
+
+import re
+from pathlib import Path
+from string import Template
+
+import pyarrow as pa
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+# `$durable` in a migration. ClickHouse fsyncs nothing by default, not even the part that a merge
+# puts in the place of parts that were fsynced.
+_DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+
+
+def migrate(warehouse: Warehouse) -> None:
+    """Create the database if need be, select it, and bring it up to date."""
+    files = {path.stem: path for path in sorted(MIGRATIONS.glob("*.sql"))}
+    if not warehouse.value(SQL["has_ledger"], database=warehouse.database):
+        with warehouse.writing("migrations") as writer:
+            writer.execute(SQL["create_database"], database=warehouse.database)
+            writer.execute(_filled(SQL["create_ledger"]), database=warehouse.database)
+    warehouse.client.database = warehouse.database
+    if _missing(warehouse, files):
+        with warehouse.writing("migrations") as writer:
+            for name in _missing(writer, files):
+                for statement in re.split(r"(?m);$", files[name].read_text(encoding="utf-8").strip()):
+                    if statement:
+                        writer.execute(_filled(statement))
+                writer.insert("migrations", pa.table({"name": [name], "timezone": [warehouse.zone.key]}))
+
+
+def columns(warehouse: Warehouse, table: str) -> list[dict[str, str]]:
+    """The `name`, `type` and `comment` of each column of a table or view."""
+    return warehouse.rows(SQL["columns"], table=table)
+
+
+def _filled(statement: str) -> str:
+    return Template(statement).substitute(durable=_DURABLE)
+
+
+def _missing(warehouse: Warehouse, files: dict[str, Path]) -> list[str]:
+    applied = {row["name"]: row["timezone"] for row in warehouse.rows(SQL["applied"])}
+    if unknown := sorted(applied.keys() - files.keys()):
+        raise ProofplayError(
+            f"The warehouse has had migration {unknown[0]}, from a newer release of Proofplay. Upgrade this one."
+        )
+    if other := set(applied.values()) - {warehouse.zone.key}:
+        raise ProofplayError(
+            f"The warehouse counts its days in {other.pop()}, but PROOFPLAY_TIMEZONE is {warehouse.zone.key}."
+        )
+    return [name for name in files if name not in applied]

@@ -1,0 +1,20 @@
+-- name: has_ledger
+SELECT count() FROM system.tables WHERE database = {database:String} AND name = 'migrations';
+
+-- name: create_database
+CREATE DATABASE IF NOT EXISTS {database:Identifier};
+
+-- name: create_ledger
+CREATE TABLE IF NOT EXISTS {database:Identifier}.migrations (
+    name       String,
+    timezone   String COMMENT 'The network''s, which must never change',
+    applied_at DateTime64(3, 'UTC') DEFAULT now64(3)
+) ENGINE = MergeTree ORDER BY name SETTINGS $durable;
+
+-- name: applied
+SELECT name, timezone FROM migrations;
+
+-- name: columns
+SELECT name, type, comment FROM system.columns
+WHERE database = currentDatabase() AND table = {table:String}
+ORDER BY position;

@@ -1,0 +1,82 @@
+"""One real broker and one real warehouse for the whole run; a topic, a database and a home per test."""
+
+import os
+import socket
+import uuid
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import pytest
+
+from proofplay_dagster.home import Home
+from proofplay_dagster.local import services
+from proofplay_dagster.settings import PREFIX, Settings
+from proofplay_dagster.warehouse.connect import open_warehouse
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def with_fresh_path(url):
+    return urlsplit(url)._replace(path=f"/test_{uuid.uuid4().hex}").geturl()
+
+
+@pytest.fixture(scope="session")
+def services_home(tmp_path_factory):
+    """Runs the shared services. PROOFPLAY_TEST_CLICKHOUSE_URL puts a server in the embedded engine's place."""
+    return Home.open(
+        Settings(
+            home=tmp_path_factory.mktemp("services"),
+            cache=Settings.load().cache,
+            maven_url=Settings.load().maven_url,
+            clickhouse_url=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_URL"),
+        )
+    )
+
+
+@pytest.fixture(scope="session")
+def shared_broker(services_home):
+    with services.broker_url(services_home) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_warehouse(services_home):
+    with services.warehouse_url(services_home) as url:
+        yield url
+
+
+@pytest.fixture
+def broker_url(shared_broker):
+    return with_fresh_path(shared_broker)
+
+
+@pytest.fixture
+def use_settings(monkeypatch):
+    """Makes settings those of this process and its children, for one test."""
+
+    def use(settings):
+        for name in [name for name in os.environ if name.startswith(PREFIX)]:
+            monkeypatch.delenv(name)
+        for name, value in settings.variables().items():
+            monkeypatch.setenv(name, value)
+        return Home.open(settings)
+
+    return use
+
+
+@pytest.fixture
+def warehouse(services_home, shared_warehouse, tmp_path, use_settings):
+    """An empty, migrated database, which commands run by the test use too."""
+    settings = replace(
+        services_home.settings,
+        home=tmp_path / "home",
+        clickhouse_url=with_fresh_path(shared_warehouse),
+        ingest_port=free_port(),
+        dagster_port=free_port(),
+    )
+    with open_warehouse(use_settings(settings)) as warehouse:
+        yield warehouse
+        warehouse.execute("DROP DATABASE {name:Identifier} SYNC", name=warehouse.database)
