@@ -1,0 +1,183 @@
+"""Reading Kafka from the position that the warehouse keeps. Kafka's committed offsets are never trusted."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
+
+from proofplay_dagster.broker.interface import (
+    BrokerUnavailable,
+    Delivery,
+    Hole,
+    Lag,
+    Message,
+    Position,
+    Upload,
+)
+from proofplay_dagster.broker.kafka import envelope
+from proofplay_dagster.broker.kafka.topic import Address, Contents, Topic
+
+GROUP = "proofplay-importer"
+PATIENCE_SECONDS = 15
+MIN_MESSAGE_COST = 64  # In bytes, so that a flood of empty messages is cut into batches too.
+_RECORDS_AT_ONCE = 64
+
+log = logging.getLogger(__name__)
+
+
+class KafkaReader:
+    """For one thread at a time."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._topic = Topic(address, PATIENCE_SECONDS)
+
+    def lag(self, after: Position) -> Lag:
+        contents = self._topic.contents()
+        starts = _starts(after, contents)
+        oldest = []
+        for partition, held in contents.offsets.items():
+            if waiting := range(max(starts[partition], held.start), held.stop):
+                with self._reading(partition, waiting[:1]) as messages:
+                    oldest += [message.upload.received_ms for message in messages]
+        ends = {partition: held.stop for partition, held in contents.offsets.items()}
+        uploads = sum(ends.values()) - sum(starts.values())
+        return Lag(uploads, min(oldest, default=None), Position(contents.topic_id, ends))
+
+    def take(self, after: Position, until: Position, *, max_bytes: int, max_lines: int) -> Delivery:
+        contents = self._topic.contents()
+        if until.topic_id != contents.topic_id:
+            raise BrokerUnavailable(f"The topic {self._address.topic} was made anew while it was being read.")
+        next_offsets = _starts(after, contents)
+        ends = {
+            each: min(until.next_offsets.get(each, 0), held.stop) for each, held in contents.offsets.items()
+        }
+        # Each partition gets an equal share of the room that is left; the shortest go first and leave more.
+        turns = sorted(
+            (each for each in ends if next_offsets[each] < ends[each]),
+            key=lambda each: ends[each] - next_offsets[each],
+        )
+        taken: list[Message] = []
+        holes: list[Hole] = []
+        size = lines = 0
+        for turn, partition in enumerate(turns):
+            if size >= max_bytes or lines >= max_lines:
+                break
+            size_limit = size + (max_bytes - size) / (len(turns) - turn)
+            line_limit = lines + (max_lines - lines) / (len(turns) - turn)
+            offset, end = next_offsets[partition], ends[partition]
+            with self._reading(partition, range(max(offset, contents.offsets[partition].start), end)) as read:
+                for message in read:
+                    if message.offset > offset:
+                        holes.append(Hole(partition, offset, message.offset - 1))
+                    taken.append(message)
+                    offset = message.offset + 1
+                    size += max(message.upload.inflated_bytes, len(message.upload.body), MIN_MESSAGE_COST)
+                    lines += message.upload.newlines
+                    if size >= size_limit or lines >= line_limit:
+                        break
+                else:
+                    if offset < end:
+                        holes.append(Hole(partition, offset, end - 1))
+                        offset = end
+            next_offsets[partition] = offset
+        return Delivery(taken, holes, Position(contents.topic_id, next_offsets))
+
+    def confirm(self, position: Position) -> None:
+        """Only so that Kafka's own tools show the lag, so a failure costs nothing and is not raised."""
+        offsets = [TopicPartition(self._address.topic, *place) for place in position.next_offsets.items()]
+        if not offsets:
+            return
+        request = [ConsumerGroupTopicPartitions(GROUP, offsets)]
+        try:
+            self._topic.admin.alter_consumer_group_offsets(request, request_timeout=3)[GROUP].result()
+        except KafkaException as error:
+            log.info("Kafka did not record the importer's offsets: %s", error.args[0].str())
+
+    def close(self) -> None:
+        if "_consumer" in vars(self):
+            self._consumer.close()
+            del self._consumer
+
+    @cached_property
+    def _consumer(self) -> Consumer:
+        return Consumer(
+            {
+                **self._address.client_settings(),
+                "group.id": GROUP,  # The client insists on one. It never joins it.
+                "enable.auto.commit": False,
+                "enable.auto.offset.store": False,
+                "auto.offset.reset": "error",  # Any other choice skips expired messages in silence.
+                "enable.partition.eof": True,
+                "isolation.level": "read_uncommitted",  # The same end as the watermarks'.
+                "check.crcs": True,
+                "max.partition.fetch.bytes": 2 * 1024 * 1024,
+                "queued.max.messages.kbytes": 8 * 1024,
+                "fetch.queue.backoff.ms": 2,
+                "fetch.error.backoff.ms": 50,
+                "fetch.wait.max.ms": 5,  # A fetch at one partition's end holds up the next partition's.
+            }
+        )
+
+    @contextmanager
+    def _reading(self, partition: int, offsets: range) -> Iterator[Iterator[Message]]:
+        if not offsets:
+            yield iter(())
+            return
+        with self._topic.explaining():
+            self._consumer.assign([TopicPartition(self._address.topic, partition, offsets.start)])
+            try:
+                yield self._messages(partition, offsets)
+            finally:
+                self._consumer.unassign()
+
+    def _messages(self, partition: int, offsets: range) -> Iterator[Message]:
+        """Every message at `offsets`. Ends early only when the partition has no more."""
+        offset = offsets.start
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while offset < offsets.stop:
+            # The client waits until it has as many as it was asked for, so never ask for too many.
+            records: list[Any] = self._consumer.consume(min(offsets.stop - offset, _RECORDS_AT_ONCE), 0.05)
+            if records:
+                deadline = time.monotonic() + PATIENCE_SECONDS
+            elif time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            for record in records:
+                if error := record.error():
+                    if error.code() == KafkaError._PARTITION_EOF and record.offset() >= offsets.stop:
+                        return
+                    raise KafkaException(error)
+                if (offset := record.offset() + 1) > offsets.stop:
+                    return
+                yield Message(partition, offset - 1, _upload(record))
+
+
+def _starts(after: Position, contents: Contents) -> dict[int, int]:
+    """Where to go on reading each partition.
+
+    A position past a partition's end means that the broker went back to an older state, and is giving
+    those offsets to other uploads. That partition is read again: a line counts once however often it comes.
+    """
+    known = after.next_offsets if after.topic_id == contents.topic_id else {}
+    return {
+        partition: offset if (offset := known.get(partition, 0)) <= held.stop else held.start
+        for partition, held in contents.offsets.items()
+    }
+
+
+def _upload(record: Any) -> Upload:
+    try:
+        header = dict(record.headers() or ()).get(envelope.HEADER)
+    except (UnicodeDecodeError, SystemError):  # How the client reports a header name that is not UTF-8.
+        header = None
+    return envelope.unpack(record.key() or b"", header or b"", record.value() or b"", record.timestamp()[1])

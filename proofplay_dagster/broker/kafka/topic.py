@@ -1,0 +1,157 @@
+"""The uploads' topic: where it is, how it is made, and what it holds now."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewTopic
+
+from player_agent.protocol import MAX_UPLOAD_BYTES
+from proofplay_dagster.broker.interface import BrokerUnavailable
+from proofplay_dagster.errors import ProofplayError
+
+DEFAULT_NAME = "proofplay.uploads"
+PARTITIONS = 3  # Each is fsynced apart, so more of them would slow a single disk down.
+RETENTION_MS = 3 * 24 * 3_600_000
+MAX_MESSAGE_BYTES = MAX_UPLOAD_BYTES + 100_000  # With the key and headers; inside Kafka's own default.
+
+_SERVER = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?"
+_URL = re.compile(
+    rf"kafka://(?:(?P<user>[^:@/]+):(?P<password>.+)@)?(?P<servers>{_SERVER}(?:,{_SERVER})*)"
+    r"(?:/(?P<topic>[\w.-]{0,249}))?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Address:
+    servers: str
+    topic: str
+    user: str
+    password: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        if not (match := _URL.fullmatch(url)):
+            raise ProofplayError(
+                "PROOFPLAY_BROKER_URL must look like kafka://[user:password@]host:port[,host:port][/topic]."
+            )
+        user, password = (unquote(match[name] or "") for name in ("user", "password"))
+        return cls(match["servers"], match["topic"] or DEFAULT_NAME, user, password)
+
+    def client_settings(self) -> dict[str, Any]:
+        settings = {
+            "bootstrap.servers": self.servers,
+            "client.id": "proofplay",
+            "log_level": 0,  # Failures reach the caller as one sentence.
+            "enable.metrics.push": False,
+            "reconnect.backoff.max.ms": 1000,
+            "socket.keepalive.enable": True,
+            "socket.nagle.disable": True,
+        }
+        if self.user:
+            settings |= {
+                "security.protocol": "SASL_PLAINTEXT",
+                "sasl.mechanism": "PLAIN",
+                "sasl.username": self.user,
+                "sasl.password": self.password,
+            }
+        return settings
+
+
+@dataclass(frozen=True)
+class Contents:
+    topic_id: str
+    offsets: dict[int, range]  # By partition: those that the broker still has.
+    is_writable: bool  # Every partition has enough replicas in sync to confirm an upload.
+
+
+def _needed_in_sync(replicas: int) -> int:
+    return 2 if replicas >= 3 else 1
+
+
+class Topic:
+    def __init__(self, address: Address, timeout_seconds: float) -> None:
+        self._address = address
+        self._timeout = timeout_seconds
+        self._connection_errors: set[int] = set()
+        # The callback must not refer to `self`: the cycle would keep the client's threads alive.
+        note = self._connection_errors.add
+        settings: dict[str, Any] = {"error_cb": lambda error: note(error.code())}
+        self.admin = AdminClient(address.client_settings() | settings)
+
+    def contents(self) -> Contents:
+        """What the topic holds now. Creates it if it is missing."""
+        deadline = time.monotonic() + self._timeout
+        with self.explaining():
+            while True:
+                try:
+                    return self._describe_or_create()
+                except (
+                    KafkaException
+                ):  # A new topic or a restarted broker needs a moment to find its leaders.
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn the client's failures into a `BrokerUnavailable` that names the broker and the cause."""
+        self.admin.poll(0)
+        self._connection_errors.clear()
+        try:
+            yield
+        except KafkaException as error:
+            self.admin.poll(0)
+            refused = KafkaError._AUTHENTICATION in self._connection_errors
+            cause = "it refused the user name or password" if refused else error.args[0].str()
+            raise BrokerUnavailable(
+                f"Kafka at {self._address.servers} cannot serve the topic {self._address.topic}: {cause}."
+            ) from error
+
+    def _describe_or_create(self) -> Contents:
+        name = self._address.topic
+        try:
+            answers = self.admin.describe_topics(TopicCollection([name]), request_timeout=self._timeout)
+            described = answers[name].result()
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                self._create()
+            raise
+        partitions = [partition.id for partition in described.partitions]
+        lows = self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+        highs = self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
+        return Contents(
+            str(described.topic_id),
+            {partition: range(lows[partition], highs[partition]) for partition in partitions},
+            all(len(each.isr) >= _needed_in_sync(len(each.replicas)) for each in described.partitions),
+        )
+
+    def _offsets(self, partitions: list[int], which: OffsetSpec) -> dict[int, int]:
+        asked = {TopicPartition(self._address.topic, partition): which for partition in partitions}
+        answers = self.admin.list_offsets(asked, request_timeout=self._timeout)
+        return {place.partition: answer.result().offset for place, answer in answers.items()}
+
+    def _create(self) -> None:
+        replicas = min(3, len(self.admin.describe_cluster(request_timeout=self._timeout).result().nodes))
+        settings = {
+            "cleanup.policy": "delete",
+            "retention.ms": RETENTION_MS,
+            "retention.bytes": -1,
+            "segment.ms": 6 * 3_600_000,  # Only whole segments expire.
+            "flush.messages": 1,  # Kafka otherwise confirms what a power cut can still take back.
+            "min.insync.replicas": _needed_in_sync(replicas),
+            "unclean.leader.election.enable": "false",
+            "max.message.bytes": MAX_MESSAGE_BYTES,
+            "message.timestamp.type": "LogAppendTime",  # Retention follows the broker's clock alone.
+        }
+        config = {name: str(value) for name, value in settings.items()}
+        topic = NewTopic(self._address.topic, PARTITIONS, replicas, config=config)
+        # If another process has just made it, this fails, and the next look finds it.
+        self.admin.create_topics([topic], request_timeout=self._timeout)[self._address.topic].result()

@@ -1,0 +1,114 @@
+"""The folder that holds all local state, and the secrets and locks in it."""
+
+import fcntl
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.settings import Settings
+
+
+class LockHeld(ProofplayError):
+    """Another process or thread kept a lock for longer than the caller would wait."""
+
+
+@dataclass(frozen=True)
+class Home:
+    settings: Settings
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Home":
+        """The home that `settings` name, created if need be. Refuses a time zone other than its first."""
+        home = cls(settings)
+        try:
+            home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A folder that already holds other things keeps its mode; ours inside it are private anyway.
+            if not any(home.path.iterdir()) and home.path.stat().st_uid == os.getuid():
+                home.path.chmod(0o700)
+            zone = _first_value(home.path / "timezone", lambda: settings.timezone.key)
+        except OSError as error:
+            raise ProofplayError(
+                f"{home.path} cannot be used as the home: {error.strerror}. "
+                "Set PROOFPLAY_HOME to a folder that you can write to."
+            ) from error
+        if zone != settings.timezone.key:
+            raise ProofplayError(
+                f"PROOFPLAY_TIMEZONE is {settings.timezone.key}, but the days and months in {home.path} "
+                f"are counted in {zone}. Set it to {zone}, or use another PROOFPLAY_HOME."
+            )
+        return home
+
+    @property
+    def path(self) -> Path:
+        return self.settings.home
+
+    def folder(self, name: str) -> Path:
+        """A folder of the home that only its owner can enter."""
+        folder = self.path / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    def secret(self, name: str) -> str:
+        """256 random bits in hexadecimal, made on first use and the same ever after."""
+        return _first_value(self.folder("secrets") / name, lambda: secrets.token_hex(32))
+
+    @contextmanager
+    def lock(self, name: str, timeout: float | None = None) -> Iterator[None]:
+        """Exclude every other process and thread. Not re-entrant; dies with its process.
+
+        Raises `LockHeld` after `timeout` seconds. Without one, waits for as long as it takes.
+        """
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with (self.folder("locks") / name).open("a") as file:
+            while True:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | (0 if deadline is None else fcntl.LOCK_NB))
+                    break
+                except BlockingIOError:
+                    if deadline is not None and time.monotonic() >= deadline:
+                        raise LockHeld(
+                            f"Another process holds the lock {name!r} in {self.path}. "
+                            "Try again when it has finished."
+                        ) from None
+                    time.sleep(0.02)
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough once a child has been forked.
+
+
+def write_durably(path: Path, content: bytes, *, replace: bool = True) -> None:
+    """Write a file for its owner alone, whole or not at all, so that it survives a power cut.
+
+    Without `replace`, a file that is already there wins.
+    """
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        with suppress(FileExistsError):
+            (os.replace if replace else os.link)(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _first_value(path: Path, make: Callable[[], str]) -> str:
+    """The file's text. When several processes find it missing, all end up with the same one."""
+    if not path.exists():
+        write_durably(path, make().encode(), replace=False)
+    if not (value := path.read_text().strip()):
+        raise ProofplayError(f"{path} is empty. Restore it from a backup.")
+    return value

@@ -1,0 +1,156 @@
+"""The small detached process that runs one part: logs it, restarts it, and stops it when no one needs it.
+
+`Lease` starts it as `python -m proofplay_dagster.local.keeper HOME NAME`, with a `Launch` on standard
+input. It inherits the keeper lock, already held.
+"""
+
+import http.client
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
+
+from proofplay_dagster.local import leftovers
+from proofplay_dagster.local.part_files import Launch, PartFiles, Phase, State
+
+TICK_SECONDS = 0.1
+MAX_LOG_BYTES = 10_000_000  # And one older file of the same size.
+MAX_PAUSE_SECONDS = 15
+STEADY_SECONDS = 30  # A part that lasted this long is restarted without a pause.
+
+log = logging.getLogger(__name__)
+
+
+class _Attempt:
+    """One process of the part, from its start to its end."""
+
+    def __init__(self, files: PartFiles, launch: Launch) -> None:
+        self._launch = launch
+        self._said_ready = False
+        self.began = time.monotonic()
+        self.last_line = ""
+        self.process = subprocess.Popen(
+            launch.command,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", **launch.variables, **leftovers.mark(files)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        )
+        self.copier = threading.Thread(target=self._copy, args=[self.process.stdout], daemon=True)
+        self.copier.start()
+
+    def _copy(self, output: IO[bytes]) -> None:
+        with output:
+            while chunk := output.readline(65_536):
+                line = chunk.decode(errors="replace").rstrip()
+                log.info(line)
+                if line[:1].strip():  # Not the inside of a stack trace.
+                    self.last_line = line
+                if self._launch.ready_line and self._launch.ready_line in line:
+                    self._said_ready = True
+
+    def is_ready(self) -> bool:
+        if not self._launch.ready_url:
+            return self._said_ready
+        url = urlsplit(self._launch.ready_url)
+        try:
+            with closing(http.client.HTTPConnection(url.netloc, timeout=2)) as connection:
+                connection.request("GET", url.path)
+                return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+
+
+class Keeper:
+    def __init__(self, files: PartFiles, launch: Launch) -> None:
+        self._files = files
+        self._launch = launch
+        self._state = State(address=launch.address)
+        self._attempt: _Attempt | None = None
+        self._next_start = 0.0
+        self._pause = 0.0
+        self._told_to_stop = False
+
+    def run(self) -> None:
+        """Keep the part running until its last lease ends."""
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_stop", True))
+        while True:
+            self._tend()
+            time.sleep(TICK_SECONDS)
+            with self._files.gate():
+                if self._told_to_stop or not self._files.is_leased():
+                    self._stop()
+                    return
+
+    def _tend(self) -> None:
+        if self._attempt is None:
+            if time.monotonic() >= self._next_start:
+                self._attempt = _Attempt(self._files, self._launch)
+                self._state.pid = self._attempt.process.pid
+                self._note(f"started process {self._state.pid}", self._state.phase)
+        elif self._attempt.process.poll() is not None:
+            self._bury(self._attempt)
+        elif self._state.phase != "running" and self._attempt.is_ready():
+            self._state.failed_starts = 0
+            self._note("ready", "running")
+
+    def _bury(self, attempt: _Attempt) -> None:
+        leftovers.end(self._files)
+        attempt.copier.join(1)
+        steady = time.monotonic() - attempt.began > STEADY_SECONDS
+        self._pause = 0 if steady else min(MAX_PAUSE_SECONDS, max(0.25, 2 * self._pause))
+        self._next_start = time.monotonic() + self._pause
+        self._attempt = self._state.pid = None
+        self._state.restarts += 1
+        self._state.failed_starts += self._state.phase != "running"
+        self._state.last_words = attempt.last_line[:300]
+        self._note(f"ended with status {attempt.process.returncode}", "restarting")
+
+    def _stop(self) -> None:
+        self._note("stopping", "stopping")
+        if attempt := self._attempt:
+            attempt.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                attempt.process.wait(self._launch.stop_seconds)
+            leftovers.end(self._files)
+            attempt.process.wait()
+            attempt.copier.join(1)
+
+    def _note(self, event: str, phase: Phase) -> None:
+        log.info("%s keeper: %s", time.strftime("%Y-%m-%dT%H:%M:%S%z"), event)
+        self._state.phase = phase
+        with suppress(OSError):  # A full disk must not take the part down with it.
+            self._files.write_state(self._state)
+
+
+def _keep(files: PartFiles, launch: Launch) -> None:
+    """Run the keeper in a child, and clear up after it. If either is killed, the other ends the part."""
+    if keeper := os.fork():
+        signal.signal(signal.SIGTERM, lambda *_: os.kill(keeper, signal.SIGTERM))
+        os.waitpid(keeper, 0)
+        leftovers.end(files)
+        return
+    log.addHandler(RotatingFileHandler(files.log, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8"))
+    log.setLevel(logging.INFO)
+    try:
+        Keeper(files, launch).run()
+    except Exception:
+        log.exception("The keeper failed.")
+
+
+if __name__ == "__main__":
+    given = Launch(**json.load(sys.stdin))
+    os.umask(0o077)
+    if not os.fork():  # The starter waits for the first process, so it is left with no child to reap.
+        _keep(PartFiles(Path(sys.argv[1]), sys.argv[2]), given)
+    os._exit(0)

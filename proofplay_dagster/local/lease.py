@@ -1,0 +1,109 @@
+"""A claim on a local part. The first claim starts the part, and the last to end stops it."""
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import TextIO
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.home import Home
+from proofplay_dagster.local.part_files import Launch, PartFiles
+
+START_SECONDS = 180  # Room for a slow disk to recover from a power cut.
+MAX_FAILED_STARTS = 3
+POLL_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    # Called only when the part is not running, and by one process at a time: it may prepare files and ports.
+    launch: Callable[[Home], Launch]
+
+
+class Lease:
+    """Entering starts the part if need be, without waiting for it. Leaving last waits for it to stop."""
+
+    def __init__(self, home: Home, part: Part) -> None:
+        self._home = home
+        self._part = part
+        self._held: TextIO | None = None
+        self.files = PartFiles(home.path, part.name)
+
+    def __enter__(self) -> "Lease":
+        self._home.folder("run")
+        try:
+            with self.files.gate():
+                self._held = self.files.lock("lease", fcntl.LOCK_SH)
+            self.revive()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.let_go()
+        with suppress(FileNotFoundError):  # The home was deleted, which ends its parts too.
+            while self._is_stopping():
+                time.sleep(POLL_SECONDS)
+
+    def let_go(self) -> None:
+        """End the claim without waiting, so that several parts can stop side by side."""
+        if self._held:
+            fcntl.flock(self._held, fcntl.LOCK_UN)
+            self._held.close()
+            self._held = None
+
+    def revive(self) -> None:
+        """Start a keeper unless there is one."""
+        with self.files.gate():
+            if not self.files.is_kept():
+                self._start_keeper()
+
+    def wait_until_ready(self) -> str:
+        """The part's address, once it answers."""
+        deadline = time.monotonic() + START_SECONDS
+        revivals = 0
+        while True:
+            if not self.files.is_kept():
+                revivals += 1
+                self.revive()
+            state = self.files.read_state()
+            if state.phase == "running":
+                return state.address
+            if max(state.failed_starts, revivals) >= MAX_FAILED_STARTS or time.monotonic() > deadline:
+                cause = f" ({state.last_words})" if state.last_words else ""
+                raise ProofplayError(f"{self._part.name} did not start{cause}. See {self.files.log}.")
+            time.sleep(POLL_SECONDS)
+
+    def _is_stopping(self) -> bool:
+        with self.files.gate():
+            return self.files.is_kept() and not self.files.is_leased()
+
+    def _start_keeper(self) -> None:
+        from proofplay_dagster.local import leftovers  # Only a cold start pays for psutil.
+
+        self.files.path("state").unlink(missing_ok=True)
+        leftovers.end(self.files)
+        launch = self._part.launch(self._home)
+        self._home.folder("logs")
+        # A keeper started from inside another part must not be taken for one of that part's processes.
+        variables = {name: value for name, value in os.environ.items() if name != leftovers.MARK}
+        with self.files.lock("keeper", fcntl.LOCK_EX) as lock:
+            subprocess.run(
+                [sys.executable, "-m", "proofplay_dagster.local.keeper", self._home.path, self._part.name],
+                input=json.dumps(asdict(launch)).encode(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={**variables, **self._home.settings.variables()},
+                cwd=self._home.folder("empty"),  # Where no part finds a stray `.env` or `config.xml`.
+                pass_fds=[lock.fileno()],
+                start_new_session=True,  # Ctrl-C in one user's terminal must not stop it for the others.
+                check=False,  # `wait_until_ready` reports a keeper that does not last.
+            )

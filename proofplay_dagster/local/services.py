@@ -1,0 +1,72 @@
+"""The broker and the warehouse, for any command that needs them, whether or not `up` is running."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from proofplay_dagster.home import Home
+from proofplay_dagster.local import kafka, ports
+from proofplay_dagster.local.lease import Lease, Part
+from proofplay_dagster.local.part_files import Launch, PartFiles, Phase
+
+
+@dataclass(frozen=True)
+class PartHealth:
+    name: str
+    state: Phase
+    address: str = ""
+    pid: int | None = None
+    restarts: int = 0
+
+
+def _launch_warehouse(home: Home) -> Launch:
+    port = ports.choose(home, "warehouse")
+    address = ports.http_url(ports.LOOPBACK, port)
+    engine = [sys.executable, "-m", "proofplay_dagster.local.engine"]
+    return Launch(
+        [*engine, "--port", str(port), "--folder", str(home.folder("warehouse"))],
+        {"PROOFPLAY_ENGINE_PASSWORD": home.secret("warehouse"), "TZ": "UTC"},
+        address=address,
+        ready_url=f"{address}/ping",
+    )
+
+
+KAFKA = Part("kafka", kafka.launch)
+WAREHOUSE = Part("warehouse", _launch_warehouse)
+
+
+@contextmanager
+def warehouse_url(home: Home) -> Iterator[str]:
+    """`PROOFPLAY_CLICKHOUSE_URL`, or else the embedded engine's URL, running until the block ends."""
+    if home.settings.clickhouse_url:
+        yield home.settings.clickhouse_url
+        return
+    with Lease(home, WAREHOUSE) as lease:
+        lease.wait_until_ready()
+        port = ports.chosen(home, "warehouse")
+        yield f"http://proofplay:{home.secret('warehouse')}@{ports.LOOPBACK}:{port}/proofplay"
+
+
+@contextmanager
+def broker_url(home: Home) -> Iterator[str]:
+    """`PROOFPLAY_BROKER_URL`, or else the local Kafka's URL, running until the block ends."""
+    if home.settings.broker_url:
+        yield home.settings.broker_url
+        return
+    with Lease(home, KAFKA) as lease:
+        lease.wait_until_ready()
+        yield kafka.url(home)
+
+
+def health(home: Home) -> list[PartHealth]:
+    """Every part that has ever run in this home, by name. Starts nothing, and waits for nothing."""
+    parts = []
+    for path in sorted(home.path.glob("run/*.keeper")):
+        files = PartFiles(home.path, path.stem)
+        if files.is_kept():
+            state = files.read_state()
+            parts.append(PartHealth(files.name, state.phase, state.address, state.pid, state.restarts))
+        else:
+            parts.append(PartHealth(files.name, "stopped"))
+    return parts
