@@ -1,0 +1,29 @@
+import click
+
+from proofplay_dagster.cli.output import format_option, print_rows
+
+
+@click.command("token")
+@click.argument("screens", metavar="SCREEN...", nargs=-1, required=True)
+@click.option("--rotate", is_flag=True, help="End the screens' tokens at once, and print new ones.")
+@click.option("--revoke", is_flag=True, help="End the screens' tokens at once, and print none.")
+@format_option
+def command(screens: tuple[str, ...], rotate: bool, revoke: bool, output_format: str) -> None:
+    """Print the screens' upload tokens.
+
+    A screen's token stays the same until it is rotated or revoked.
+    """
+    from proofplay_dagster.home import Home
+    from proofplay_dagster.ingest.tokens import Tokens
+    from proofplay_dagster.settings import Settings
+
+    if rotate and revoke:
+        raise click.UsageError("Give --rotate or --revoke, not both.")
+    tokens = Tokens(Home.open(Settings.load()))
+    if rotate or revoke:
+        tokens.revoke(screens)
+    rows = [
+        {"screen_id": screen_id, **({"token": None, "revoked": True} if revoke else {"token": token})}
+        for screen_id, token in tokens.issue(screens).items()
+    ]
+    print_rows(rows, output_format)
