@@ -1,0 +1,66 @@
+"""When a screen is open: local hours turned into instants."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from proofplay_dagster.days import DAY_MS, instant
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_EPOCH = date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """Hours are pairs of seconds after local midnight. Those that span midnight belong to the day they open."""
+
+    zone: ZoneInfo
+    usual: tuple[int, int]
+    own: Mapping[str, Sequence[Sequence[int]]]  # By date, which wins, or by weekday.
+    active_from: date
+    active_until: date
+
+    def intervals(self, start_ms: int, end_ms: int) -> list[tuple[int, int]]:
+        """The disjoint times, within one network day, at which the local clock shows an open hour."""
+        found = []
+        for first, last, offset in _steady_offsets(self.zone, start_ms, end_ms):
+            # From here on, milliseconds are those of the local clock.
+            first = max(first + offset, (self.active_from - _EPOCH).days * DAY_MS)
+            last = min(last + offset, ((self.active_until - _EPOCH).days + 1) * DAY_MS)
+            for number in range(first // DAY_MS - 1, (last - 1) // DAY_MS + 1):
+                for opens_s, closes_s in self._hours(_EPOCH + timedelta(days=number)):
+                    opens = max(first, number * DAY_MS + opens_s * 1000)
+                    closes = min(last, (number + (closes_s < opens_s)) * DAY_MS + closes_s * 1000)
+                    if opens < closes:
+                        found.append((opens - offset, closes - offset))
+        return _joined(found)
+
+    def _hours(self, day: date) -> Sequence[Sequence[int]]:
+        return self.own.get(day.isoformat(), self.own.get(WEEKDAYS[day.weekday()], [self.usual]))
+
+
+def _joined(intervals: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    result: list[tuple[int, int]] = []
+    for start, end in sorted(intervals):
+        if result and start <= result[-1][1]:
+            result[-1] = (result[-1][0], max(end, result[-1][1]))
+        else:
+            result.append((start, end))
+    return result
+
+
+@lru_cache(maxsize=1024)
+def _steady_offsets(zone: ZoneInfo, start_ms: int, end_ms: int) -> list[tuple[int, int, int]]:
+    """A day cut where the zone's clocks change, which they do once at most, with each part's UTC offset."""
+
+    def offset(ms: int) -> int:
+        return (instant(ms, zone).utcoffset() or timedelta()) // timedelta(milliseconds=1)
+
+    before, after = offset(start_ms), offset(end_ms - 1)
+    if before == after:
+        return [(start_ms, end_ms, before)]
+    change = start_ms + bisect_left(range(start_ms, end_ms), True, key=lambda ms: offset(ms) == after)
+    return [(start_ms, change, before), (change, end_ms, after)]

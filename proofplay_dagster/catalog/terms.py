@@ -1,0 +1,132 @@
+"""The catalogue as of a version, which never changes once that version is in the ledger.
+
+SQL reads the same terms from the views `order_terms`, `screen_terms`, `booking_terms` and
+`hours_terms`, as in `order_terms(version = {version:UInt32})`.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+
+from proofplay_dagster import days
+from proofplay_dagster.catalog.opening import Opening
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+BEGINNING = date(2000, 1, 1)  # Stands for "no start".
+FOREVER = date(2099, 12, 31)  # Stands for "no end".
+
+
+@dataclass(frozen=True)
+class DayTerms:
+    """What it takes to judge the airings that start on one network day."""
+
+    orders: pa.Table  # order_id, in_flight, has_bookings, spot_ms: every order known that day.
+    bookings: pa.Table  # order_id, screen_id: in force that day, of orders in flight.
+    screens: pa.Table  # screen_id, opens_ms, closes_ms: every screen known, and its disjoint open times.
+
+
+@dataclass(frozen=True)
+class Order:
+    """An order's terms from `first_day` to `last_day`."""
+
+    order_id: str
+    first_day: date
+    last_day: date
+    advertiser: str
+    tax_id: str
+    seller: str
+    starts_on: date
+    ends_on: date
+    pricing: str
+    price: Decimal
+    contracted: int
+    spot_ms: int
+    makes_good: str
+    has_bookings: bool
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A screen's terms from `first_day` to `last_day`."""
+
+    screen_id: str
+    first_day: date
+    last_day: date
+    venue: str
+    venue_type: str
+    city: str
+    timezone: str
+    opens_s: int
+    closes_s: int
+    audience: Decimal
+    active_from: date
+    active_until: date
+
+
+def current_version(warehouse: Warehouse) -> int:
+    """The last load that finished, or 0."""
+    return int(warehouse.value(SQL["current_version"]))
+
+
+def for_day(warehouse: Warehouse, day: date, version: int) -> DayTerms:
+    return DayTerms(
+        orders=warehouse.query(SQL["day_orders"], day=day, version=version),
+        bookings=warehouse.query(SQL["day_bookings"], day=day, version=version),
+        screens=open_times(warehouse, day, version),
+    )
+
+
+def open_times(warehouse: Warehouse, day: date, version: int) -> pa.Table:
+    """`screen_id`, `opens_ms` and `closes_ms` of every screen known on a network day, clipped to that day."""
+    start_ms, end_ms = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+    patterns = warehouse.query(SQL["day_patterns"], day=day, version=version)
+    intervals = [
+        Opening(
+            zone=ZoneInfo(pattern["timezone"]),
+            usual=(pattern["opens_s"], pattern["closes_s"]),
+            own=dict(zip(pattern["own_days"], pattern["own_ranges"], strict=True)),
+            active_from=pattern["first_active"],
+            active_until=pattern["last_active"],
+        ).intervals(start_ms, end_ms)
+        for pattern in patterns.drop_columns("screen_ids").to_pylist()
+    ]
+    screen_ids = patterns["screen_ids"].combine_chunks()
+    pattern_of_screen = screen_ids.value_parent_indices()
+
+    def edges(side: int) -> pa.Array:
+        by_pattern = [[interval[side] for interval in pattern] for pattern in intervals]
+        return pa.array(by_pattern, pa.list_(pa.int64())).take(pattern_of_screen)
+
+    return pa.table({"screen_id": screen_ids.flatten(), "opens_ms": edges(0), "closes_ms": edges(1)})
+
+
+def changes(warehouse: Warehouse, after_version: int, through_version: int) -> pa.Table:
+    """Whose verdicts may differ between two versions: `order_id`, `screen_id`, and the `first_day` on which.
+
+    An empty id means any order, or any screen. A change of price or audience alters no verdict.
+    """
+    return warehouse.query(SQL["changes"], after=after_version, through=through_version)
+
+
+def order_periods(warehouse: Warehouse, version: int) -> dict[str, list[Order]]:
+    """Each order's terms over time, earliest first."""
+    periods: dict[str, list[Order]] = {}
+    for row in warehouse.rows(SQL["orders"], version=version):
+        periods.setdefault(row["order_id"], []).append(Order(**row))
+    return periods
+
+
+def orders(warehouse: Warehouse, version: int) -> dict[str, Order]:
+    """Each order's latest terms. One that has been removed has a `last_day` before `FOREVER`."""
+    return {order_id: periods[-1] for order_id, periods in order_periods(warehouse, version).items()}
+
+
+def screens(warehouse: Warehouse, version: int) -> dict[str, Screen]:
+    """Each screen's latest terms. One that has been removed has a `last_day` before `FOREVER`."""
+    return {row["screen_id"]: Screen(**row) for row in warehouse.rows(SQL["screens"], version=version)}
