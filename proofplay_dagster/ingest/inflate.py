@@ -1,6 +1,6 @@
 """Gzip to text, within the contract's limit, for the endpoint and the importer alike."""
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from player_agent.protocol import MAX_INFLATED_BYTES
 from proofplay_dagster.errors import ProofplayError
@@ -30,7 +30,7 @@ def inflate(body: bytes) -> bytes:
         piece = body[position : position + _PIECE_BYTES]
         try:
             part = member.decompress(piece, room + 1)
-        except igzip_lib.IsalError:
+        except isal_zlib.error:  # type: ignore[misc]  # Its stub calls the class an instance.
             raise DamagedGzip("The upload's gzip is damaged.") from None
         if (room := room - len(part)) < 0:
             raise InflatesTooFar(f"The upload inflates to more than {MAX_INFLATED_BYTES:,} bytes: split it.")

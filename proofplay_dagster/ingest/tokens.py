@@ -38,13 +38,14 @@ class Tokens:
 
     def screen_of(self, token: str) -> str | None:
         """The screen whose current token this is, if any."""
+        salts = self._current_salts()
         try:
             _, screen, _ = token.split(".")
             screen_id = base64.urlsafe_b64decode(screen + "==").decode()
             presented = token.encode("ascii")
         except ValueError:
             return None
-        expected = self._token(screen_id, self._current_salts()).encode()
+        expected = self._token(screen_id, salts).encode()
         return screen_id if hmac.compare_digest(presented, expected) else None
 
     def _token(self, screen_id: str, salts: dict[str, str]) -> str:

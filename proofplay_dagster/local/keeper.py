@@ -4,7 +4,6 @@
 input. It inherits the keeper lock, already held.
 """
 
-import http.client
 import json
 import logging
 import os
@@ -13,13 +12,12 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
-from urllib.parse import urlsplit
 
-from proofplay_dagster.local import leftovers
+from proofplay_dagster.local import leftovers, probe
 from proofplay_dagster.local.part_files import Launch, PartFiles, Phase, State
 
 TICK_SECONDS = 0.1
@@ -60,15 +58,7 @@ class _Attempt:
                     self._said_ready = True
 
     def is_ready(self) -> bool:
-        if not self._launch.ready_url:
-            return self._said_ready
-        url = urlsplit(self._launch.ready_url)
-        try:
-            with closing(http.client.HTTPConnection(url.netloc, timeout=2)) as connection:
-                connection.request("GET", url.path)
-                return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
-            return False
+        return probe.answers_ok(self._launch.ready_url, 2) if self._launch.ready_url else self._said_ready
 
 
 class Keeper:

@@ -14,6 +14,7 @@ from typing import TextIO
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local.part_files import Launch, PartFiles
+from proofplay_dagster.settings import Settings
 
 START_SECONDS = 180  # Room for a slow disk to recover from a power cut.
 MAX_FAILED_STARTS = 3
@@ -25,33 +26,51 @@ class Part:
     name: str
     # Called only when the part is not running, and by one process at a time: it may prepare files and ports.
     launch: Callable[[Home], Launch]
+    # Raises if its port cannot be had. `up` asks before it starts anything.
+    check_port: Callable[[Settings], object] | None = None
 
 
 class Lease:
-    """Entering starts the part if need be, without waiting for it. Leaving last waits for it to stop."""
+    """As a context manager, it is taken on entering and ended on leaving."""
 
     def __init__(self, home: Home, part: Part) -> None:
         self._home = home
         self._part = part
         self._held: TextIO | None = None
         self.files = PartFiles(home.path, part.name)
+        home.folder("run")
 
     def __enter__(self) -> "Lease":
-        self._home.folder("run")
+        self.take()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def take(self) -> None:
+        """Start the part if need be, without waiting for it to be ready."""
         try:
             with self.files.gate():
                 self._held = self.files.lock("lease", fcntl.LOCK_SH)
             self.revive()
         except BaseException:
-            self.__exit__()
+            self.end()
             raise
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def end(self) -> None:
+        """If this was the last lease, return once the part has stopped."""
         self.let_go()
         with suppress(FileNotFoundError):  # The home was deleted, which ends its parts too.
-            while self._is_stopping():
-                time.sleep(POLL_SECONDS)
+            self._wait_while_stopping()
+
+    def clear(self) -> None:
+        """Before taking: see off whatever a killed user left of the part, so that its port is free."""
+        from proofplay_dagster.local import leftovers
+
+        self._wait_while_stopping()
+        with self.files.gate():
+            if not self.files.is_kept():
+                leftovers.end(self.files)
 
     def let_go(self) -> None:
         """End the claim without waiting, so that several parts can stop side by side."""
@@ -82,9 +101,12 @@ class Lease:
                 raise ProofplayError(f"{self._part.name} did not start{cause}. See {self.files.log}.")
             time.sleep(POLL_SECONDS)
 
-    def _is_stopping(self) -> bool:
-        with self.files.gate():
-            return self.files.is_kept() and not self.files.is_leased()
+    def _wait_while_stopping(self) -> None:
+        while True:
+            with self.files.gate():
+                if self.files.is_leased() or not self.files.is_kept():
+                    return
+            time.sleep(POLL_SECONDS)
 
     def _start_keeper(self) -> None:
         from proofplay_dagster.local import leftovers  # Only a cold start pays for psutil.

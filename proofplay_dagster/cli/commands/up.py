@@ -1,0 +1,27 @@
+import time
+
+import click
+
+from proofplay_dagster.cli.output import say
+
+
+@click.command("up")
+@click.option("--only", type=click.Choice(["ingest", "dagster"]), help="Run one part, and what it needs.")
+def command(only: str | None) -> None:
+    """Run everything in the foreground, until Ctrl-C or SIGTERM."""
+    from player_agent.protocol import HEALTH_PATH
+    from proofplay_dagster.home import Home
+    from proofplay_dagster.local import probe, stack
+    from proofplay_dagster.settings import Settings
+
+    with stack.until_interrupted():
+        home = Home.open(Settings.load())
+        with stack.running(home, only, say) as addresses:
+            for role, address in addresses.items():
+                say(f"{role:8} {address}")
+            say(f"{'logs':8} {home.path / 'logs'}")
+            if "ingest" in addresses and not probe.answers_ok(addresses["ingest"] + HEALTH_PATH, 10):
+                say("The broker is not accepting uploads, so players are told to wait. See ingest.log.")
+            say("Proofplay is ready. Press Ctrl-C to stop it.")
+            while True:
+                time.sleep(1)

@@ -1,0 +1,238 @@
+"""The upload endpoint. It answers 202 only once the broker has the whole upload, and needs nothing else."""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from player_agent import protocol
+from proofplay_dagster.broker.interface import BrokerUnavailable, Publisher, Upload
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
+from proofplay_dagster.ingest.limits import RETRY_SECONDS, InFlight, Limits, Rates, Refusal
+from proofplay_dagster.ingest.tokens import Tokens
+
+# What each optional header must look like to be passed on. One that does not is left out.
+_OPTIONAL_HEADERS = {
+    protocol.AGENT_HEADER: re.compile(r"[ -~]{1,128}"),
+    protocol.BACKLOG_HEADER: re.compile(r"[0-9]{1,18}"),
+    protocol.CLOCK_HEADER: re.compile(r"-?[0-9]{1,18}"),
+    protocol.BOOT_HEADER: re.compile(r"[0-9]{1,20}"),
+    protocol.CORRECTED_HEADER: re.compile(r"-?[0-9]{1,18}"),
+    protocol.UNVERIFIED_HEADER: re.compile(r"[01]"),
+}
+_WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+_REQUEST_COST_BYTES = 8 * 1024  # What a request holds before any of its body has come.
+_INFLATE_IN_LINE_BYTES = 16 * 1024  # Larger bodies go to a thread, so that they hold up no one.
+_MAX_DISCARDED_BYTES = 4 * protocol.MAX_INFLATED_BYTES
+
+log = logging.getLogger(__name__)
+
+
+def create_app(tokens: Tokens, publisher: Publisher, limits: Limits) -> ASGIApp:
+    """The endpoint as an ASGI application. It closes `publisher` when it shuts down."""
+    endpoint = _Endpoint(tokens, publisher, limits)
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        yield
+        publisher.close()
+
+    app = Starlette(
+        routes=[
+            Route(protocol.UPLOAD_PATH, endpoint.upload, methods=["POST"]),
+            Route(protocol.HEALTH_PATH, endpoint.health),
+            Route("/", endpoint.greeting),
+        ],
+        lifespan=lifespan,
+    )
+    app.router.redirect_slashes = False
+    return _telling_the_time(app)
+
+
+class _Body:
+    """A request's body, read against the clock."""
+
+    def __init__(self, request: Request, limits: Limits) -> None:
+        self._request = request
+        self._silence_seconds = limits.silence_seconds
+        self._deadline = time.monotonic() + limits.upload_seconds
+        self._is_asked_for = request.headers.get("expect", "").lower() != "100-continue"
+        self._declared_bytes = int(request.headers.get("content-length", 0))  # The server has checked it.
+        self._size = 0
+        self.has_ended = False
+
+    @property
+    def least_bytes(self) -> int:
+        return max(self._size, self._declared_bytes)
+
+    async def read(self) -> bytes:
+        self._is_asked_for = True
+        try:
+            async with asyncio.timeout(min(self._silence_seconds, self._deadline - time.monotonic())):
+                event = await self._request.receive()
+        except TimeoutError:
+            self.has_ended = True
+            raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The upload took too long to arrive.") from None
+        piece: bytes = event.get("body", b"")
+        self._size += len(piece)
+        self.has_ended = not event.get("more_body")
+        if event["type"] != "http.request" or (self.has_ended and self._size < self._declared_bytes):
+            raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The connection ended before the upload did.")
+        return piece
+
+    async def discard(self) -> None:
+        """A client that is still sending when the connection closes sees a reset, and never the answer."""
+        with suppress(Refusal):
+            while self._is_asked_for and not self.has_ended and self.least_bytes <= _MAX_DISCARDED_BYTES:
+                await self.read()
+
+
+class _Endpoint:
+    def __init__(self, tokens: Tokens, publisher: Publisher, limits: Limits) -> None:
+        self._tokens = tokens
+        self._publisher = publisher
+        self._limits = limits
+        self._rates = Rates(limits)
+        self._in_flight = InFlight(limits)
+        self._inflaters = ThreadPoolExecutor(2, "inflate")
+
+    async def greeting(self, _: Request) -> Response:
+        return _answer(
+            HTTPStatus.OK, f"This is Proofplay. Players POST their lines to {protocol.UPLOAD_PATH}."
+        )
+
+    async def health(self, _: Request) -> Response:
+        try:
+            self._screen_of("")  # Refused if the revocations cannot be read.
+        except Refusal as refusal:
+            return _answer(refusal.status, str(refusal))
+        if await self._publisher.is_ready():
+            return _answer(HTTPStatus.OK, "Uploads are being accepted.")
+        return _answer(HTTPStatus.SERVICE_UNAVAILABLE, "The broker is not accepting uploads.")
+
+    async def upload(self, request: Request) -> Response:
+        body = _Body(request, self._limits)
+        try:
+            await self._accept(request, body)
+        except Refusal as refusal:
+            await body.discard()
+            return _answer(refusal.status, str(refusal))
+        return _answer(HTTPStatus.ACCEPTED, "Accepted.")
+
+    async def _accept(self, request: Request, body: _Body) -> None:
+        received_ms = _now_ms()
+        screen_id = self._authenticate(request)
+        self._rates.admit(screen_id)
+        gzipped = _is_gzipped(request)
+        self._in_flight.add(screen_id, held := _REQUEST_COST_BYTES)
+        try:
+            content = bytearray()
+            while body.least_bytes <= protocol.MAX_UPLOAD_BYTES and not body.has_ended:
+                piece = await body.read()
+                self._in_flight.add(screen_id, len(piece))
+                held += len(piece)
+                content += piece
+            if body.least_bytes > protocol.MAX_UPLOAD_BYTES:
+                raise Refusal(
+                    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+                    f"The upload is over {protocol.MAX_UPLOAD_BYTES:,} bytes: split it.",
+                )
+            sent = bytes(content)
+            del content
+            if gzipped and len(sent) > _INFLATE_IN_LINE_BYTES:
+                size, newlines = await asyncio.wrap_future(self._inflaters.submit(_measure, sent, gzipped))
+            else:
+                size, newlines = _measure(sent, gzipped)
+            upload = Upload(screen_id, received_ms, sent, gzipped, size, newlines, _optional_headers(request))
+            await self._publisher.publish(upload)
+        except BrokerUnavailable:  # The publisher has logged the cause, which is not for players to see.
+            raise Refusal(
+                HTTPStatus.SERVICE_UNAVAILABLE,
+                "The broker did not confirm the upload: keep it and try again.",
+            ) from None
+        finally:
+            self._in_flight.remove(screen_id, held)
+
+    def _authenticate(self, request: Request) -> str:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Refusal(
+                HTTPStatus.UNAUTHORIZED, "Send the screen's token as 'Authorization: Bearer TOKEN'."
+            )
+        if not (screen_id := self._screen_of(token.strip())):
+            raise Refusal(HTTPStatus.UNAUTHORIZED, "The token is wrong, or has been revoked.")
+        return screen_id
+
+    def _screen_of(self, token: str) -> str | None:
+        try:
+            return self._tokens.screen_of(token)
+        except (ProofplayError, OSError) as error:
+            log.error("Tokens cannot be checked: %s", error)
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Tokens cannot be checked just now.") from None
+
+
+def _is_gzipped(request: Request) -> bool:
+    encoding = request.headers.get("content-encoding", "").lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise Refusal(HTTPStatus.BAD_REQUEST, "The Content-Encoding must be gzip, or be left out.")
+    return encoding.endswith("gzip")
+
+
+def _measure(sent: bytes, gzipped: bool) -> tuple[int, int]:
+    """The bytes and newlines of an upload's text."""
+    try:
+        text = inflate(sent) if gzipped and sent else sent
+    except DamagedGzip as error:
+        raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
+    except InflatesTooFar as error:
+        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
+    if not text:
+        raise Refusal(HTTPStatus.BAD_REQUEST, "The upload is empty.")
+    return len(text), text.count(b"\n")
+
+
+def _optional_headers(request: Request) -> dict[str, str]:
+    return {
+        name: value
+        for name, form in _OPTIONAL_HEADERS.items()
+        if form.fullmatch(value := request.headers.get(name, ""))
+    }
+
+
+def _answer(status: HTTPStatus, sentence: str) -> Response:
+    headers = {}
+    if status in _WORTH_RETRYING:
+        headers["Retry-After"] = str(RETRY_SECONDS)
+    elif status == HTTPStatus.UNAUTHORIZED:
+        headers["WWW-Authenticate"] = "Bearer"
+    return PlainTextResponse(f"{sentence}\n", status.value, headers)
+
+
+def _telling_the_time(app: ASGIApp) -> ASGIApp:
+    """Outside Starlette, so that its own answers, such as 404 and 500, carry the time too."""
+    name = protocol.TIME_HEADER.lower().encode()
+
+    async def with_time(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_time(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], (name, b"%d" % _now_ms())]
+            await send(message)
+
+        await app(scope, receive, send_with_time)
+
+    return with_time
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,51 @@
+"""The endpoint's process: `python -m proofplay_dagster.ingest.server`, given `PROOFPLAY_BROKER_URL`."""
+
+import logging
+import resource
+from contextlib import suppress
+
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+from granian.http import HTTP1Settings
+from starlette.types import ASGIApp
+
+from proofplay_dagster.broker.connect import open_publisher
+from proofplay_dagster.home import Home
+from proofplay_dagster.ingest.endpoint import create_app
+from proofplay_dagster.ingest.limits import Limits
+from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.settings import Settings
+
+MAX_CONNECTIONS = 65_536  # After a blackout, the whole fleet connects at once.
+
+
+def app() -> ASGIApp:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    settings = Settings.load()
+    return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url or ""), Limits())
+
+
+def serve(settings: Settings) -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS may refuse what it calls its hard limit.
+        wanted = MAX_CONNECTIONS if most == resource.RLIM_INFINITY else min(most, MAX_CONNECTIONS)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+    Granian(
+        "proofplay_dagster.ingest.server:app",
+        factory=True,
+        address=settings.ingest_host,
+        port=settings.ingest_port,
+        interface=Interfaces.ASGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        backlog=MAX_CONNECTIONS,
+        backpressure=MAX_CONNECTIONS,  # Granian's own refusal has no Retry-After, so `Limits` does this job.
+        http1_settings=HTTP1Settings(
+            header_read_timeout=int(Limits().silence_seconds * 1000), max_buffer_size=64 * 1024
+        ),
+        workers_kill_timeout=3,
+    ).serve()
+
+
+if __name__ == "__main__":
+    serve(Settings.load())

@@ -1,0 +1,33 @@
+# Proofplay writes this file at every start. Storage is SQLite, in this folder.
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+
+concurrency:
+  pools:
+    default_limit: 1
+    granularity: run
+  runs:
+    max_concurrent_runs: 4
+run_queue:
+  dequeue_interval_seconds: 1
+
+run_launcher:
+  module: proofplay_dagster.defs.dead_runs
+  class: LocalRunLauncher
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 5
+  start_timeout_seconds: 90
+  cancel_timeout_seconds: 60
+  max_runtime_seconds: 3600
+
+retention:
+  schedule:
+    purge_after_days: 30
+  sensor:
+    purge_after_days:
+      skipped: 1
+      failure: 30
+      success: 30

@@ -1,0 +1,103 @@
+"""Dagster's folder in the home, and its three parts.
+
+The web server and the daemon share one code server, which is also the parent of every run.
+"""
+
+import hashlib
+import json
+import os
+import stat
+import sys
+import tempfile
+from pathlib import Path
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.home import Home, write_durably
+from proofplay_dagster.local import ports
+from proofplay_dagster.local.lease import Part
+from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.settings import Settings
+
+LOCATION = "proofplay"
+DEFINITIONS = "proofplay_dagster.definitions"
+
+
+def prepare(home: Home) -> Path:
+    """The folder to use as `DAGSTER_HOME`, with this release's `dagster.yaml` in it."""
+    folder = home.folder("dagster")
+    _write_if_changed(folder / "dagster.yaml", Path(__file__).with_name("dagster.yaml").read_bytes())
+    return folder
+
+
+def _write_if_changed(path: Path, content: bytes) -> None:
+    if not path.exists() or path.read_bytes() != content:
+        write_durably(path, content)
+
+
+def _code_socket(home: Home) -> Path:
+    """Whoever reaches the code server can run code, so it has a private socket rather than a port.
+
+    The socket is not in the home, because its whole path must fit in about 100 bytes.
+    """
+    folder = Path(tempfile.gettempdir()) / f"proofplay-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        raise ProofplayError(f"{folder} is open to another user: remove it, or set TMPDIR to another folder.")
+    return folder / hashlib.sha256(os.fsencode(home.path)).hexdigest()[:16]
+
+
+def _workspace(home: Home) -> str:
+    path = prepare(home) / "workspace.yaml"
+    server = {"socket": str(_code_socket(home)), "location_name": LOCATION}
+    _write_if_changed(path, json.dumps({"load_from": [{"grpc_server": server}]}).encode())  # JSON is YAML.
+    return str(path)
+
+
+def _variables(home: Home) -> dict[str, str]:
+    return {"DAGSTER_HOME": str(prepare(home))}
+
+
+def _claim_port(settings: Settings) -> str:
+    return ports.claim(settings.dagster_host, settings.dagster_port, "DAGSTER")
+
+
+def _launch_code_server(home: Home) -> Launch:
+    return Launch(
+        [
+            *(sys.executable, "-m", "dagster", "api", "grpc", "--socket", str(_code_socket(home))),
+            *("--module-name", DEFINITIONS, "--location-name", LOCATION, "--empty-working-directory"),
+        ],
+        _variables(home),
+        ready_line="Started Dagster code server",
+        stop_seconds=2,  # It would wait for its runs, and every step of a run is safe to kill.
+    )
+
+
+def _launch_webserver(home: Home) -> Launch:
+    ip_address, port = _claim_port(home.settings), home.settings.dagster_port
+    address = ports.http_url(ip_address, port)
+    return Launch(
+        [
+            *(sys.executable, "-m", "dagster_webserver", "--workspace", _workspace(home)),
+            *("--host", ip_address, "--port", str(port)),
+        ],
+        _variables(home),
+        address=address,
+        ready_url=f"{address}/server_info",
+        stop_seconds=3,
+    )
+
+
+def _launch_daemon(home: Home) -> Launch:
+    return Launch(
+        [sys.executable, "-m", "dagster._daemon", "run", "--workspace", _workspace(home)],
+        _variables(home),
+        ready_line="Instance is configured with the following daemons",
+        stop_seconds=3,
+    )
+
+
+CODE_SERVER = Part("dagster-code", _launch_code_server)
+WEBSERVER = Part("dagster-webserver", _launch_webserver, _claim_port)
+DAEMON = Part("dagster-daemon", _launch_daemon)

@@ -1,0 +1,198 @@
+import asyncio
+import os
+import time
+from contextlib import closing
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource
+
+from player_agent.protocol import MAX_UPLOAD_BYTES
+from proofplay_dagster.broker.connect import open_publisher, open_reader
+from proofplay_dagster.broker.interface import BrokerUnavailable, Hole, Position, Upload
+from proofplay_dagster.broker.kafka import envelope, reader
+from proofplay_dagster.broker.kafka.topic import Address
+from proofplay_dagster.errors import ProofplayError
+
+NO_LIMIT = {"max_bytes": 10**12, "max_lines": 10**12}
+
+
+def an_upload(screen_id="SP-1", received_ms=1_791_205_200_000, lines=10):
+    return Upload(screen_id, received_ms, os.urandom(50), True, 100 * lines, lines)
+
+
+class Broker:
+    def __init__(self, url):
+        self.address = Address.parse(url)
+        self.topic = self.address.topic
+        self.publisher = open_publisher(url)
+        self.reader = open_reader(url)
+        self.admin = AdminClient(self.address.client_settings())
+
+    def publish(self, *uploads):
+        async def publish():
+            await asyncio.gather(*map(self.publisher.publish, uploads))
+
+        asyncio.run(publish())
+
+    def take(self, after=None, **limits):
+        after = after or Position()
+        return self.reader.take(after, self.reader.lag(after).end, **(NO_LIMIT | limits))
+
+    def expire(self, partition, before):
+        for answer in self.admin.delete_records([TopicPartition(self.topic, partition, before)]).values():
+            answer.result()
+
+    def close(self):
+        self.publisher.close()
+        self.reader.close()
+
+
+@pytest.fixture
+def broker(broker_url):
+    with closing(Broker(broker_url)) as broker:
+        yield broker
+
+
+def uploads_of(delivery):
+    return [message.upload for message in delivery.messages]
+
+
+def test_largest_upload_comes_back_as_it_was_sent(broker):
+    headers = {"Proofplay-Agent": "x" * 128}
+    upload = Upload("🎬" * 64, 1_700_000_000_000, os.urandom(MAX_UPLOAD_BYTES), True, 2**24, 7, headers)
+    broker.publish(upload, upload)
+    assert uploads_of(broker.take()) == [upload, upload]
+
+
+def test_topic_fsyncs_and_keeps_three_days_by_the_brokers_clock(broker):
+    broker.publish(an_upload())
+    [answer] = broker.admin.describe_configs([ConfigResource("topic", broker.topic)]).values()
+    settings = {name: entry.value for name, entry in answer.result().items()}
+    assert settings["flush.messages"] == "1"
+    assert settings["retention.ms"] == str(72 * 3600 * 1000)
+    assert settings["message.timestamp.type"] == "LogAppendTime"
+
+
+def test_lag_counts_what_waits_and_names_the_oldest(broker):
+    empty = broker.reader.lag(Position())
+    assert (empty.uploads, empty.oldest_received_ms) == (0, None)
+    broker.publish(an_upload(received_ms=1000))
+    position = broker.take().position
+    broker.publish(*(an_upload(f"SP-{number}", 2000 + number) for number in range(20)))
+    lag = broker.reader.lag(position)
+    assert (lag.uploads, lag.oldest_received_ms) == (20, 2000)
+    assert broker.reader.lag(lag.end).uploads == 0
+
+
+@pytest.mark.parametrize("limit", [{"max_lines": 300}, {"max_bytes": 30_000}])
+def test_backlog_is_read_once_in_bounded_batches_from_every_partition(broker, limit):
+    uploads = [an_upload(f"SP-{number}") for number in range(200)]
+    broker.publish(*uploads)
+    until = broker.reader.lag(Position()).end
+    broker.publish(an_upload("too late"))
+    batches, position = [], Position()
+    while (delivery := broker.reader.take(position, until, **(NO_LIMIT | limit))).messages:
+        batches.append(delivery)
+        position = delivery.position
+    assert position == until
+    assert max(len(batch.messages) for batch in batches) == 30
+    assert {message.partition for message in batches[0].messages} == {0, 1, 2}
+    assert sorted(upload.body for batch in batches for upload in uploads_of(batch)) == sorted(
+        upload.body for upload in uploads
+    )
+
+
+def test_upload_larger_than_a_batch_is_still_delivered(broker):
+    broker.publish(an_upload(lines=1000), an_upload(lines=1000))
+    assert len(broker.take(max_lines=1).messages) == 1
+
+
+@pytest.mark.parametrize("kept", [0, 2])
+def test_uploads_that_expired_unread_are_a_hole(broker, kept):
+    broker.publish(*(an_upload() for _ in range(6)))
+    first = broker.take(max_lines=1)
+    partition = first.messages[0].partition
+    broker.expire(partition, before=6 - kept)
+    assert broker.reader.lag(first.position).uploads == 5
+    rest = broker.take(first.position)
+    assert rest.holes == [Hole(partition, 1, 5 - kept)]
+    assert len(rest.messages) == kept
+    assert broker.reader.lag(rest.position).uploads == 0
+
+
+def test_topic_made_anew_is_read_from_its_start(broker):
+    broker.publish(an_upload())
+    old = broker.take().position
+    broker.admin.delete_topics([broker.topic])[broker.topic].result()
+    while broker.reader.lag(old).end.topic_id == old.topic_id:
+        time.sleep(0.05)
+    with pytest.raises(BrokerUnavailable, match="made anew"):
+        broker.reader.take(Position(), old, **NO_LIMIT)
+    uploads = [an_upload(), an_upload()]
+    try:
+        broker.publish(*uploads)
+    except BrokerUnavailable:  # A player would try again.
+        broker.publish(*uploads)
+    assert uploads_of(broker.take(old)) == uploads
+
+
+def test_position_past_the_end_of_a_restored_broker_skips_nothing(broker):
+    broker.publish(upload := an_upload())
+    ahead = Position(broker.take().position.topic_id, dict.fromkeys(range(3), 50))
+    assert uploads_of(broker.take(ahead)) == [upload]
+
+
+def test_messages_from_strangers_keep_their_bytes_and_have_no_screen(broker):
+    broker.reader.lag(Position())
+    good = envelope.header(an_upload())
+    strangers = [
+        (None, b"no key or header\n", None),
+        (b"SP-1", None, good),
+        (b"\xff", b"key is not text", good),
+        (b"SP;1", b"key is no id", good),
+        (b"SP-1", b"not JSON", b"\xff{"),
+        (b"SP-1", b"nested", b"[" * 100_000),
+        (b"SP-1", b"no object", b"[1]"),
+        (b"SP-1", b"wrong type", good.replace(b'"newlines":10', b'"newlines":"10"')),
+        (b"SP-1", b"out of range", good.replace(b"1791205200000", b"1" * 30)),
+    ]
+    producer = Producer(broker.address.client_settings())
+    for key, value, header in strangers:
+        producer.produce(broker.topic, value, key, partition=0, headers={envelope.HEADER: header})
+    producer.flush()
+    assert broker.reader.lag(Position()).oldest_received_ms > 1_700_000_000_000
+    assert [(upload.screen_id, upload.body) for upload in uploads_of(broker.take())] == [
+        ("", value or b"") for _, value, _ in strangers
+    ]
+
+
+def test_confirmed_position_shows_in_kafkas_own_tools(broker):
+    broker.publish(an_upload(), an_upload())
+    delivery = broker.take()
+    broker.reader.confirm(delivery.position)
+    with closing(Consumer({**broker.address.client_settings(), "group.id": reader.GROUP})) as consumer:
+        [committed] = consumer.committed([TopicPartition(broker.topic, delivery.messages[0].partition)], 10)
+    assert committed.offset == 2
+
+
+def test_local_broker_wants_its_password(broker_url, monkeypatch):
+    monkeypatch.setattr(reader, "PATIENCE_SECONDS", 1)
+    address = Address.parse(broker_url)
+    with pytest.raises(BrokerUnavailable, match="refused the user name or password") as refusal:
+        open_reader(broker_url.replace(address.password, "mistyped")).lag(Position())
+    assert "mistyped" not in str(refusal.value)
+    with pytest.raises(BrokerUnavailable):
+        open_reader(f"kafka://{address.servers}").lag(Position())
+
+
+def test_url_gives_servers_topic_and_credentials():
+    assert Address.parse("kafka://a:1,[::1]:2") == Address("a:1,[::1]:2", "proofplay.uploads", "", "")
+    assert Address.parse("kafka://me:p%40ss@a:1/other") == Address("a:1", "other", "me", "p@ss")
+
+
+@pytest.mark.parametrize("url", ["a:9092", "http://me:secret@a:1", "kafka://", "kafka://a:1?tls=1"])
+def test_other_urls_are_refused_without_being_repeated(url):
+    with pytest.raises(ProofplayError, match="PROOFPLAY_BROKER_URL must look like") as refusal:
+        open_reader(url)
+    assert "secret" not in str(refusal.value)

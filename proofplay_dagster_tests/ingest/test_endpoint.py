@@ -1,0 +1,238 @@
+"""The real endpoint, on the real broker, over real sockets."""
+
+import gzip
+import http.client
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from player_agent import protocol
+from proofplay_dagster.broker.connect import open_publisher, open_reader
+from proofplay_dagster.broker.interface import Position
+from proofplay_dagster.home import Home
+from proofplay_dagster.ingest.endpoint import create_app
+from proofplay_dagster.ingest.limits import Limits
+from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.local import ports, probe, stack
+from proofplay_dagster.settings import Settings
+from proofplay_dagster_tests.conftest import with_fresh_path
+from proofplay_dagster_tests.local.waiting import eventually
+
+LINE = b"7;1;PI-1;soda;play;1791205200000;1791205215020;SP-1;3f2b8c1e-77aa-8d10-9c55-0e4100000412\n"
+GZIP = {"Content-Encoding": "gzip"}
+TIGHT = Limits(
+    burst=5,
+    uploads_per_second=0.01,
+    bytes_in_flight=250_000,
+    screen_bytes_in_flight=150_000,
+    silence_seconds=1.5,
+    upload_seconds=2.5,
+)
+
+
+class Endpoint:
+    def __init__(self, home):
+        self.home = home
+        self.port = home.settings.ingest_port
+        self.tokens = Tokens(home)
+        self.position = Position()
+
+    def authorization(self, screen):
+        return f"Bearer {self.tokens.issue([screen])[screen]}"
+
+    def ask(self, method, path, body=None, headers=None):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request(method, path, body, headers or {})
+            return checked(connection.getresponse())
+
+    def post(self, body, headers=None, screen="SP-1"):
+        headers = {"Authorization": self.authorization(screen), **(headers or {})}
+        return self.ask("POST", protocol.UPLOAD_PATH, body, headers)
+
+    def begin(self, framing, sent, screen="SP-1"):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=30)
+        head = f"POST /v1/uploads HTTP/1.1\r\nHost: x\r\nAuthorization: {self.authorization(screen)}\r\n"
+        connection.sendall(f"{head}{framing}\r\n\r\n".encode() + sent)
+        return connection
+
+    def new_uploads(self):
+        with closing(open_reader(self.home.settings.broker_url)) as reader:
+            until = reader.lag(self.position).end
+            delivery = reader.take(self.position, until, max_bytes=10**12, max_lines=10**12)
+        self.position = delivery.position
+        return [message.upload for message in delivery.messages]
+
+
+def checked(answer):
+    answer.text = answer.read().decode()
+    assert abs(int(answer.headers[protocol.TIME_HEADER]) - time.time() * 1000) < 60_000
+    assert ("Retry-After" in answer.headers) == (answer.status in (408, 429, 503))
+    return answer
+
+
+def answer_on(connection):
+    answer = http.client.HTTPResponse(connection)
+    answer.begin()
+    return checked(answer)
+
+
+def a_home(tmp_path_factory, broker_url):
+    settings = Settings(home=tmp_path_factory.mktemp("ingest"), ingest_port=ports.free_port())
+    return Home.open(replace(settings, broker_url=with_fresh_path(broker_url)))
+
+
+@pytest.fixture(scope="module")
+def running_endpoint(tmp_path_factory, shared_broker):
+    home = a_home(tmp_path_factory, shared_broker)
+    with stack.running(home, only="ingest"):
+        yield Endpoint(home)
+
+
+@pytest.fixture
+def endpoint(running_endpoint):
+    running_endpoint.new_uploads()
+    return running_endpoint
+
+
+def tight_app():
+    settings = Settings.load()
+    return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url), TIGHT)
+
+
+@pytest.fixture(scope="module")
+def tight_endpoint(tmp_path_factory, shared_broker):
+    home = a_home(tmp_path_factory, shared_broker)
+    port = home.settings.ingest_port
+    options = ["--interface=asgi", "--factory", f"--port={port}", "--workers-kill-timeout=2"]
+    command = [sys.executable, "-m", "granian", *options, f"{__name__}:tight_app"]
+    with subprocess.Popen(command, env={**os.environ, **home.settings.variables()}) as server:
+        try:
+            eventually(lambda: probe.answers_ok(f"http://127.0.0.1:{port}/healthz", 5))
+            yield Endpoint(home)
+        finally:
+            server.terminate()
+
+
+def test_accepted_upload_is_one_message_as_sent(endpoint):
+    body = gzip.compress(LINE) + gzip.compress(LINE * 2)
+    before = time.time() * 1000
+    assert endpoint.post(body, GZIP, screen="東京-007").status == 202
+    [upload] = endpoint.new_uploads()
+    assert (upload.screen_id, upload.body, upload.gzipped) == ("東京-007", body, True)
+    assert (upload.inflated_bytes, upload.newlines) == (3 * len(LINE), 3)
+    assert before - 1 <= upload.received_ms <= time.time() * 1000
+
+
+def test_uploads_at_the_limits_are_accepted(endpoint):
+    assert endpoint.post(b"x" * protocol.MAX_UPLOAD_BYTES).status == 202
+    assert endpoint.post(gzip.compress(b"x" * protocol.MAX_INFLATED_BYTES), GZIP).status == 202
+    assert endpoint.post(iter([LINE, LINE])).status == 202
+    sizes = [upload.inflated_bytes for upload in endpoint.new_uploads()]
+    assert sizes == [protocol.MAX_UPLOAD_BYTES, protocol.MAX_INFLATED_BYTES, 2 * len(LINE)]
+
+
+@pytest.mark.parametrize(
+    ("make_body", "headers", "status", "words"),
+    [
+        (bytes, {}, 400, "empty"),
+        (bytes, GZIP, 400, "empty"),
+        (lambda: gzip.compress(b""), GZIP, 400, "empty"),
+        (lambda: gzip.compress(LINE)[:-1], GZIP, 400, "cut short"),
+        (lambda: LINE, GZIP, 400, "damaged"),
+        (lambda: LINE, {"Content-Encoding": "br"}, 400, "must be gzip"),
+        (lambda: LINE, {"Authorization": ""}, 401, "Bearer"),
+        (lambda: LINE * 10_000, {"Authorization": "Bearer wrong"}, 401, "wrong"),
+        (lambda: bytes(protocol.MAX_UPLOAD_BYTES + 1), {}, 413, "split it"),
+        (lambda: bytes(20_000_000), {}, 413, "split it"),
+        (lambda: iter([bytes(100_000)] * 50), {}, 413, "split it"),
+        (lambda: gzip.compress(bytes(protocol.MAX_INFLATED_BYTES + 1), 1), GZIP, 413, "inflates"),
+    ],
+)
+def test_bad_upload_gets_its_answer_and_reaches_no_broker(endpoint, make_body, headers, status, words):
+    answer = endpoint.post(make_body(), headers)
+    assert (answer.status, words in answer.text) == (status, True)
+    assert endpoint.new_uploads() == []
+
+
+def test_client_that_asks_first_is_refused_before_it_sends(endpoint):
+    with endpoint.begin("Content-Length: 1000000\r\nExpect: 100-continue", b"") as connection:
+        assert answer_on(connection).status == 413
+
+
+@pytest.mark.parametrize(
+    ("framing", "sent"),
+    [("Content-Length: 1000", LINE), ("Transfer-Encoding: chunked", b"%x\r\n%s\r\n" % (len(LINE), LINE))],
+)
+def test_upload_cut_off_by_the_link_is_never_published(endpoint, framing, sent):
+    with endpoint.begin(framing, sent) as connection:
+        time.sleep(0.1)
+        connection.shutdown(socket.SHUT_WR)
+        assert b" 202 " not in connection.recv(1000)
+    assert endpoint.post(b"after\n").status == 202
+    assert [upload.body for upload in endpoint.new_uploads()] == [b"after\n"]
+
+
+def test_optional_headers_are_passed_on_unless_malformed(endpoint):
+    good = {protocol.AGENT_HEADER: "agent/1.0", protocol.CORRECTED_HEADER: "-5", protocol.BOOT_HEADER: "7"}
+    bad = {protocol.CLOCK_HEADER: "noon\xe9", protocol.BACKLOG_HEADER: "9" * 5000, "Proofplay-Other": "1"}
+    assert endpoint.post(LINE, good | bad).status == 202
+    assert [upload.headers for upload in endpoint.new_uploads()] == [good]
+
+
+def test_revoked_token_is_refused_at_once(endpoint):
+    old = {"Authorization": endpoint.authorization("stolen")}
+    assert endpoint.post(LINE, old).status == 202
+    endpoint.tokens.revoke(["stolen"])
+    assert endpoint.post(LINE, old).status == 401
+    assert endpoint.post(LINE, screen="stolen").status == 202
+
+
+def test_every_answer_tells_the_time(endpoint):
+    statuses = [endpoint.ask("GET", path).status for path in ("/healthz", "/v1/uploads", "/nowhere")]
+    assert statuses == [200, 405, 404]
+
+
+def test_endpoint_without_its_broker_runs_and_tells_players_to_wait(tmp_path_factory):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        home = a_home(tmp_path_factory, f"kafka://127.0.0.1:{deaf.getsockname()[1]}")
+        with stack.running(home, only="ingest"):
+            assert Endpoint(home).ask("GET", "/healthz").status == 503
+            assert Endpoint(home).post(LINE).status == 503
+
+
+def test_screen_that_is_too_fast_slows_no_other(tight_endpoint):
+    assert [tight_endpoint.post(LINE, screen="fast").status for _ in range(6)] == [202] * 5 + [429]
+    assert tight_endpoint.post(LINE, screen="calm").status == 202
+
+
+def test_stalled_uploads_are_bounded_then_timed_out(tight_endpoint):
+    def stall(screen):
+        connection = tight_endpoint.begin("Content-Length: 200000", bytes(100_000), screen)
+        time.sleep(0.2)
+        return connection
+
+    with stall("A") as first:
+        assert tight_endpoint.post(bytes(100_000), screen="A").status == 429
+        with stall("B") as second:
+            assert tight_endpoint.post(bytes(100_000), screen="C").status == 503
+            assert [answer_on(connection).status for connection in (first, second)] == [408, 408]
+    assert tight_endpoint.post(bytes(100_000), screen="A").status == 202
+
+
+def test_upload_that_only_trickles_is_timed_out(tight_endpoint):
+    with tight_endpoint.begin("Content-Length: 1000", b"", "slow") as connection:
+        connection.settimeout(0.4)
+        for _ in range(50):
+            try:
+                connection.recv(1, socket.MSG_PEEK)
+                break
+            except TimeoutError:
+                connection.sendall(b"x")
+        assert answer_on(connection).status == 408
