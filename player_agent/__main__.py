@@ -1,0 +1,3 @@
+from player_agent.cli import main
+
+main()
