@@ -1,12 +1,13 @@
 """When a screen is open: local hours turned into instants."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from proofplay_dagster.catalog.ranges import joined
 from proofplay_dagster.days import DAY_MS, instant
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -15,7 +16,7 @@ _EPOCH = date(1970, 1, 1)
 
 @dataclass(frozen=True)
 class Opening:
-    """Hours are pairs of seconds after local midnight. Those that span midnight belong to the day they open."""
+    """Hours are pairs of seconds after local midnight, and belong to the day on which they open."""
 
     zone: ZoneInfo
     usual: tuple[int, int]
@@ -36,20 +37,10 @@ class Opening:
                     closes = min(last, (number + (closes_s < opens_s)) * DAY_MS + closes_s * 1000)
                     if opens < closes:
                         found.append((opens - offset, closes - offset))
-        return _joined(found)
+        return joined(found)
 
     def _hours(self, day: date) -> Sequence[Sequence[int]]:
         return self.own.get(day.isoformat(), self.own.get(WEEKDAYS[day.weekday()], [self.usual]))
-
-
-def _joined(intervals: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    result: list[tuple[int, int]] = []
-    for start, end in sorted(intervals):
-        if result and start <= result[-1][1]:
-            result[-1] = (result[-1][0], max(end, result[-1][1]))
-        else:
-            result.append((start, end))
-    return result
 
 
 @lru_cache(maxsize=1024)

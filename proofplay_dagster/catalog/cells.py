@@ -1,0 +1,221 @@
+"""What a cell says. Each reader raises `ValueError` with the rest of a sentence about the cell."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cache
+from zoneinfo import available_timezones
+
+from babel.dates import get_day_names
+
+from player_agent.protocol import MAX_DURATION_MS, MAX_ID_CHARACTERS, is_id
+from proofplay_dagster.catalog.opening import WEEKDAYS
+from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
+
+Cell = str | Decimal | date  # Only a workbook has numbers and dates of its own.
+
+DAY_S = 86_400
+MAX_TEXT_CHARACTERS = 500
+PRICINGS = ("per_play", "cpm", "flat")
+
+_TWO_WAYS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_NUMBERS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d{0,2}( \d{3})+)(\.\d+)?([eE][-+]?\d\d?)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+|[1-9]\d{0,2}( \d{3})+)(,\d+)?([eE][-+]?\d\d?)?"),
+}
+_MIDNIGHT = r"(?:[ T]0?0:00(?::00(?:\.0+)?)?)?"
+_YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_MIDNIGHT}")
+_YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|(?<=/)\d\d){_MIDNIGHT}")
+_TIME = re.compile(r"(\d\d?)(?:[:h]([0-5]\d)(?::([0-5]\d))?|h) ?(am|pm)?")
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How one file writes numbers and dates, going by the cells that can be read only one way."""
+
+    separator: str
+    decimal_marks: frozenset[str]
+    day_first: bool | None
+    year_last: bool
+
+    @classmethod
+    def of(cls, separator: str, numbers: Iterable[Cell], days: Iterable[Cell]) -> "Habits":
+        readings = [_readings(_digits(cell)) for cell in numbers if isinstance(cell, str)]
+        marks = frozenset(mark for reading in readings if len(reading) == 1 for mark in reading)
+        dates = [match for cell in days if (match := _YEAR_LAST.fullmatch(_plain(cell)))]
+        orders = {int(match[1]) > 12 for match in dates if (int(match[1]) > 12) != (int(match[2]) > 12)}
+        if separator == ";" or marks == {","}:
+            orders = {True}  # So that one mistyped date cannot turn all the others around.
+        return cls(separator, marks, orders.pop() if len(orders) == 1 else None, bool(dates))
+
+    def decimal_mark(self, digits: str, mark: str, whole: bool) -> str | None:
+        """The decimal mark by which to read a number such as 100.000, or None if that would be a guess."""
+        other = "," if mark == "." else "."
+        usual = {",": ".", ";": ","}.get(self.separator)
+        if self.decimal_marks == {other} or (whole and not self.decimal_marks and other == usual):
+            return other
+        # A spreadsheet in Brazil can save with commas between its cells, and then only its dates tell.
+        foreign = mark == "." and self.year_last and not self.decimal_marks
+        if mark == usual and not (whole or foreign or other in self.decimal_marks or digits.endswith("00")):
+            return mark
+        return None
+
+
+def identifier(cell: Cell, habits: Habits) -> str:
+    if isinstance(cell, date) or (isinstance(cell, Decimal) and not re.fullmatch(r"\d{1,15}", f"{cell:f}")):
+        raise ValueError("is stored as a date or a number that may not be what was typed. Format it as text")
+    if re.fullmatch(r"\d[.,]\d+E\+\d\d", written := as_written(cell)):
+        raise ValueError("is a long id that a spreadsheet has rounded. Format it as text and type it again")
+    if not is_id(written):
+        raise ValueError(f"must have at most {MAX_ID_CHARACTERS} characters, and no ; or control character")
+    return written
+
+
+def text(cell: Cell, habits: Habits) -> str:
+    words = " ".join(unicodedata.normalize("NFC", as_written(cell)).split())
+    if len(words) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"is longer than {MAX_TEXT_CHARACTERS} characters")
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", words):
+        raise ValueError("has a control character. Type it again")
+    return words
+
+
+def amount(cell: Cell, habits: Habits) -> Decimal:
+    return _number(cell, habits, places=6)
+
+
+def count(cell: Cell, habits: Habits) -> int:
+    if not (number := _number(cell, habits, places=0)):
+        raise ValueError("must be above 0")
+    return int(number)
+
+
+def duration_ms(cell: Cell, habits: Habits) -> int:
+    if not 0 < (ms := int(_number(cell, habits, places=3) * 1000)) <= MAX_DURATION_MS:
+        raise ValueError(f"must be above 0 and at most {MAX_DURATION_MS // 1000}")
+    return ms
+
+
+def pricing(cell: Cell, habits: Habits) -> str:
+    if (word := re.sub(r"[ -]", "_", _plain(cell).lower())) not in PRICINGS:
+        raise ValueError("must be per_play, cpm or flat")
+    return word
+
+
+def zone(cell: Cell, habits: Habits) -> str:
+    if not (name := _zones().get(_unaccented(_plain(cell)).replace(" ", "_"))):
+        raise ValueError("is not a time zone such as America/Manaus")
+    return name
+
+
+def time_s(cell: Cell, habits: Habits) -> int:
+    """Seconds after midnight."""
+    if match := _TIME.fullmatch(_plain(cell).lower()):
+        hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
+        if match[4] and hours <= 12:
+            hours = hours % 12 + 12 * (match[4] == "pm")
+        if (total := hours * 3600 + minutes * 60 + seconds) <= DAY_S:
+            return total
+    raise ValueError("is not a time from 00:00 to 24:00")
+
+
+def day(cell: Cell, habits: Habits) -> date:
+    if match := _YEAR_FIRST.fullmatch(_plain(cell)):
+        year, month, number = map(int, match.groups())
+    elif match := _YEAR_LAST.fullmatch(_plain(cell)):
+        number, month, year = map(int, match.groups())
+        year += 2000 * (len(match[3]) == 2)
+        if habits.day_first is None and number != month and max(number, month) <= 12:
+            raise ValueError(
+                f"could have the day or the month first. Write {year}-{month:02}-{number:02} "
+                f"or {year}-{number:02}-{month:02}"
+            )
+        if habits.day_first is False or (habits.day_first is None and month > 12):
+            number, month = month, number
+    else:
+        raise ValueError("is not a date such as 2026-10-31 or 31/10/2026")
+    if not BEGINNING.year <= year <= FOREVER.year:
+        raise ValueError(f"is outside the years {BEGINNING.year} to {FOREVER.year}")
+    try:
+        return date(year, month, number)
+    except ValueError:
+        raise ValueError("is not a day of the calendar") from None
+
+
+def weekday_or_day(cell: Cell, habits: Habits) -> str:
+    if weekday := _weekdays().get(_weekday_word(_plain(cell))):
+        return weekday
+    if not re.search(r"\d[-/.]\d", _plain(cell)):
+        raise ValueError("is neither a weekday such as monday or segunda, nor a date such as 2026-12-25")
+    return day(cell, habits).isoformat()
+
+
+def as_written(cell: Cell) -> str:
+    return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+
+
+def _plain(cell: Cell) -> str:
+    return " ".join(unicodedata.normalize("NFKC", as_written(cell)).split())
+
+
+def _unaccented(words: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", words.lower()) if not unicodedata.combining(c))
+
+
+def _digits(cell: str) -> str:
+    return re.sub(r"^R?\$ ?", "", _plain(cell))
+
+
+def _readings(digits: str) -> dict[str, Decimal]:
+    """The number under each decimal mark that it can have."""
+    if not re.match(r"[.,]?\d", digits) or len(digits) > 40:
+        return {}
+    return {
+        mark: Decimal(re.sub(r"[, ]" if mark == "." else r"[. ]", "", digits).replace(",", "."))
+        for mark, pattern in _NUMBERS.items()
+        if pattern.fullmatch(digits)
+    }
+
+
+def _number(cell: Cell, habits: Habits, places: int) -> Decimal:
+    digits = _digits(as_written(cell))
+    if re.match(r"-[$R ]*\d", digits):
+        raise ValueError("cannot be negative")
+    if isinstance(cell, Decimal):
+        number = cell
+    elif not (readings := _readings(digits)):
+        raise ValueError("is not a number such as 1234.50 or 1234,50")
+    elif not (match := _TWO_WAYS.fullmatch(digits)):
+        number = next(iter(readings.values()))
+    elif mark := habits.decimal_mark(digits, match[1], whole=not places):
+        number = readings[mark]
+    else:
+        way_out = f"{digits.replace(match[1], '')} for thousands" + f", or {digits}0" * bool(places)
+        raise ValueError(f"is ambiguous: the {match[1]!r} could mark thousands or decimals. Write {way_out}")
+    if number >= 10**12:
+        raise ValueError("has more than 12 digits")
+    if number != round(number, places):
+        raise ValueError(f"has more than {places} decimals. Round it" if places else "must be a whole number")
+    return round(number, places)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
+
+
+def _weekday_word(words: str) -> str:
+    return re.sub(r"[- ]feira$|\.$", "", _unaccented(words))
+
+
+@cache
+def _weekdays() -> dict[str, str]:
+    return {
+        _weekday_word(name): WEEKDAYS[number]
+        for locale in ("en", "pt_BR")
+        for names in (get_day_names("wide", locale=locale), get_day_names("abbreviated", locale=locale))
+        for number, name in names.items()
+    }

@@ -1,0 +1,185 @@
+"""CSV files and workbooks as numbered rows of cells."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+from bs4 import UnicodeDammit
+from openpyxl.utils import range_boundaries
+
+from proofplay_dagster.catalog.cells import Cell
+from proofplay_dagster.errors import ProofplayError
+
+MAX_BYTES = 256 * 1024 * 1024  # Of a file, or of a workbook once unzipped.
+MAX_COLUMNS = 200
+MAX_WORKBOOK_ROWS = 1_048_576
+
+Rows = Iterable[tuple[int, Sequence[Cell]]]
+
+# Text that a spreadsheet would run. An export puts an apostrophe before it, and a load takes that off.
+FORMULA = re.compile(r"'*[=+\-@]")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    place: str
+    name: str
+    rows: dict[str, Callable[[], Rows]]  # Under each separator that it may have. A workbook's is "".
+    hidden: bool = False
+
+
+def files(paths: Iterable[Path]) -> list[Path]:
+    """The files themselves, and the CSV files and workbooks directly in the folders."""
+    found: list[Path] = []
+    for path in paths:
+        if not path.is_dir():
+            found.append(path)
+        elif inside := [
+            file
+            for file in sorted(path.glob("*"))
+            if file.suffix.lower() in (".csv", ".xlsx", ".xlsm", ".xls", ".ods")
+            and not file.name.startswith((".", "~$"))  # The lock files of an open spreadsheet.
+        ]:
+            found += inside
+        else:
+            raise ProofplayError(f"{path}: there is no .csv or .xlsx file in this folder.")
+    return found
+
+
+def read(path: Path) -> list[Sheet]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ProofplayError(f"{path}: {error.strerror}.") from error
+    _check_size(path, len(data))
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise ProofplayError(f"{path.name}: this kind of workbook cannot be read. Save it as .xlsx or CSV.")
+    if path.suffix.lower() in (".xlsx", ".xlsm") or data.startswith(b"PK\x03\x04"):
+        return _workbook(path, data)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    rows = partial(_csv_rows, path.name, text.encode())
+    return [Sheet(path.name, path.stem, {separator: partial(rows, separator) for separator in ",;\t"})]
+
+
+def tidy(cell: Cell, separator: str) -> Cell:
+    """A cell without the spaces around it, or what a CSV file adds to keep text as text."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.strip().strip("\u200b\ufeff").strip()
+    if separator and cell.startswith("'") and FORMULA.match(cell):
+        return cell[1:]
+    if separator and (match := re.fullmatch(r'="(\d+)"', cell)):
+        return match[1]
+    return cell
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise ProofplayError(f"{path.name}: it holds more than {MAX_BYTES >> 20} MiB. Split it.")
+
+
+def _csv_rows(place: str, utf8: bytes, separator: str) -> Rows:
+    lines = io.TextIOWrapper(io.BytesIO(utf8), encoding="utf-8", newline="")
+    number = 0
+    try:
+        for number, row in enumerate(
+            csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), start=1
+        ):
+            yield number, row
+    except csv.Error as error:
+        raise ProofplayError(
+            f"{place}, row {number + 1}: this is not CSV, or a quotation mark is out of place ({error})."
+        ) from error
+
+
+def _workbook(path: Path, data: bytes) -> list[Sheet]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings(action="ignore"):
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+            with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
+                return [
+                    Sheet(
+                        f"{path.name}, sheet {sheet.title}",
+                        sheet.title if len(book.worksheets) > 1 else f"{path.stem} {sheet.title}",
+                        {"": list(_sheet_rows(sheet, archive)).copy},
+                        hidden=sheet.sheet_state != "visible",
+                    )
+                    for sheet in book.worksheets
+                ]
+    except ProofplayError:
+        raise
+    except Exception as error:  # The library has no error of its own for a damaged file.
+        raise ProofplayError(
+            f"{path.name}: it is no workbook, or is damaged, or has a password. Save it again as .xlsx."
+        ) from error
+
+
+def _sheet_rows(sheet: Any, archive: zipfile.ZipFile) -> Iterator[tuple[int, list[Cell]]]:
+    """The rows as they look: a cell merged downwards stands in each of its rows."""
+    # The streaming reader leaves merged cells out, and the other one needs a gigabyte for a large sheet.
+    merges = re.findall(rb'mergeCell ref="([A-Z0-9:]+)"', archive.read(sheet._worksheet_path))
+    merged_until: dict[tuple[int, int], int] = {}
+    for merge in merges:
+        column, first, _, last = range_boundaries(merge.decode())
+        merged_until[first or 0, (column or 1) - 1] = last or 0
+    carried: dict[int, tuple[int, Cell]] = {}
+    sheet.reset_dimensions()  # Some programs declare a size smaller than the sheet's.
+    for number, row in enumerate(sheet.iter_rows(max_row=MAX_WORKBOOK_ROWS), start=1):
+        values = [_value(cell) for cell in row[:MAX_COLUMNS]]
+        if merges and any(value != "" for value in values):
+            values += [""] * (max(carried, default=0) + 1 - len(values))
+            for column, value in enumerate(values):
+                if (number, column) in merged_until:
+                    carried[column] = (merged_until[number, column], value)
+                elif column in carried and number <= carried[column][0]:
+                    values[column] = carried[column][1]
+        if values:
+            yield number, values
+
+
+def _value(cell: Any) -> Cell:
+    match value := cell.value:
+        case None:
+            return ""
+        case str() | bool():
+            return str(value)
+        case int() | float():
+            number = Decimal(f"{value:.15g}")  # All that a spreadsheet shows of a float.
+            return _as_shown(number, cell.number_format)
+        case datetime() if value.year < 1905:  # 24:00 is kept as the first day of the sheet's calendar.
+            return _clock(value - datetime.combine(value, time()) + timedelta(days=value.day))
+        case datetime():
+            return value.date() if value.time() == time() else str(value)
+        case time():
+            return _clock(datetime.combine(date.min, value) - datetime.combine(date.min, time()))
+        case timedelta():
+            return _clock(value)
+    return str(value)
+
+
+def _as_shown(number: Decimal, number_format: str) -> Cell:
+    """Text for a whole number under a mask such as 00000 or "SP-"000, which is how sheets show ids."""
+    mask = re.fullmatch(r'(?:"([A-Za-z]+[-_]?)")?(00(?:0|\\?-|\\[./]|"[-./]")*)', number_format)
+    if not mask or not (digits := f"{number:f}").isdigit():
+        return number
+    body = re.sub(r'["\\]', "", mask[2])
+    digits = digits.zfill(body.count("0"))
+    spare = len(digits) - body.count("0")
+    return (mask[1] or "") + digits[:spare] + body.replace("0", "{}").format(*digits[spare:])
+
+
+def _clock(since_midnight: timedelta) -> str:
+    minutes, seconds = divmod(round(since_midnight.total_seconds()), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
