@@ -12,6 +12,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.settings import PREFIX, Settings
 from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster_tests.network import Network
 
 
 def free_port():
@@ -25,7 +26,7 @@ def with_fresh_path(url):
 
 @pytest.fixture(scope="session")
 def services_home(tmp_path_factory):
-    """Runs the shared services. PROOFPLAY_TEST_CLICKHOUSE_URL puts a server in the embedded engine's place."""
+    """Runs the shared services. PROOFPLAY_TEST_CLICKHOUSE_URL replaces the embedded engine."""
     return Home.open(
         Settings(
             home=tmp_path_factory.mktemp("services"),
@@ -80,3 +81,10 @@ def warehouse(services_home, shared_warehouse, tmp_path, use_settings):
     with open_warehouse(use_settings(settings)) as warehouse:
         yield warehouse
         warehouse.execute("DROP DATABASE {name:Identifier} SYNC", name=warehouse.database)
+
+
+@pytest.fixture
+def network(warehouse, broker_url, use_settings):
+    """An empty network with a topic of its own, which commands run by the test use too."""
+    home = use_settings(replace(warehouse.home.settings, broker_url=broker_url))
+    return Network(replace(warehouse, home=home))

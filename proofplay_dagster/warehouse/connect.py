@@ -20,6 +20,7 @@ _SETTINGS = {
     "async_insert": 0,  # An insert that has returned is on disk.
     "max_partitions_per_insert_block": 0,  # One batch may hold lines of any number of days.
     "insert_deduplicate": 0,  # Counting once rests on a line's identity, never on block checksums.
+    "enable_shared_storage_snapshot_in_query": 1,  # A day's mark and its sums come from one moment.
     "output_format_arrow_compression_method": "none",
 }
 

@@ -45,9 +45,10 @@ CREATE TABLE IF NOT EXISTS staged_lines (
     clock_offset_ms Int64 COMMENT 'What the server added to the start as sent',
     uuid            UUID COMMENT 'Made on the player',
     source          LowCardinality(String) COMMENT 'As in raw_uploads',
-    received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock'
+    received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock',
+    received_on     Date COMMENT 'The UTC day of the batch''s last upload'
 ) ENGINE = MergeTree
-PARTITION BY toDate(received_at)  -- Dropped a day at a time, once carried on.
+PARTITION BY received_on  -- Dropped a day at a time, once carried on. A batch is here whole or not at all.
 -- line_spans names the batch and screen to look in. The importer sends rows in this order.
 ORDER BY (batch, screen_id)
 SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608;

@@ -1,0 +1,20 @@
+from datetime import date
+
+import click
+
+from proofplay_dagster import days
+from proofplay_dagster.cli.options import DAY, check_period
+from proofplay_dagster.cli.output import say
+
+
+@click.command()
+@click.option("--from", "first", type=DAY, required=True, help="The first day.")
+@click.option("--to", "last", type=DAY, required=True, help="The last day, included.")
+def command(first: date, last: date) -> None:
+    """Rebuild some days' summaries from their lines."""
+    check_period(first, last)
+    from proofplay_dagster.defs import runs
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        runs.recalculate(warehouse, days.between(first, last), say)

@@ -1,0 +1,60 @@
+"""Starts the import when the broker's lag calls for it."""
+
+import atexit
+import time
+from contextlib import ExitStack
+from functools import cache
+
+import dagster as dg
+
+from proofplay_dagster.defs.importing import import_job
+from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.home import Home
+from proofplay_dagster.local import services
+from proofplay_dagster.pipeline import freshness
+from proofplay_dagster.settings import Settings
+
+ENOUGH_UPLOADS = 2_000
+LONG_ENOUGH_SECONDS = 30
+PAUSE_AFTER_FAILURE_SECONDS = 15
+
+
+@dg.sensor(job=import_job, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+def lag_sensor(
+    context: dg.SensorEvaluationContext, clickhouse: ClickHouse, broker: Broker
+) -> dg.RunRequest | dg.SkipReason:
+    """Starts an import when enough uploads wait, the oldest has waited long enough, or a batch was left halfway.
+
+    It consumes nothing and uses no run key, so after a failed run it finds the same work and asks again.
+    """
+    _keep_services_running(Settings.load())
+    runs = context.instance.get_run_records(dg.RunsFilter(job_name=import_job.name), limit=5)
+    if any(not run.dagster_run.is_finished for run in runs):
+        return dg.SkipReason("An import is under way.")
+    if (
+        runs
+        and runs[0].dagster_run.is_failure
+        and time.time() < (runs[0].end_time or 0) + PAUSE_AFTER_FAILURE_SECONDS
+    ):
+        return dg.SkipReason("The last import has just failed. It will be tried again in a moment.")
+
+    with clickhouse.warehouse() as warehouse, broker.reader() as reader:
+        waiting = freshness.waiting(warehouse, reader)
+    has_only_expired = waiting.uploads and not waiting.oldest_seconds
+    if (
+        waiting.batches
+        or waiting.uploads >= ENOUGH_UPLOADS
+        or waiting.oldest_seconds >= LONG_ENOUGH_SECONDS
+        or has_only_expired
+    ):
+        return dg.RunRequest(tags={"proofplay/uploads_waiting": str(waiting.uploads)})
+    return dg.SkipReason(f"{waiting.uploads:,} uploads wait, the oldest for {waiting.oldest_seconds:.0f} s.")
+
+
+@cache
+def _keep_services_running(settings: Settings) -> None:
+    """Under `dagster dev` nothing else holds the local services, and each tick would start them anew."""
+    home, leases = Home.open(settings), ExitStack()
+    atexit.register(leases.close)
+    leases.enter_context(services.warehouse_url(home))
+    leases.enter_context(services.broker_url(home))

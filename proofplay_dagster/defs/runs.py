@@ -1,0 +1,81 @@
+"""Running the Dagster jobs now, in this process. The runs show in the Dagster UI like any other.
+
+The jobs read this process's settings, so `warehouse` must be the one that those name.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+
+import dagster as dg
+
+from proofplay_dagster.definitions import defs
+from proofplay_dagster.defs import partitions
+from proofplay_dagster.defs.importing import import_job
+from proofplay_dagster.defs.summaries import REFRESH, summaries_job
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.local import dagster_home, services
+from proofplay_dagster.pipeline import marks, raw, summaries
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
+
+Tell = Callable[[str], None]
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+@dataclass(frozen=True)
+class Runner:
+    instance: dg.DagsterInstance
+
+    def run(
+        self, job: str, partition: str | None = None, tags: Mapping[str, str] | None = None
+    ) -> dg.ExecuteInProcessResult:
+        """Run a job to its end. Raises if it fails, or if one of its checks does."""
+        result = defs.resolve_job_def(job).execute_in_process(
+            _QUIET, instance=self.instance, partition_key=partition, tags=tags
+        )
+        if failed := [check for check in result.get_asset_check_evaluations() if not check.passed]:
+            raise ProofplayError(" ".join(check.description or check.check_name for check in failed))
+        return result
+
+
+@contextmanager
+def runner(warehouse: Warehouse) -> Iterator[Runner]:
+    with warehouse.home.lock("dagster-storage"):  # The first to open it creates its tables.
+        instance = dg.DagsterInstance.from_config(str(dagster_home.prepare(warehouse.home)))
+    with instance:
+        yield Runner(instance)
+
+
+def sync(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
+    """Return once all that was accepted before this call is in the reports."""
+    with runner(warehouse) as jobs:
+        with services.broker_url(warehouse.home):
+            while True:
+                (drained,) = jobs.run(import_job.name).asset_materializations_for_node("raw_uploads")
+                tell(f"Imported {drained.metadata['uploads'].value:,} uploads.")
+                if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
+                    break  # It stopped at the end of the topic, and not at its own limit.
+
+        for day in marks.stale_days(warehouse):
+            tell(f"Refreshing the summaries of {day}.")
+            if partitions.days.has_partition_key(day.isoformat()):
+                jobs.run(summaries_job.name, day.isoformat(), REFRESH)
+            else:  # Just before midnight, a line may start tomorrow, which has no partition yet.
+                summaries.refresh(warehouse, day, Stopwatch())
+
+
+def recalculate(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> None:
+    """Rebuild the summaries of some days from their lines, as a backfill does."""
+    first, last = partitions.days.get_first_partition_key(), partitions.days.get_last_partition_key()
+    for day in (days[0], days[-1]):
+        if not partitions.days.has_partition_key(day.isoformat()):
+            raise ProofplayError(
+                f"{day} is outside the days from PROOFPLAY_FIRST_DAY ({first}) to today ({last})."
+            )
+    with runner(warehouse) as jobs:
+        for day in days:
+            tell(f"Recalculating {day}.")
+            jobs.run(summaries_job.name, day.isoformat())

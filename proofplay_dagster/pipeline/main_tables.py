@@ -1,0 +1,35 @@
+"""`staged_lines` to `plays` and `screen_events`."""
+
+from dataclasses import dataclass
+
+from player_agent.protocol import AIRING_TYPES
+from proofplay_dagster.pipeline import batches
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    batches: range
+    plays: int
+    events: int
+
+
+def load_waiting(warehouse: Warehouse, watch: Stopwatch) -> Loaded:
+    """Carry on every staged batch that is not in the main tables yet."""
+    with warehouse.writing(batches.WRITER) as warehouse:
+        progress = batches.progress(warehouse)
+        waiting = range(progress.loaded + 1, progress.staged + 1)
+        bounds = {"first": waiting.start, "last": waiting.stop - 1}
+        if waiting:
+            batches.undo_unfinished(warehouse, ["plays", "screen_events"], progress.loaded)
+            with watch.timing("plays"):
+                warehouse.execute(SQL["load_plays"], airing_types=list(AIRING_TYPES), **bounds)
+            with watch.timing("screen_events"):
+                warehouse.execute(SQL["load_events"], airing_types=list(AIRING_TYPES), **bounds)
+            # A crash above this line loads the batches again. Until it, no summary counts their lines.
+            warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)
+        return Loaded(waiting, **warehouse.row(SQL["loaded"], **bounds))

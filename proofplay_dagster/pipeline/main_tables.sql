@@ -1,0 +1,45 @@
+-- name: load_plays
+INSERT INTO plays
+    (hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
+SELECT
+    intDiv(toUnixTimestamp64Milli(started_at), 3600000),
+    screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+FROM staged_lines
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type IN {airing_types:Array(String)}
+-- The stage has no duplicates, so there is nothing to replace while inserting.
+SETTINGS optimize_on_insert = 0, max_insert_threads = 2;
+
+-- name: load_events
+INSERT INTO screen_events
+    (hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
+SELECT
+    intDiv(toUnixTimestamp64Milli(started_at), 3600000),
+    screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+FROM staged_lines
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type NOT IN {airing_types:Array(String)};
+
+-- name: record
+-- A crowded span may change the verdict on an airing that starts as late as it ends.
+INSERT INTO loaded_batches (batch, plays, events, days)
+SELECT batch, plays, events, days
+FROM staged_batches
+LEFT JOIN (
+    SELECT
+        batch, sum(airings) AS plays, sum(last_seq - first_seq + 1 - airings) AS events,
+        groupUniqArrayArrayIf(
+            arrayMap(
+                ms -> toDate(fromUnixTimestamp64Milli(ms), {zone:String}),
+                [first_start_ms, if(crowded, last_end_ms, last_start_ms)]
+            ),
+            airings > 0
+        ) AS days
+    FROM line_spans
+    WHERE batch BETWEEN {first:UInt32} AND {last:UInt32}
+    GROUP BY batch
+) AS spans USING batch
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};
+
+-- name: loaded
+SELECT sum(plays) AS plays, sum(events) AS events
+FROM loaded_batches
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};

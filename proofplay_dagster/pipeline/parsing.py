@@ -1,0 +1,167 @@
+"""The line's grammar, and the checks that need nothing but the line and its upload."""
+
+import binascii
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_DURATION_MS, is_id
+from proofplay_dagster.pipeline import upload_text
+from proofplay_dagster.pipeline.lines import TYPES, Reason, Rejects, column
+from proofplay_dagster.pipeline.upload_text import Piece
+
+_MAX_LINE_BYTES = 1024  # Three ids of 64 four-byte characters, and room to spare.
+
+# Whatever matches, the CSV reader can read: eighteen digits fit its integers. A boot can have
+# twenty, so it is read as text. Ids repeat, so they are checked once each and not here.
+_ID = r"[^;\r\n]*"
+_NUMBERS = rf"^(?P<boot>\d{{1,20}});(?P<seq>\d{{1,18}});{_ID};{_ID};{_ID};-?\d{{1,18}};-?\d{{1,18}};"
+_UUID = "-".join(rf"[[:xdigit:]]{{{digits}}}" for digits in (8, 4, 4, 4, 12))
+_LINE = rf"{_NUMBERS}{_ID};{_UUID}\r?\n"
+_BLANK = r"^[[:space:]]*$"
+
+_REPEATED = pa.dictionary(pa.int32(), pa.binary())
+_FIELDS = pa.schema(
+    {
+        "boot": _REPEATED,
+        "seq": pa.uint64(),
+        "order_id": _REPEATED,
+        "content_id": _REPEATED,
+        "type": _REPEATED,
+        "start": pa.int64(),
+        "end": pa.int64(),
+        "screen_id": _REPEATED,
+        "uuid": pa.binary(36),
+    }
+)
+_TYPE_NUMBERS = {name.encode(): TYPES.index(name) for name in AIRING_TYPES + EVENT_TYPES}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A batch, read. `lines` passed every check so far, and is in order of arrival."""
+
+    uploads: pa.Table
+    screens: pa.Array  # Sorted. A line's `screen` is a place in it.
+    lines: pa.Table
+    rejects: Rejects
+    received: int  # Every line that is not blank, and one for each message that cannot be read.
+
+
+def parse(uploads: pa.Table) -> Parsed:
+    """Read a batch of `raw_uploads`."""
+    screens = pc.unique(uploads["screen_id"]).sort()
+    screen_of_upload = pc.index_in(uploads["screen_id"], screens).to_numpy()
+    screen_numbers = {name.encode(): number for number, name in enumerate(screens.to_pylist())}
+    rejects = Rejects()
+    unreadable: list[int] = []
+    with ThreadPoolExecutor(2) as threads:
+        parts = list(
+            threads.map(
+                lambda piece: _parse_piece(piece, screen_of_upload, screen_numbers, rejects),
+                upload_text.pieces(uploads, range(uploads.num_rows), unreadable),
+            )
+        )
+    rejects.add_messages(unreadable)
+    lines = pa.concat_tables(lines for lines, _ in parts).unify_dictionaries().combine_chunks()
+    return Parsed(uploads, screens, lines, rejects, sum(received for _, received in parts) + len(unreadable))
+
+
+def numbers(texts: pa.Array, screens: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The boot and seq of set-aside lines: null without nine fields, this screen and readable numbers."""
+    found = pc.extract_regex(texts, rf"{_NUMBERS}(?P<screen>{_ID});[^;]*$")
+    found = pc.if_else(pc.equal(pc.struct_field(found, "screen"), screens.cast(pa.binary())), found, None)
+    boot, seq = (pc.struct_field(found, name).cast(pa.string()) for name in ("boot", "seq"))
+    fits = pc.less(pc.utf8_lpad(boot, 20, "0"), str(2**64))
+    return pc.if_else(fits, boot, None).cast(pa.uint64()), pc.if_else(fits, seq, None).cast(pa.uint64())
+
+
+def _parse_piece(
+    piece: Piece, screen_of_upload: NDArray[np.int32], screen_numbers: dict[bytes, int], rejects: Rejects
+) -> tuple[pa.Table, int]:
+    lines = piece.lines()
+    received = lines.num_rows
+    text = lines["text"]
+    shaped = pc.and_(pc.match_substring_regex(text, _LINE), pc.less(pc.binary_length(text), _MAX_LINE_BYTES))
+    if not pc.all(shaped, min_count=0).as_py():
+        others = lines.filter(pc.invert(shaped))
+        broken = others.filter(pc.invert(pc.match_substring_regex(others["text"], _BLANK)))
+        rejects.add(broken, np.full(broken.num_rows, Reason.UNREADABLE, np.uint8))
+        received -= others.num_rows - broken.num_rows
+        lines = lines.filter(shaped)
+
+    fields = _fields(lines["text"])
+    screen = screen_of_upload[column(lines, "upload")]
+    types = _each(fields["type"], lambda name: _TYPE_NUMBERS.get(name, -1), np.int8)
+    start = fields["start"].to_numpy()
+    duration = fields["end"].to_numpy() - start
+    readable = (
+        _each(fields["boot"], lambda digits: int(digits) < 2**64, np.bool_)
+        & _each(fields["order_id"], _is_id, np.bool_)
+        & _each(fields["content_id"], _is_id, np.bool_)
+    )
+    faults = {
+        Reason.UNREADABLE: ~readable,
+        Reason.WRONG_SCREEN: _each(fields["screen_id"], lambda name: screen_numbers.get(name, -1), np.int32)
+        != screen,
+        Reason.UNKNOWN_TYPE: types < 0,
+        Reason.ENDS_BEFORE_START: duration < 0,
+        Reason.TOO_LONG: duration > MAX_DURATION_MS,
+    }
+    parsed = pa.table(
+        {
+            "upload": lines["upload"],
+            "line_number": lines["line_number"],
+            "screen": screen,
+            "boot": _each(fields["boot"], lambda digits: int(digits) % 2**64, np.uint64),
+            "seq": fields["seq"],
+            "type": types,
+            "order_id": fields["order_id"],
+            "content_id": fields["content_id"],
+            "sent_ms": start,
+            "duration_ms": duration.astype(np.uint32),
+            "uuid": _uuid_bytes(fields["uuid"]),
+        }
+    )
+    return rejects.sift(parsed, faults), received
+
+
+def _fields(lines: pa.ChunkedArray) -> dict[str, pa.Array]:
+    if not len(lines):
+        return {field.name: pa.array([], field.type) for field in _FIELDS}
+    _, offsets, data = lines.chunk(0).buffers()
+    text = data[: np.frombuffer(offsets, np.int32)[len(lines)]]
+    table = csv.read_csv(
+        text,
+        csv.ReadOptions(column_names=_FIELDS.names, use_threads=False, block_size=text.size + 1),
+        csv.ParseOptions(delimiter=";", quote_char=False),
+        csv.ConvertOptions(column_types=_FIELDS, null_values=[]),
+    )
+    return {name: table[name].combine_chunks() for name in _FIELDS.names}
+
+
+def _each(
+    values: pa.DictionaryArray, function: Callable[[bytes], Any], dtype: type[np.generic]
+) -> NDArray[Any]:
+    """`function` of every value, called once for each distinct one."""
+    results: NDArray[Any] = np.array([function(value) for value in values.dictionary.to_pylist()], dtype)
+    return results.take(values.indices.to_numpy())
+
+
+def _is_id(value: bytes) -> bool:
+    try:
+        return is_id(value.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _uuid_bytes(texts: pa.Array) -> pa.Array:
+    digits = texts.buffers()[1][: 36 * len(texts)].to_pybytes().translate(None, b"-")
+    return pa.Array.from_buffers(pa.binary(16), len(texts), [None, pa.py_buffer(binascii.unhexlify(digits))])

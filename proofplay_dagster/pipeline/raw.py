@@ -1,0 +1,119 @@
+"""Broker to `raw_uploads`: the uploads as received, in numbered batches."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import pyarrow as pa
+
+from proofplay_dagster.broker.interface import Delivery, Position, Reader, Upload
+from proofplay_dagster.days import now_ms
+from proofplay_dagster.pipeline import batches
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+# A batch closes at either limit, give or take one upload. They set the importer's memory.
+MAX_BATCH_LINES = 1_100_000
+MAX_BATCH_BYTES = 128 * 1024 * 1024
+# A run ends after this many, so that a long backlog reaches the reports as it drains.
+MAX_BATCHES_A_RUN = 20
+
+INSTANT = pa.timestamp("ms", "UTC")
+_HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64(), "last_offset": pa.int64()}))
+
+
+@dataclass
+class Stored:
+    batches: range
+    uploads: int = 0
+    lines: int = 0  # Newlines, as the endpoint counted them.
+    bytes: int = 0
+    expired_uploads: int = 0
+
+
+def position(warehouse: Warehouse) -> Position:
+    """How far the broker has been stored.
+
+    The warehouse's word counts, not the broker's committed offsets. So a warehouse that is put back
+    to an older state reads again whatever the broker still has.
+    """
+    rows = warehouse.rows(SQL["position"])
+    return Position(rows[0]["topic_id"], dict(rows[0]["next_offsets"])) if rows else Position()
+
+
+def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
+    """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
+    with warehouse.writing(batches.WRITER) as warehouse:
+        after = position(warehouse)
+        until = reader.lag(after).end
+        first = batches.progress(warehouse).stored + 1
+        stored = Stored(range(first, first))
+        while len(stored.batches) < MAX_BATCHES_A_RUN:
+            with watch.timing("consume"):
+                delivery = reader.take(after, until, max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
+            if not delivery.messages and not delivery.holes:
+                break
+            # Stable, so that a screen's uploads keep the broker's order when their times tie.
+            messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
+            uploads = [message.upload for message in messages]
+            origins = [f"{message.partition}:{message.offset}" for message in messages]
+            with watch.timing("insert"):
+                batch = store(warehouse, uploads, origins, "player", delivery)
+            after = delivery.position
+            stored.batches = range(first, batch + 1)
+            stored.uploads += len(uploads)
+            stored.lines += sum(upload.newlines for upload in uploads)
+            stored.bytes += sum(len(upload.body) for upload in uploads)
+            stored.expired_uploads += sum(hole.last_offset - hole.first_offset + 1 for hole in delivery.holes)
+        if stored.batches:
+            with watch.timing("confirm"):
+                reader.confirm(after)  # Only for the broker's own tools: a crash above costs nothing.
+        return stored
+
+
+def store(
+    warehouse: Warehouse,
+    uploads: Sequence[Upload],
+    origins: Sequence[str],
+    source: str,
+    delivery: Delivery | None = None,
+) -> int:
+    """Store uploads, in order of arrival and within the limits of one batch. Returns its number."""
+    with warehouse.writing(batches.WRITER) as warehouse:
+        batch = batches.progress(warehouse).stored + 1
+        batches.undo_unfinished(warehouse, ["raw_uploads"], batch - 1)
+        received = [upload.received_ms for upload in uploads]
+        rows = {
+            "batch": pa.repeat(batch, len(uploads)),
+            "upload": pa.arange(0, len(uploads)),
+            "source": pa.repeat(source, len(uploads)),
+            "origin": origins,
+            "screen_id": [upload.screen_id for upload in uploads],
+            "received_at": pa.array(received, INSTANT),
+            "headers": pa.array([upload.headers for upload in uploads], pa.map_(pa.string(), pa.string())),
+            "gzipped": [upload.gzipped for upload in uploads],
+            "body": pa.array([upload.body for upload in uploads], pa.binary()),
+        }
+        warehouse.insert("raw_uploads", pa.table(rows))
+
+        # A crash above this row reads the same messages again. It cannot lose them.
+        after = delivery.position if delivery else Position()
+        ledger = {
+            "batch": [batch],
+            "uploads": [len(uploads)],
+            "first_received_at": pa.array([min(received, default=now_ms())], INSTANT),
+            "last_received_at": pa.array([max(received, default=now_ms())], INSTANT),
+            "topic_id": [after.topic_id],
+            "next_offsets": pa.array([dict(after.next_offsets)], pa.map_(pa.int32(), pa.int64())),
+            "holes": pa.array([[asdict(hole) for hole in delivery.holes] if delivery else []], _HOLES),
+        }
+        warehouse.insert("raw_batches", pa.table(ledger))
+        return batch
+
+
+def read(warehouse: Warehouse, batch: int) -> pa.Table:
+    """A batch's uploads. The row number is the `upload`."""
+    uploads = warehouse.query(SQL["read"], batch=batch)
+    return uploads.drop_columns("body").append_column("body", uploads["body"].cast(pa.binary()))

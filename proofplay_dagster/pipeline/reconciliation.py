@@ -1,0 +1,63 @@
+"""The books: every line received is accepted, a duplicate or set aside, and every play is summarized."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+from proofplay_dagster import days
+from proofplay_dagster.pipeline import batches
+from proofplay_dagster.pipeline.batches import Counts
+from proofplay_dagster.pipeline.lines import RENUMBERED
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+SUMMARIES = ("daily_delivery", "order_windows", "screen_windows")
+
+
+@dataclass(frozen=True)
+class Books:
+    counts: Counts
+    problems: list[str]
+
+
+def lines(warehouse: Warehouse, loaded: range) -> Books:
+    """What the stage received in some loaded batches, against the rows that the tables really hold."""
+    recorded = batches.counts(warehouse, loaded)
+    found = warehouse.row(SQL["rows"], first=loaded.start, last=loaded.stop - 1, renumbered=RENUMBERED)
+    counts = replace(recorded, **found)
+    problems = [
+        f"{where} {held:,} lines of batches {loaded.start} to {loaded.stop - 1}, but should hold {due:,}."
+        for where, held, due in (
+            ("plays and screen_events hold", counts.accepted, recorded.accepted),
+            ("set_aside_lines holds", counts.set_aside, recorded.set_aside),
+        )
+        if held != due
+    ]
+    if (accounted := counts.accepted + counts.duplicates + counts.set_aside) != counts.received:
+        problems.append(f"{counts.received:,} lines were received, but {accounted:,} are accounted for.")
+    return Books(counts, problems)
+
+
+def summaries(warehouse: Warehouse, day: date) -> dict[str, str]:
+    """Each summary of a day that differs from a plain recount of the lines it claims to count, and how."""
+    start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+    totals = {
+        row["name"]: (row["airings"], row["ms"])
+        for row in warehouse.rows(SQL["totals"], day=day, start_ms=start, end_ms=end)
+    }
+    airings, ms = totals["plays"]
+    return {
+        name: f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has {airings:,} and "
+        f"{ms:,} ms. Run `proofplay recalculate --from {day} --to {day}`."
+        for name in SUMMARIES
+        if (held := totals.get(name, (0, 0))) != (airings, ms)
+    }
+
+
+def everything(warehouse: Warehouse) -> Books:
+    """The books of every loaded batch and every summarized day."""
+    books = lines(warehouse, range(1, batches.progress(warehouse).loaded + 1))
+    for day in warehouse.query(SQL["summarized_days"])["day"].to_pylist():
+        books.problems.extend(summaries(warehouse, day).values())
+    return books

@@ -1,0 +1,84 @@
+"""`raw_uploads` to `staged_lines` and `set_aside_lines`: parsed, checked and deduplicated."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from proofplay_dagster.days import DAY_MS
+from proofplay_dagster.pipeline import batches, clocks, duplicates, parsing, raw, set_aside, spans
+from proofplay_dagster.pipeline.duplicates import Fate
+from proofplay_dagster.pipeline.lines import RENUMBERED, TYPES, Reason, column, timeline
+from proofplay_dagster.pipeline.parsing import Parsed
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
+
+_TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
+
+
+def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
+    """Stage every stored batch that is not staged yet, in order. Returns their numbers."""
+    with warehouse.writing(batches.WRITER) as warehouse:
+        progress = batches.progress(warehouse)
+        waiting = range(progress.staged + 1, progress.stored + 1)
+        if waiting:
+            batches.undo_unfinished(warehouse, _TABLES, progress.staged)
+        for batch in waiting:
+            with watch.timing("read"):
+                uploads = raw.read(warehouse, batch)
+            with watch.timing("parse"):
+                parsed = parsing.parse(uploads)
+            _stage(warehouse, batch, parsed, watch)
+        return waiting
+
+
+def _stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> None:
+    with watch.timing("check"):
+        lines = clocks.settle(warehouse, batch, parsed, warehouse.home.settings.first_day)
+    with watch.timing("sort"):
+        lines = lines.take(
+            np.argsort(timeline(column(lines, "screen"), column(lines, "start_ms")), kind="stable")
+        )
+    with watch.timing("deduplicate"):
+        fates = duplicates.fates(warehouse, lines, parsed)
+        tally = np.bincount(fates, minlength=len(Fate)).tolist()
+        conflicts = lines.filter(fates == Fate.CONFLICT.value)
+        parsed.rejects.add(conflicts, np.full(conflicts.num_rows, Reason.CONFLICT, np.uint8))
+        is_renumbered = fates == Fate.RENUMBERED.value
+        types = np.where(is_renumbered, np.int8(TYPES.index(RENUMBERED)), column(lines, "type"))
+        lines = lines.drop_columns("type").append_column("type", pa.array(types))
+        lines = lines.filter((fates == Fate.NEW.value) | is_renumbered)
+    with watch.timing("insert"):
+        if lines.num_rows:
+            warehouse.insert("staged_lines", _staged_rows(batch, lines, parsed))
+            spans.store(warehouse, batch, lines, parsed.screens)
+        rejects = parsed.rejects.table()
+        set_aside.store(warehouse, batch, parsed.uploads, rejects)
+
+        # A crash above this row stages the batch again from nothing, so it never meets its own lines.
+        counts = batches.Counts(
+            received=parsed.received,
+            accepted=tally[Fate.NEW],
+            duplicates=tally[Fate.DUPLICATE] + tally[Fate.RENUMBERED],
+            set_aside=rejects.num_rows,
+        )
+        warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
+
+
+def _staged_rows(batch: int, lines: pa.Table, parsed: Parsed) -> pa.Table:
+    received, upload = column(parsed.uploads, "received_ms"), column(lines, "upload")
+    return pa.table(
+        {
+            "batch": np.full(lines.num_rows, batch, np.uint32),
+            "screen_id": pa.DictionaryArray.from_arrays(column(lines, "screen"), parsed.screens),
+            "started_at": lines["start_ms"].cast(raw.INSTANT),
+            **{name: lines[name] for name in ("boot", "seq", "order_id", "content_id", "duration_ms")},
+            "type": pa.DictionaryArray.from_arrays(column(lines, "type"), list(TYPES)),
+            "clock_offset_ms": pc.subtract(lines["start_ms"], lines["sent_ms"]),
+            "uuid": pa.ExtensionArray.from_storage(pa.uuid(), lines["uuid"].combine_chunks()),
+            "source": parsed.uploads["source"].combine_chunks().dictionary_encode().take(upload),
+            "received_at": pa.array(received[upload], raw.INSTANT),
+            "received_on": np.full(lines.num_rows, received.max() // DAY_MS, np.uint16),
+        }
+    )
