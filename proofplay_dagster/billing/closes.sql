@@ -1,0 +1,2 @@
+-- name: ledger
+SELECT * FROM closes ORDER BY month;

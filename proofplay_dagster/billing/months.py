@@ -1,0 +1,33 @@
+"""A month of the network's calendar."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from proofplay_dagster.errors import ProofplayError
+
+
+@dataclass(frozen=True, order=True)
+class Month:
+    first_day: date
+
+    @classmethod
+    def of(cls, day: date) -> "Month":
+        return cls(day.replace(day=1))
+
+    @classmethod
+    def parse(cls, text: str) -> "Month":
+        if not re.fullmatch(r"20[0-9]{2}-(0[1-9]|1[0-2])", text):
+            raise ProofplayError(f"{text!r} is not a month such as 2026-10, in the years 2000 to 2099.")
+        return cls(date.fromisoformat(f"{text}-01"))
+
+    @property
+    def last_day(self) -> date:
+        return self.next.first_day - timedelta(days=1)
+
+    @property
+    def next(self) -> "Month":
+        return Month.of(self.first_day + timedelta(days=31))
+
+    def __str__(self) -> str:
+        return f"{self.first_day:%Y-%m}"

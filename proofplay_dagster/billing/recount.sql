@@ -1,0 +1,31 @@
+-- name: screens
+SELECT CAST(p.screen_id AS String) AS screen_id, count() AS airings
+FROM plays AS p
+WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
+GROUP BY p.screen_id
+ORDER BY screen_id;
+
+-- name: some_screens
+SELECT CAST(p.screen_id AS String) AS screen_id, count() AS airings
+FROM plays AS p
+WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
+    AND p.screen_id IN (SELECT screen_id FROM wanted_screens)
+GROUP BY p.screen_id
+ORDER BY screen_id;
+
+-- name: plays
+SELECT screen_id, started_at, boot, seq, clock_offset_ms, duration_ms, type, order_id, content_id, source, received_at, batch
+FROM plays
+WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
+    AND screen_id IN (SELECT screen_id FROM wanted_screens);
+
+-- name: airings
+SELECT * FROM ($plays)
+WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
+    AND order_id IN (SELECT order_id FROM wanted_orders);
+
+-- name: billable
+SELECT order_id, {day:Date} AS day, screen_id, toInt64(count()) AS plays
+FROM ($judged)
+WHERE reason = 0
+GROUP BY order_id, screen_id;
