@@ -183,6 +183,8 @@ class Core:
             self._event("shutdown", is_last=True)
         if self.recorder.waiting:
             self._store(self.recorder.take(stamp), stamp)
+        else:
+            self._spool.catch_up()
         if self._clock.hardware_proven_ms != self._hardware_proven_ms:
             with suppress(OSError):
                 publish(self._card, _HARDWARE_NOTE, b"%d" % self._clock.hardware_proven_ms)

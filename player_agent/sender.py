@@ -179,7 +179,7 @@ class Sender:
             now_ms = now.base_ms + now.taken_ms if now.is_verified else None
         answer = self._link.exchange(request, now_ms)
         answered_ms = self._host.uptime_ms()
-        server_ms, resolution_ms = _number(answer.headers.get(protocol.TIME_HEADER.lower())), 1
+        server_ms, resolution_ms = _number(answer.headers.get(protocol.TIME_HEADER.lower())), 0
         if not server_ms and answer.status == 202:
             server_ms, resolution_ms = _date_ms(answer.headers.get("date")), 1000
         if server_ms >= EARLIEST_MS:

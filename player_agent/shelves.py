@@ -13,7 +13,6 @@ from player_agent.pieces import Entry, Piece
 log = logging.getLogger("player_agent")
 
 _GONE = ".gone"  # In RAM, for a file that a read-only card would not let go.
-_MOVED_AT_ONCE = 50
 
 
 class Shelves:
@@ -65,9 +64,9 @@ class Shelves:
             self._off_card[piece.entry] = self._heap
 
     def catch_up(self) -> bool:
-        """Do some of what the card refused earlier, oldest first. False if it still refuses."""
+        """Do what the card refused earlier, oldest first. False if it still refuses."""
         self.remove([])
-        for entry in sorted(self._off_card)[:_MOVED_AT_ONCE]:
+        for entry in sorted(self._off_card):
             try:
                 piece = self.read(entry)
             except OSError:

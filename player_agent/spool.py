@@ -57,6 +57,12 @@ class Spool:
         while self.lines > MAX_BACKLOG_LINES or len(self._queue) > self._max_pieces:
             self._drop_oldest()
 
+    def catch_up(self) -> bool:
+        """Move to the card what it refused earlier. False if it still refuses."""
+        is_caught_up = self._shelves.catch_up()
+        self._release_parts()
+        return is_caught_up
+
     def evidence(self, os_boot: str, on_card: bool = False) -> Stamp | None:
         """The last that these pieces know about the time in one boot of the operating system."""
         return _evidence(self._shelves, self._queue, os_boot, on_card)
@@ -109,9 +115,8 @@ class Spool:
         return piece
 
     def _keep(self, piece: Piece) -> None:
-        if not (self._shelves.catch_up() and self._shelves.put_on_card(piece)):
+        if not (self.catch_up() and self._shelves.put_on_card(piece)):
             self._shelves.put_in_ram(piece)
-        self._release_parts()
 
     def _release_parts(self) -> None:
         """Remove the parts of each seal that is as safe as they are."""

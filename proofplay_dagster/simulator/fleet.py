@@ -1,0 +1,140 @@
+"""A seeded fleet of lift and mall screens, run for some days that are already past."""
+
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from random import Random
+from zoneinfo import ZoneInfo
+
+from player_agent.link import HttpLink, Link
+from proofplay_dagster import days
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.simulator.faults import FAULTS
+from proofplay_dagster.simulator.ledger import Injection, Ledger
+from proofplay_dagster.simulator.link import TranslatingLink
+from proofplay_dagster.simulator.machine import Machine
+from proofplay_dagster.simulator.screen import Screen, Spot
+
+MAX_SCREEN_DAYS = 2000  # The ledger holds every airing in memory, about 1,900 to a screen's day.
+
+ORDERS = {
+    "SIM-BANK": 30,
+    "SIM-CINEMA": 30,
+    "SIM-GYM": 15,
+    "SIM-PHARMACY": 20,
+    "SIM-PHONE": 20,
+    "SIM-SCHOOL": 30,
+    "SIM-SODA": 15,
+    "SIM-TRAVEL": 20,
+}  # With their spot lengths in seconds.
+
+_VENUES = {"LIFT": (time(8), time(19)), "MALL": (time(10), time(22))}
+_HOUSE = Spot("", "news-and-weather", 30)
+_ORDERS_IN_A_LOOP = 5
+_SCREENS_AT_ONCE = 8  # So that the broker's fsyncs overlap.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One screen, in the terms that a catalogue needs."""
+
+    screen_id: str
+    venue_type: str
+    opens: time
+    closes: time
+    loop: list[Spot]
+    fault: str | None
+
+
+class Fleet:
+    """`faulty` is the share of screens with a fault. They take the faults in the order of `FAULTS`."""
+
+    def __init__(
+        self,
+        screens: int,
+        first_day: date,
+        last_day: date,
+        zone: ZoneInfo,
+        seed: int = 0,
+        faulty: float = 0.1,
+    ) -> None:
+        self.days, self.zone = days.between(first_day, last_day), zone
+        if screens * len(self.days) > MAX_SCREEN_DAYS:
+            raise ProofplayError(
+                f"{screens:,} screens for {len(self.days):,} days is over {MAX_SCREEN_DAYS:,} screen-days. "
+                "Simulate less at a time, or use --bulk."
+            )
+        self._seed = f"{seed}/{first_day}"
+        random = Random(seed)
+        unlucky = random.sample(range(screens), round(screens * faulty))
+        faults = {number: list(FAULTS)[place % len(FAULTS)] for place, number in enumerate(unlucky)}
+        self.plans = []
+        for number in range(screens):
+            venue = "MALL" if number % 4 == 3 else "LIFT"
+            orders = random.sample(sorted(ORDERS), _ORDERS_IN_A_LOOP)
+            loop = [
+                Spot(order, f"{order[4:].lower()}-{random.choice('ab')}", ORDERS[order]) for order in orders
+            ]
+            screen_id = f"SIM-{venue}-{number + 1:04}"
+            self.plans.append(
+                Plan(screen_id, venue.lower(), *_VENUES[venue], [*loop, _HOUSE], faults.get(number))
+            )
+
+    @property
+    def screen_ids(self) -> list[str]:
+        return [plan.screen_id for plan in self.plans]
+
+    def upload_to(
+        self, url: str, tokens: Mapping[str, str], tell: Callable[[], object] = lambda: None
+    ) -> Ledger:
+        """Run against a real endpoint. `tell` is called as each screen finishes."""
+        if days.end_ms(self.days[-1], self.zone) > days.now_ms():
+            raise ProofplayError(
+                f"{self.days[-1]} is not over yet, and the server takes no plays from the future."
+            )
+        return self.run(
+            lambda machine: TranslatingLink(HttpLink(url, allow_http=True), machine), tokens, tell
+        )
+
+    def run(
+        self,
+        connect: Callable[[Machine], Link],
+        tokens: Mapping[str, str],
+        tell: Callable[[], object] = lambda: None,
+    ) -> Ledger:
+        """Run every screen to the last day's closing, by when it has uploaded all that it has."""
+        ledger = Ledger()
+        agent_log = logging.getLogger("player_agent")
+        level = agent_log.level
+        agent_log.setLevel(logging.CRITICAL)  # The faults are on purpose.
+        threads = ThreadPoolExecutor(_SCREENS_AT_ONCE)
+        try:
+            for own in threads.map(lambda plan: self._run(plan, tokens[plan.screen_id], connect), self.plans):
+                ledger.airings += own.airings
+                ledger.faults += own.faults
+                tell()
+        finally:
+            threads.shutdown(cancel_futures=True)
+            agent_log.setLevel(level)
+        return ledger
+
+    def _run(self, plan: Plan, token: str, connect: Callable[[Machine], Link]) -> Ledger:
+        random = Random(f"{self._seed}/{plan.screen_id}")
+        hours = [(self._ms(day, plan.opens), self._ms(day, plan.closes)) for day in self.days]
+        first_ms, last_ms = hours[0][0], hours[-1][1]
+        machine = Machine(first_ms - 1, random)
+        screen = Screen(plan.screen_id, token, plan.loop, machine, connect(machine), random)
+        faults = []
+        if plan.fault:
+            start_ms, end_ms = FAULTS[plan.fault](screen, first_ms)
+            faults.append(Injection(plan.screen_id, plan.fault, start_ms, min(end_ms, last_ms)))
+        for opens_ms, closes_ms in hours:
+            screen.at(opens_ms, screen.open)
+            screen.at(closes_ms, screen.close if closes_ms < last_ms else screen.finish)
+        screen.run(last_ms)
+        return Ledger(screen.airings, faults)
+
+    def _ms(self, day: date, local: time) -> int:
+        return int(datetime.combine(day, local, self.zone).timestamp()) * 1000
