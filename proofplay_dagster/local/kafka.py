@@ -54,6 +54,7 @@ def launch(home: Home) -> Launch:
                 *java,
                 "kafka.tools.StorageTool",
                 "format",
+                "--ignore-formatted",
                 f"--cluster-id={cluster_id}",
                 f"--config={settings}",
             ],

@@ -39,7 +39,7 @@ def running(
 ) -> Iterator[dict[str, str]]:
     """Run every role, or `only` one, and yield each role's address once all are ready.
 
-    `tell` gets a sentence, on another thread, whenever a part goes down or comes back.
+    `tell` gets a sentence at the start, and then, on another thread, whenever a part goes down or comes back.
     """
     roles = {name: role for name, role in ROLES.items() if only in (None, name)}
     elsewhere = {services.KAFKA: home.settings.broker_url, services.WAREHOUSE: home.settings.clickhouse_url}
@@ -51,6 +51,7 @@ def running(
         for name in roles:
             stack.enter_context(_sole_runner(home, name))
         _check(home, own)
+        tell(f"Starting Proofplay in {home.path}.")
         for leases in (shared, own):
             stack.callback(_stop_together, list(leases.values()))
         for lease in shared.values():

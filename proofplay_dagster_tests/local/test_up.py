@@ -115,6 +115,9 @@ def test_only_ingest_is_restarted_and_leaves_nothing_even_if_up_is_killed(home, 
         read_until(process, "is ready")
         [endpoint] = services.health(home)
         os.kill(endpoint.pid, signal.SIGKILL)
+        endpoint = running_again(home, endpoint)
+        for worker in psutil.Process(endpoint.pid).children():
+            worker.kill()
         running_again(home, endpoint)
         assert upload(home) == 202
         process.kill()
