@@ -6,7 +6,6 @@ import atexit
 import logging
 import os
 import signal
-import tempfile
 import threading
 import zlib
 from collections.abc import Callable
@@ -179,7 +178,7 @@ _open_agents: list[Agent] = []
 
 def default_runtime(spool: Path) -> Path:
     """A RAM-backed folder that is this user's and this spool's alone."""
-    root = Path("/dev/shm") if Path("/dev/shm").is_dir() else Path(tempfile.gettempdir())
+    root = Path("/dev/shm") if Path("/dev/shm").is_dir() else Path(os.environ.get("TMPDIR", "/tmp"))
     return root / f"proofplay-agent-{os.getuid()}-{zlib.crc32(os.fsencode(spool.resolve())):08x}"
 
 

@@ -9,7 +9,9 @@ import os
 import signal
 import sys
 import threading
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from player_agent import __version__
 from player_agent.agent import Agent, default_runtime
@@ -107,6 +109,12 @@ def _agent(options: argparse.Namespace) -> Agent:
     )
 
 
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # Asking the terminal for its width would load shutil, bz2 and lzma for good.
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=100), **options)
+
+
 def _parser() -> argparse.ArgumentParser:
     def option(
         parser: argparse.ArgumentParser, name: str, kind: type, text: str, default: object = None
@@ -115,10 +123,10 @@ def _parser() -> argparse.ArgumentParser:
         suffix = "" if default is None else f" (default: {default})"
         parser.add_argument(f"--{name}", type=kind, default=given or default, help=text + suffix)
 
-    folders = argparse.ArgumentParser(add_help=False)
+    folders = _Parser(add_help=False)
     option(folders, "spool", Path, "the folder on the card", SYSTEM_SPOOL)
     option(folders, "runtime", Path, "a folder in RAM, for the journal and the socket")
-    server = argparse.ArgumentParser(add_help=False)
+    server = _Parser(add_help=False)
     option(server, "url", str, "the ingest endpoint, such as https://ingest.example.com")
     option(server, "screen", str, "this screen's id")
     option(server, "token-file", Path, f"a file with this screen's token, in place of {PREFIX}TOKEN")
@@ -132,7 +140,7 @@ def _parser() -> argparse.ArgumentParser:
         help="send the token without TLS to another machine, as inside a VPN",
     )
 
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="proofplay-agent",
         description="Records what a screen played, and gets it to Proofplay.",
         epilog=f"An option can also be a variable: --ca-file is {PREFIX}CA_FILE.",

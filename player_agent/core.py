@@ -21,6 +21,7 @@ from player_agent.spool import MAX_BACKLOG_PIECES, Spool
 FLUSH_MS = 300_000
 UPLOAD_MS = 900_000
 _FIRST_CALL_MS = 60_000
+_MAX_UNFLUSHED_LINES = 2000
 _HARDWARE_NOTE = "hardware-clock"
 
 
@@ -99,7 +100,7 @@ class Core:
                 self._flush()
             elif not self._stamp.is_verified and self._clock.stamp().is_verified:
                 self._flush()  # This piece's stamp dates all the earlier ones, even after a power cut.
-            elif self.recorder.waiting >= MAX_PIECE_LINES:
+            elif self.recorder.waiting >= _MAX_UNFLUSHED_LINES:
                 self._flush()
             if now_ms >= self._upload_ms:
                 self._upload_ms = _next(self._upload_ms, self._upload_every_ms, now_ms)

@@ -1,10 +1,13 @@
 """A flat folder of files, in single operations, so that a test can cut the power between any two."""
 
+# ruff: noqa: PTH - pathlib interns each name, and Python 3.12 never frees those: a leak in a run of years.
+
 from __future__ import annotations
 
 import errno
 import fcntl
 import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +21,7 @@ UNFINISHED = "unfinished"
 class Folder(Protocol):
     """Any method may raise `OSError`. Nothing is durable before `sync`."""
 
-    def names(self) -> list[str]: ...
+    def names(self) -> Iterable[str]: ...
 
     def read(self, name: str) -> bytes: ...
 
@@ -80,33 +83,40 @@ class DiskFolder:
             os.close(self._lock)
             self._lock = None
 
-    def names(self) -> list[str]:
-        return os.listdir(self.path)  # noqa: PTH208 - a Path for each of 12,000 files costs megabytes.
+    def names(self) -> Iterator[str]:
+        with os.scandir(self.path) as files:  # One at a time: there may be 12,000.
+            yield from (file.name for file in files)
 
     def read(self, name: str) -> bytes:
-        return (self.path / name).read_bytes()
+        with open(self._at(name), "rb") as file:
+            return file.read()
 
     def write(self, name: str, data: bytes) -> None:
-        (self.path / name).write_bytes(data)
+        with open(self._at(name), "wb") as file:
+            file.write(data)
 
     def append(self, name: str, data: bytes) -> None:
         if self._appending is None or self._appending[0] != name:
             self._stop_appending()
-            self._appending = name, os.open(self.path / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._appending = name, os.open(self._at(name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         os.write(self._appending[1], data)
 
     def rename(self, name: str, new_name: str) -> None:
-        (self.path / name).replace(self.path / new_name)
+        os.replace(self._at(name), self._at(new_name))
 
     def remove(self, name: str) -> None:
-        (self.path / name).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(self._at(name))
 
     def sync(self, name: str) -> None:
-        descriptor = os.open(self.path / name, os.O_RDONLY)
+        descriptor = os.open(self._at(name), os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+    def _at(self, name: str) -> str:
+        return f"{self.path}/{name}"
 
     def _stop_appending(self) -> None:
         if self._appending is not None:

@@ -8,19 +8,21 @@ from __future__ import annotations
 
 import re
 import sys
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
 from player_agent.clock import DOUBTED, Stamp
 from player_agent.protocol import CORRECTED_HEADER, UNVERIFIED_HEADER
 
-MAX_PIECE_LINES = 2000
+MAX_PIECE_LINES = 500
 
 _NAME = re.compile(r"(\d{10})-([0-9a-f]{12})-(\d+)-(\d+)-(\d+)\.(lines|sealed)", re.ASCII)
 _STAMP = b"#stamp "
 _TORN = b"torn "  # No boot number starts so, which makes the server set the text aside.
 _MAX_TORN_ROWS = 20
 _MAX_TORN_BYTES = 400
+_shared_int = lru_cache(maxsize=64)(int)  # A month of backlog names the same few boots 8,640 times.
 
 
 class Entry(NamedTuple):
@@ -39,7 +41,9 @@ class Entry(NamedTuple):
         if not match:
             return None
         number, os_boot, boot, first, last, kind = match.groups()
-        return cls(int(number), sys.intern(os_boot), int(boot), int(first), int(last), kind == "sealed")
+        return cls(
+            int(number), sys.intern(os_boot), _shared_int(boot), int(first), int(last), kind == "sealed"
+        )
 
     @property
     def name(self) -> str:

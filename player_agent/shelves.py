@@ -26,14 +26,13 @@ class Shelves:
         """The pieces that earlier runs left."""
         with suppress(OSError):
             self._card.sync(ITSELF)  # A crash may have left a seal that is visible but not yet durable.
-        on_card = set(entries(self._card))
-        for entry in entries(self._ram):
-            if entry in on_card:
-                self._remove_from(self._ram, entry.name)
-            else:
-                self._off_card[entry] = self._ram
+        self._off_card = dict.fromkeys(entries(self._ram), self._ram)
         self._stuck = set(entries(self._ram, _GONE))
-        return [*(on_card - self._stuck), *self._off_card]
+        on_card = entries(self._card)
+        for entry in on_card:
+            if entry in self._off_card:  # A crash came in the middle of its move.
+                self._remove_from(self._off_card.pop(entry), entry.name)
+        return [*(entry for entry in on_card if entry not in self._stuck), *self._off_card]
 
     def is_on_card(self, entry: Entry) -> bool:
         return entry not in self._off_card
@@ -115,8 +114,7 @@ class Shelves:
 def entries(folder: Folder, suffix: str = "") -> list[Entry]:
     """The pieces in a folder. One that cannot be listed has none."""
     try:
-        names = folder.names()
+        parsed = (Entry.parse(name.removesuffix(suffix)) for name in folder.names() if name.endswith(suffix))
+        return [entry for entry in parsed if entry]
     except OSError:
         return []
-    parsed = (Entry.parse(name.removesuffix(suffix)) for name in names if name.endswith(suffix))
-    return [entry for entry in parsed if entry]

@@ -97,7 +97,7 @@ class Spool:
         head = self._queue[0]
         on_card = self._shelves.is_on_card(head)
         run = []
-        for entry in self._queue:
+        for entry in self._queue[:MAX_PIECE_LINES]:
             if entry.number > through or self._shelves.is_on_card(entry) != on_card:
                 break
             run.append(entry)

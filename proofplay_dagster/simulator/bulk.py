@@ -32,7 +32,8 @@ class BulkFleet:
     """Screens that each play a loop of 25 spots back to back, and upload every 15 minutes.
 
     `resent` is the share of uploads that come twice, in the same cycle or the next. `late` is the share
-    of screens whose lines are one to `late_hours` hours old when they arrive.
+    of screens whose lines are one to `late_hours` hours old when they arrive. `prefix` starts every screen
+    and order id.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class BulkFleet:
         late: float = 0.0,
         late_hours: int = 6,
         seed: int = 0,
+        prefix: str = "",
     ) -> None:
         lengths = sorted(set(_LOOP_SECONDS))
         if screens < 1 or orders < len(lengths):
@@ -53,8 +55,8 @@ class BulkFleet:
         self._uuids, self._resent, self._seed = uuids, resent, seed
         random = np.random.default_rng(seed)
 
-        self.screens = [f"SP-{number:05}" for number in range(1, screens + 1)]
-        self.orders = [f"PI-{number:05}" for number in range(1, orders + 1)]
+        self.screens = [f"{prefix}SP-{number:05}" for number in range(1, screens + 1)]
+        self.orders = [f"{prefix}PI-{number:05}" for number in range(1, orders + 1)]
         seconds = np.concatenate([lengths, random.choice(_LOOP_SECONDS, orders - len(lengths))])
         self.spot_seconds: dict[str, int] = dict(zip(self.orders, seconds.tolist(), strict=True))
 

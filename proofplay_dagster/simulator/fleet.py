@@ -48,6 +48,11 @@ class Plan:
     fault: str | None
 
 
+def check_past(day: date, zone: ZoneInfo) -> None:
+    if days.end_ms(day, zone) > days.now_ms():
+        raise ProofplayError(f"{day} is not over yet, and the server takes no plays from the future.")
+
+
 class Fleet:
     """`faulty` is the share of screens with a fault. They take the faults in the order of `FAULTS`."""
 
@@ -61,6 +66,7 @@ class Fleet:
         faulty: float = 0.1,
     ) -> None:
         self.days, self.zone = days.between(first_day, last_day), zone
+        check_past(last_day, zone)
         if screens * len(self.days) > MAX_SCREEN_DAYS:
             raise ProofplayError(
                 f"{screens:,} screens for {len(self.days):,} days is over {MAX_SCREEN_DAYS:,} screen-days. "
@@ -90,10 +96,6 @@ class Fleet:
         self, url: str, tokens: Mapping[str, str], tell: Callable[[], object] = lambda: None
     ) -> Ledger:
         """Run against a real endpoint. `tell` is called as each screen finishes."""
-        if days.end_ms(self.days[-1], self.zone) > days.now_ms():
-            raise ProofplayError(
-                f"{self.days[-1]} is not over yet, and the server takes no plays from the future."
-            )
         return self.run(
             lambda machine: TranslatingLink(HttpLink(url, allow_http=True), machine), tokens, tell
         )

@@ -1,9 +1,10 @@
 """What truly happened in a simulation, for comparing with what the server reports."""
 
+import csv
 from collections import Counter
-from dataclasses import dataclass, field
-from datetime import date
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
+from typing import Literal, TextIO, get_args
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster import days
@@ -42,10 +43,17 @@ class Ledger:
     airings: list[Airing] = field(default_factory=list)
     faults: list[Injection] = field(default_factory=list)
 
-    def counted(self, zone: ZoneInfo) -> Counter[tuple[str, str, date]]:
-        """The airings that reports must show, by order, screen and day. House content is under ""."""
-        return Counter(
-            (airing.order_id, airing.screen_id, days.instant(airing.start_ms, zone).date())
-            for airing in self.airings
-            if airing.fate == "counted"
-        )
+    def by_day(self, zone: ZoneInfo) -> list[dict[str, object]]:
+        """A row for each day: how many airings played, and how many of them met each fate."""
+        fates = Counter((days.instant(airing.start_ms, zone).date(), airing.fate) for airing in self.airings)
+        rows: list[dict[str, object]] = []
+        for day in sorted({day for day, _ in fates}):
+            counts = {fate: fates[day, fate] for fate in get_args(Fate)}
+            rows.append({"day": day, "played": sum(counts.values()), **counts})
+        return rows
+
+    def write_csv(self, file: TextIO) -> None:
+        names = [column.name for column in fields(Airing)]
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(names)
+        writer.writerows(map(attrgetter(*names), self.airings))

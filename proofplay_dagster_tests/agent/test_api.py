@@ -28,11 +28,13 @@ def open_agent(server, tmp_path):
 def run_player(server, tmp_path, script):
     opening = (
         "import os, signal, sys, time; from player_agent import Agent\n"
-        "agent = Agent(sys.argv[1], 'LIFT-1', 'token', sys.argv[2] + '/spool', runtime=sys.argv[2] + '/ram')\n"
+        "agent = Agent(sys.argv[1], 'LIFT-1', 'token', sys.argv[2], runtime=sys.argv[3])\n"
     )
 
     return subprocess.run(
-        [PYTHON, "-c", opening + script, server.url, tmp_path], cwd=ROOT, timeout=60
+        [PYTHON, "-c", opening + script, server.url, tmp_path / "spool", tmp_path / "ram"],
+        cwd=ROOT,
+        timeout=60,
     ).returncode
 
 

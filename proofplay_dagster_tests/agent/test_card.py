@@ -34,7 +34,7 @@ def test_a_day_takes_at_most_400_writes_even_on_a_bad_link():
 def test_file_and_folder_are_synced_around_the_rename(tmp_path, monkeypatch):
     synced = []
     monkeypatch.setattr(
-        os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, os.listdir(tmp_path)))
+        os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, [*DiskFolder(tmp_path).names()]))
     )
     publish(DiskFolder(tmp_path), "piece", b"lines")
     assert synced == [

@@ -1,0 +1,1 @@
+"""`proofplay demo`: the whole product, with a simulated fleet, in a home of its own."""
