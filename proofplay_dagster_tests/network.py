@@ -98,16 +98,24 @@ class Network:
     def reader(self):
         return closing(open_reader(self.home.settings.broker_url))
 
-    def catch_up(self):
-        """What `proofplay sync` does, without the second that Dagster's runs take."""
+    def import_waiting(self):
+        """From the broker to the main tables."""
         with self.reader() as reader:
             raw.drain(self.warehouse, reader, Stopwatch())
+        self.stage_and_load()
+
+    def stage_and_load(self):
+        stage.stage_waiting(self.warehouse, Stopwatch())
+        main_tables.load_waiting(self.warehouse, Stopwatch())
+
+    def catch_up(self):
+        """What `proofplay sync` does, without the second that Dagster's runs take."""
+        self.import_waiting()
         self.carry_on()
 
     def carry_on(self):
         """From raw_uploads to the summaries."""
-        stage.stage_waiting(self.warehouse, Stopwatch())
-        main_tables.load_waiting(self.warehouse, Stopwatch())
+        self.stage_and_load()
         for day in marks.stale_days(self.warehouse):
             summaries.refresh(self.warehouse, day, Stopwatch())
 

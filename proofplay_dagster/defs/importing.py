@@ -15,7 +15,7 @@ GROUP = "import"
 lines_reconcile = dg.AssetCheckSpec(
     "lines_reconcile",
     asset="plays",
-    description="For the batches of this run: received = accepted + duplicates + set aside, counted in the tables.",
+    description="In this run's batches, received = accepted + duplicates + set aside, by the tables' rows.",
 )
 
 

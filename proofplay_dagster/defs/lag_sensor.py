@@ -23,7 +23,7 @@ PAUSE_AFTER_FAILURE_SECONDS = 15
 def lag_sensor(
     context: dg.SensorEvaluationContext, clickhouse: ClickHouse, broker: Broker
 ) -> dg.RunRequest | dg.SkipReason:
-    """Starts an import when enough uploads wait, the oldest has waited long enough, or a batch was left halfway.
+    """Starts an import when enough uploads wait, one has waited long enough, or a batch was left halfway.
 
     It consumes nothing and uses no run key, so after a failed run it finds the same work and asks again.
     """

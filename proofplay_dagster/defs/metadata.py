@@ -5,6 +5,7 @@ from collections.abc import Collection
 import dagster as dg
 
 from proofplay_dagster.pipeline.batches import Counts
+from proofplay_dagster.pipeline.reconciliation import SUMMARIES
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse
@@ -16,7 +17,7 @@ def result(
     """The materialization of the asset that is named after `table`."""
     columns = [
         dg.TableColumn(column["name"], column["type"], column["comment"] or None)
-        for column in schema.columns(warehouse, table)
+        for column in schema.columns(warehouse, table, "summaries" if table in SUMMARIES else None)
     ]
     return dg.MaterializeResult(
         asset_key=table,

@@ -84,8 +84,8 @@ def refresh_summaries(
     queued = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=REFRESH))
     asked = {run.tags.get("dagster/partition") for run in queued}
     return [
-        # Ahead of a backfill's runs, which may be many.
-        dg.RunRequest(partition_key=day, tags={**REFRESH, "dagster/priority": "1"})
+        # A schedule's run keys last one tick. The priority puts it ahead of a backfill's many runs.
+        dg.RunRequest(run_key=day, partition_key=day, tags={**REFRESH, "dagster/priority": "1"})
         for day in stale
         if day not in asked and partitions.days.has_partition_key(day)  # One bad key would fail the tick.
     ] or dg.SkipReason("No day has changed.")

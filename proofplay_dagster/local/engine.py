@@ -63,9 +63,13 @@ async def _receive(request: Request, folder: Path) -> _Query:
                 else:
                     query.fields[name] = value
     elif content_type == "application/octet-stream":
-        query.rows = folder / "rows"
+        query.rows, statement = folder / "rows", b""
         with query.rows.open("wb") as file:
             async for chunk in request.stream():
+                if "query" not in query.fields:  # Then it is the body's first line.
+                    statement, newline, chunk = (statement + chunk).partition(b"\n")
+                    if newline:
+                        query.fields["query"] = statement.decode()
                 file.write(chunk)
     elif body := await request.body():
         query.fields["query"] = body.decode()

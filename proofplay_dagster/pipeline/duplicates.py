@@ -66,13 +66,13 @@ def _earlier_lines(warehouse: Warehouse, lines: pa.Table, screens: pa.Array, rec
         SQL["cells"], tables={"probes": probes}, since_ms=received_ms - CONFLICT_WINDOW_MS
     )
 
-    found = [warehouse.query(SQL["staged"], tables={"cells": cells}, renumbered=RENUMBERED)]
+    def lines_in(table: str, cells: pa.Table) -> pa.Table:
+        return warehouse.query(SQL["lines"], tables={"cells": cells}, table=table, renumbered=RENUMBERED)
+
+    found = [lines_in("staged_lines", cells)]
     older = cells.filter(pc.invert(pc.is_in(cells["batch"], pc.unique(found[0]["batch"]))))
-    if older.num_rows:
-        found += [
-            warehouse.query(SQL["loaded"], tables={"cells": older}, table=table, renumbered=RENUMBERED)
-            for table in ("plays", "screen_events")
-        ]
+    if older.num_rows:  # Their batches have left the stage.
+        found += [lines_in("plays", older), lines_in("screen_events", older)]
     earlier = pa.concat_tables(found)
     screen = pc.index_in(earlier["screen_id"], screens)
     return earlier.drop_columns(["batch", "screen_id"]).append_column("screen", screen)

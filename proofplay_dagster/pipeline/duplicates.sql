@@ -19,19 +19,11 @@ WHERE s.batch >= (
     )
     AND s.first_seq <= p.last AND p.first <= s.last_seq;
 
--- name: staged
-SELECT
-    batch, screen_id, boot, seq, toUnixTimestamp64Milli(started_at) - clock_offset_ms AS sent_ms,
-    UUIDToNum(uuid) AS uuid, toUnixTimestamp64Milli(received_at) AS received_ms,
-    CAST(type = {renumbered:String}, 'Bool') AS renumbered
-FROM staged_lines
-PREWHERE batch IN (SELECT batch FROM cells) AND screen_id IN (SELECT screen_id FROM cells)
-WHERE (batch, screen_id, intDiv(toUnixTimestamp64Milli(started_at), 3600000)) IN (SELECT batch, screen_id, hour FROM cells);
-
--- name: loaded
+-- name: lines
 SELECT
     batch, screen_id, boot, seq, toUnixTimestamp64Milli(started_at) - clock_offset_ms AS sent_ms,
     UUIDToNum(uuid) AS uuid, toUnixTimestamp64Milli(received_at) AS received_ms,
     CAST(type = {renumbered:String}, 'Bool') AS renumbered
 FROM {table:Identifier}
+PREWHERE screen_id IN (SELECT screen_id FROM cells)  -- Tested once for each distinct screen.
 WHERE (hour, screen_id, batch) IN (SELECT hour, screen_id, batch FROM cells);

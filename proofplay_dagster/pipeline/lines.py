@@ -71,7 +71,8 @@ def column(lines: pa.Table, name: str) -> NDArray[Any]:
 
 def arrival(lines: pa.Table) -> NDArray[np.int64]:
     """A number for each line that grows with its order of arrival."""
-    return column(lines, "upload").astype(np.int64) << 32 | column(lines, "line_number")
+    numbers: NDArray[np.int64] = column(lines, "upload").astype(np.int64) << 32 | column(lines, "line_number")
+    return numbers
 
 
 def changes(*keys: NDArray[Any]) -> NDArray[np.bool_]:
@@ -85,4 +86,4 @@ def changes(*keys: NDArray[Any]) -> NDArray[np.bool_]:
 
 def timeline(screen: NDArray[np.int32], ms: NDArray[np.int64]) -> NDArray[np.int64]:
     """One number that orders by screen, then by an instant from 1970 to 2109."""
-    return screen.astype(np.int64) << 42 | ms
+    return (screen.astype(np.int64) << 42) + ms

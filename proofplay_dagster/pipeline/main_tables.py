@@ -1,6 +1,9 @@
 """`staged_lines` to `plays` and `screen_events`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster.pipeline import batches
@@ -23,13 +26,17 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch) -> Loaded:
     with warehouse.writing(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
         waiting = range(progress.loaded + 1, progress.staged + 1)
-        bounds = {"first": waiting.start, "last": waiting.stop - 1}
+        bounds: dict[str, Any] = {"first": waiting.start, "last": waiting.stop - 1}
         if waiting:
             batches.undo_unfinished(warehouse, ["plays", "screen_events"], progress.loaded)
-            with watch.timing("plays"):
-                warehouse.execute(SQL["load_plays"], airing_types=list(AIRING_TYPES), **bounds)
+            with watch.timing("plays"), ThreadPoolExecutor(2) as threads:
+                list(threads.map(partial(_load_plays, warehouse), waiting))
             with watch.timing("screen_events"):
                 warehouse.execute(SQL["load_events"], airing_types=list(AIRING_TYPES), **bounds)
             # A crash above this line loads the batches again. Until it, no summary counts their lines.
             warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)
         return Loaded(waiting, **warehouse.row(SQL["loaded"], **bounds))
+
+
+def _load_plays(warehouse: Warehouse, batch: int) -> None:
+    warehouse.execute(SQL["load_plays"], airing_types=list(AIRING_TYPES), batch=batch)

@@ -1,20 +1,16 @@
 -- name: load_plays
 INSERT INTO plays
     (hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
-SELECT
-    intDiv(toUnixTimestamp64Milli(started_at), 3600000),
-    screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+SELECT hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch
 FROM staged_lines
-WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type IN {airing_types:Array(String)}
--- The stage has no duplicates, so there is nothing to replace while inserting.
-SETTINGS optimize_on_insert = 0, max_insert_threads = 2;
+WHERE batch = {batch:UInt32} AND type IN {airing_types:Array(String)}
+-- One thread keeps the stage's order, which saves a sort. There are no duplicates to replace.
+SETTINGS max_threads = 1, optimize_on_insert = 0;
 
 -- name: load_events
 INSERT INTO screen_events
     (hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
-SELECT
-    intDiv(toUnixTimestamp64Milli(started_at), 3600000),
-    screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+SELECT hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch
 FROM staged_lines
 WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type NOT IN {airing_types:Array(String)};
 

@@ -2,8 +2,8 @@
 
 import binascii
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,11 @@ _FIELDS = pa.schema(
         "uuid": pa.binary(36),
     }
 )
+# A UUID's five groups of digits, without and with the dashes between them.
+_UUID_DIGITS = np.dtype("V8, V4, V4, V4, V12")
+_UUID_GROUPS = np.dtype(
+    {"names": list("abcde"), "formats": ["V8", "V4", "V4", "V4", "V12"], "offsets": [0, 9, 14, 19, 24]}
+)
 _TYPE_NUMBERS = {name.encode(): TYPES.index(name) for name in AIRING_TYPES + EVENT_TYPES}
 
 
@@ -62,13 +67,10 @@ def parse(uploads: pa.Table) -> Parsed:
     screen_numbers = {name.encode(): number for number, name in enumerate(screens.to_pylist())}
     rejects = Rejects()
     unreadable: list[int] = []
-    with ThreadPoolExecutor(2) as threads:
-        parts = list(
-            threads.map(
-                lambda piece: _parse_piece(piece, screen_of_upload, screen_numbers, rejects),
-                upload_text.pieces(uploads, range(uploads.num_rows), unreadable),
-            )
-        )
+    parts = [
+        _parse_piece(piece, screen_of_upload, screen_numbers, rejects)
+        for piece in upload_text.pieces(uploads, range(uploads.num_rows), unreadable)
+    ]
     rejects.add_messages(unreadable)
     lines = pa.concat_tables(lines for lines, _ in parts).unify_dictionaries().combine_chunks()
     return Parsed(uploads, screens, lines, rejects, sum(received for _, received in parts) + len(unreadable))
@@ -151,10 +153,11 @@ def _each(
     values: pa.DictionaryArray, function: Callable[[bytes], Any], dtype: type[np.generic]
 ) -> NDArray[Any]:
     """`function` of every value, called once for each distinct one."""
-    results: NDArray[Any] = np.array([function(value) for value in values.dictionary.to_pylist()], dtype)
-    return results.take(values.indices.to_numpy())
+    indices: NDArray[np.int32] = values.indices.to_numpy()
+    return np.array([function(value) for value in values.dictionary.to_pylist()], dtype).take(indices)
 
 
+@lru_cache(1 << 16)  # Every piece has much the same orders.
 def _is_id(value: bytes) -> bool:
     try:
         return is_id(value.decode())
@@ -163,5 +166,6 @@ def _is_id(value: bytes) -> bool:
 
 
 def _uuid_bytes(texts: pa.Array) -> pa.Array:
-    digits = texts.buffers()[1][: 36 * len(texts)].to_pybytes().translate(None, b"-")
+    characters = np.frombuffer(texts.buffers()[1], _UUID_GROUPS, len(texts))
+    digits = characters.astype(_UUID_DIGITS).tobytes()
     return pa.Array.from_buffers(pa.binary(16), len(texts), [None, pa.py_buffer(binascii.unhexlify(digits))])

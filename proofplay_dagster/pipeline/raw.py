@@ -15,10 +15,10 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 # A batch closes at either limit, give or take one upload. They set the importer's memory.
-MAX_BATCH_LINES = 1_100_000
-MAX_BATCH_BYTES = 128 * 1024 * 1024
+MAX_BATCH_LINES = 800_000
+MAX_BATCH_BYTES = 100 * 1024 * 1024
 # A run ends after this many, so that a long backlog reaches the reports as it drains.
-MAX_BATCHES_A_RUN = 20
+MAX_BATCHES_A_RUN = 25
 
 INSTANT = pa.timestamp("ms", "UTC")
 _HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64(), "last_offset": pa.int64()}))

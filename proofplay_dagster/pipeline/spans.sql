@@ -5,7 +5,7 @@ INSERT INTO line_spans
     (hour, screen_id, batch, boot, first_seq, last_seq, first_start_ms, last_start_ms, last_end_ms, airings, crowded)
 WITH cells AS (
     SELECT
-        hour AS own_hour, screen_id, toUInt32(arrayJoin([hour - 1, hour, hour + 1])) AS near_hour,
+        hour AS own_hour, screen_id, toUInt32(hour + arrayJoin([-1, 0, 1])) AS near_hour,
         first_start, last_start, last_end
     FROM (
         SELECT hour, screen_id, min(first_start_ms) AS first_start, max(last_start_ms) AS last_start, max(last_end_ms) AS last_end
@@ -18,7 +18,7 @@ SELECT
         SELECT c.own_hour, c.screen_id
         FROM line_spans AS s
         INNER JOIN cells AS c ON s.hour = c.near_hour AND s.screen_id = c.screen_id
-        WHERE s.hour IN (SELECT arrayJoin([hour - 1, hour, hour + 1]) FROM new) AND s.airings > 0 AND (
+        WHERE s.hour IN (SELECT toUInt32(hour + arrayJoin([-1, 0, 1])) FROM new) AND s.airings > 0 AND (
             (s.first_start_ms <= c.last_start AND c.first_start < s.last_end_ms - {tolerance_ms:Int64})
             OR (c.first_start <= s.last_start_ms AND s.first_start_ms < c.last_end - {tolerance_ms:Int64})
         )

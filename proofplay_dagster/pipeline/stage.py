@@ -1,12 +1,14 @@
 """`raw_uploads` to `staged_lines` and `set_aside_lines`: parsed, checked and deduplicated."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from proofplay_dagster.days import DAY_MS
+from proofplay_dagster.days import DAY_MS, HOUR_MS
 from proofplay_dagster.pipeline import batches, clocks, duplicates, parsing, raw, set_aside, spans
 from proofplay_dagster.pipeline.duplicates import Fate
 from proofplay_dagster.pipeline.lines import RENUMBERED, TYPES, Reason, column, timeline
@@ -24,22 +26,29 @@ def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
         waiting = range(progress.staged + 1, progress.stored + 1)
         if waiting:
             batches.undo_unfinished(warehouse, _TABLES, progress.staged)
-        for batch in waiting:
-            with watch.timing("read"):
-                uploads = raw.read(warehouse, batch)
-            with watch.timing("parse"):
-                parsed = parsing.parse(uploads)
-            _stage(warehouse, batch, parsed, watch)
+        # Parsing needs nothing of earlier batches, so one core parses while the other stages.
+        with ThreadPoolExecutor(1) as parser:
+            upcoming = [parser.submit(_parse, warehouse, batch, watch) for batch in waiting[:1]]
+            for batch in waiting:
+                parsed = upcoming.pop().result()
+                if batch + 1 in waiting:
+                    upcoming.append(parser.submit(_parse, warehouse, batch + 1, watch))
+                _stage(warehouse, batch, parsed, watch)
         return waiting
+
+
+def _parse(warehouse: Warehouse, batch: int, watch: Stopwatch) -> Parsed:
+    with watch.timing("read"):
+        uploads = raw.read(warehouse, batch)
+    with watch.timing("parse"):
+        return parsing.parse(uploads)
 
 
 def _stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> None:
     with watch.timing("check"):
         lines = clocks.settle(warehouse, batch, parsed, warehouse.home.settings.first_day)
     with watch.timing("sort"):
-        lines = lines.take(
-            np.argsort(timeline(column(lines, "screen"), column(lines, "start_ms")), kind="stable")
-        )
+        lines = _sorted(lines, timeline(column(lines, "screen"), column(lines, "start_ms")))
     with watch.timing("deduplicate"):
         fates = duplicates.fates(warehouse, lines, parsed)
         tally = np.bincount(fates, minlength=len(Fate)).tolist()
@@ -51,8 +60,10 @@ def _stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -
         lines = lines.filter((fates == Fate.NEW.value) | is_renumbered)
     with watch.timing("insert"):
         if lines.num_rows:
-            warehouse.insert("staged_lines", _staged_rows(batch, lines, parsed))
             spans.store(warehouse, batch, lines, parsed.screens)
+            # In the main tables' order, so that the engine never has to sort by text.
+            lines = _sorted(lines, column(lines, "start_ms") // HOUR_MS)
+            warehouse.insert("staged_lines", _staged_rows(batch, lines, parsed))
         rejects = parsed.rejects.table()
         set_aside.store(warehouse, batch, parsed.uploads, rejects)
 
@@ -66,17 +77,22 @@ def _stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -
         warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
 
 
+def _sorted(lines: pa.Table, key: NDArray[np.int64]) -> pa.Table:
+    return lines if (key[1:] >= key[:-1]).all() else lines.take(np.argsort(key, kind="stable"))
+
+
 def _staged_rows(batch: int, lines: pa.Table, parsed: Parsed) -> pa.Table:
     received, upload = column(parsed.uploads, "received_ms"), column(lines, "upload")
     return pa.table(
         {
             "batch": np.full(lines.num_rows, batch, np.uint32),
+            "hour": (column(lines, "start_ms") // HOUR_MS).astype(np.uint32),
             "screen_id": pa.DictionaryArray.from_arrays(column(lines, "screen"), parsed.screens),
             "started_at": lines["start_ms"].cast(raw.INSTANT),
             **{name: lines[name] for name in ("boot", "seq", "order_id", "content_id", "duration_ms")},
             "type": pa.DictionaryArray.from_arrays(column(lines, "type"), list(TYPES)),
             "clock_offset_ms": pc.subtract(lines["start_ms"], lines["sent_ms"]),
-            "uuid": pa.ExtensionArray.from_storage(pa.uuid(), lines["uuid"].combine_chunks()),
+            "uuid": lines["uuid"].cast(pa.uuid()),
             "source": parsed.uploads["source"].combine_chunks().dictionary_encode().take(upload),
             "received_at": pa.array(received[upload], raw.INSTANT),
             "received_on": np.full(lines.num_rows, received.max() // DAY_MS, np.uint16),

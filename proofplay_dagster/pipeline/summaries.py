@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
 from string import Template
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,7 @@ _AS_ONE_PART = {
     "max_insert_block_size": 2**31,
     "min_insert_block_size_rows": 2**31,
     "min_insert_block_size_bytes": 0,
+    "optimize_on_insert": 0,  # Merges add the rows up, and readers do meanwhile.
 }
 
 
@@ -92,7 +94,7 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
         for some in _by_screens(cells):
             rows = judge.totals(_CELL_TOTALS, new, some)
             with watch.timing("insert"):
-                warehouse.insert("summaries", rows)
+                warehouse.insert("summaries", rows, _AS_ONE_PART)
         warehouse.insert("summaries", marks.rows([new]))  # A crash above leaves an edition that nobody reads.
         for old in warehouse.rows(SQL["other_editions"], day=day, edition=edition):
             warehouse.execute(SQL["drop_partition"], **old)
@@ -106,7 +108,7 @@ class _Judge:
         self._warehouse, self._watch = warehouse, watch
         self._terms = cache(partial(terms.for_day, warehouse, day))
         start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
-        self._day = {
+        self._day: dict[str, Any] = {
             "day": day,
             "start_ms": start,
             "end_ms": end,
@@ -114,11 +116,11 @@ class _Judge:
             "last_hour": (end - 1) // days.HOUR_MS,
         }
 
-    def cells(self, sql: str, mark: Mark, **arguments: object) -> pa.Table:
+    def cells(self, sql: str, mark: Mark, **arguments: Any) -> pa.Table:
         """(screen, hour) cells in order of screen, with their `airings`."""
         return self._warehouse.query(sql, batch=mark.batch, **self._day, **arguments)
 
-    def totals(self, sql: str, mark: Mark, cells: pa.Table, sign: int = 1, **values: int) -> pa.Table:
+    def totals(self, sql: str, mark: Mark, cells: pa.Table, sign: int = 1, **values: Any) -> pa.Table:
         """Rows for `summaries`, as things stood at `mark`."""
         with self._watch.timing("terms"):
             tables = verdicts.tables(self._terms(mark.catalog_version))

@@ -21,6 +21,8 @@ _SETTINGS = {
     "max_partitions_per_insert_block": 0,  # One batch may hold lines of any number of days.
     "insert_deduplicate": 0,  # Counting once rests on a line's identity, never on block checksums.
     "enable_shared_storage_snapshot_in_query": 1,  # A day's mark and its sums come from one moment.
+    "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
+    "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
     "output_format_arrow_compression_method": "none",
 }
 

@@ -38,9 +38,9 @@ def migrate(warehouse: Warehouse) -> None:
                 writer.insert("migrations", pa.table({"name": [name], "timezone": [warehouse.zone.key]}))
 
 
-def columns(warehouse: Warehouse, table: str) -> list[dict[str, str]]:
-    """The `name`, `type` and `comment` of each column of a table or view."""
-    return warehouse.rows(SQL["columns"], table=table)
+def columns(warehouse: Warehouse, table: str, base: str | None = None) -> list[dict[str, str]]:
+    """The `name`, `type` and `comment` of each column of a table, or of a view of `base`."""
+    return warehouse.rows(SQL["columns"], table=table, base=base or table)
 
 
 def _filled(statement: str) -> str:
@@ -51,7 +51,7 @@ def _missing(warehouse: Warehouse, files: dict[str, Path]) -> list[str]:
     applied = {row["name"]: row["timezone"] for row in warehouse.rows(SQL["applied"])}
     if unknown := sorted(applied.keys() - files.keys()):
         raise ProofplayError(
-            f"The warehouse has had migration {unknown[0]}, from a newer release of Proofplay. Upgrade this one."
+            f"The warehouse has migration {unknown[0]}, from a newer release. Upgrade Proofplay."
         )
     if other := set(applied.values()) - {warehouse.zone.key}:
         raise ProofplayError(

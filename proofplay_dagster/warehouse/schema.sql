@@ -15,6 +15,9 @@ CREATE TABLE IF NOT EXISTS {database:Identifier}.migrations (
 SELECT name, timezone FROM migrations;
 
 -- name: columns
-SELECT name, type, comment FROM system.columns
-WHERE database = currentDatabase() AND table = {table:String}
+-- A view's columns have no comments, so they take those of the table that it reads.
+SELECT name, type, described.comment AS comment
+FROM (SELECT name, type, position FROM system.columns WHERE database = currentDatabase() AND table = {table:String}) AS own
+LEFT JOIN (SELECT name, comment FROM system.columns WHERE database = currentDatabase() AND table = {base:String}) AS described
+    USING name
 ORDER BY position;

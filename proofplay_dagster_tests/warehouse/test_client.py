@@ -110,7 +110,8 @@ def test_another_home_cannot_count_the_same_warehouse_in_another_zone(warehouse,
 
 def test_every_table_fsyncs_its_inserts_and_merges(warehouse):
     tables = warehouse.rows(
-        "SELECT name, engine_full FROM system.tables WHERE database = currentDatabase() AND engine LIKE '%Tree'"
+        "SELECT name, engine_full FROM system.tables "
+        "WHERE database = currentDatabase() AND engine LIKE '%Tree'"
     )
     assert tables
     for table in tables:

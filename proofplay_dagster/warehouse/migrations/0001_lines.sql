@@ -34,6 +34,7 @@ CREATE TABLE IF NOT EXISTS raw_batches (
 
 CREATE TABLE IF NOT EXISTS staged_lines (
     batch           UInt32 COMMENT 'The import batch',
+    hour            UInt32 COMMENT 'Unix hours of the start',
     screen_id       LowCardinality(String) COMMENT 'The screen',
     started_at      DateTime64(3, 'UTC') COMMENT 'The player''s clock, plus any correction' CODEC(Delta, LZ4),
     boot            UInt64 COMMENT 'One run of the agent on the screen',
@@ -49,8 +50,8 @@ CREATE TABLE IF NOT EXISTS staged_lines (
     received_on     Date COMMENT 'The UTC day of the batch''s last upload'
 ) ENGINE = MergeTree
 PARTITION BY received_on  -- Dropped a day at a time, once carried on. A batch is here whole or not at all.
--- line_spans names the batch and screen to look in. The importer sends rows in this order.
-ORDER BY (batch, screen_id)
+-- line_spans names the batch, hour and screen to look in. The importer sends rows in this order.
+ORDER BY (batch, hour, screen_id)
 SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608;
 
 CREATE TABLE IF NOT EXISTS set_aside_lines (

@@ -1,0 +1,195 @@
+"""The Dagster graph, its sensor and its schedules, on the real broker and engine."""
+
+import json
+
+import dagster as dg
+import pytest
+
+from proofplay_dagster.days import DAY_MS, now_ms
+from proofplay_dagster.definitions import defs
+from proofplay_dagster.defs import lag_sensor, runs
+from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.defs.summaries import refresh_summaries
+from proofplay_dagster.pipeline import raw
+from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
+
+SUMMARIES = {"order_windows", "screen_windows", "daily_delivery"}
+
+
+@pytest.fixture
+def jobs(network):
+    with runs.runner(network.warehouse) as runner:
+        yield runner
+
+
+def sense(jobs):
+    context = dg.build_sensor_context(
+        jobs.instance, resources={"clickhouse": ClickHouse(), "broker": Broker()}
+    )
+    return lag_sensor.lag_sensor(context)
+
+
+def tick(jobs):
+    context = dg.build_schedule_context(
+        jobs.instance, resources={"clickhouse": ClickHouse()}, repository_def=defs.get_repository_def()
+    )
+    return refresh_summaries.evaluate_tick(context).run_requests
+
+
+def test_the_graph_has_the_shape_of_the_path():
+    graph = defs.resolve_asset_graph()
+    parents = {
+        node.key.to_user_string(): {key.to_user_string() for key in node.parent_keys}
+        for node in graph.asset_nodes
+    }
+    assert (
+        parents.items()
+        >= {
+            "raw_uploads": set(),
+            "staged_lines": {"raw_uploads"},
+            "set_aside_lines": {"raw_uploads"},
+            "plays": {"staged_lines"},
+            "screen_events": {"staged_lines"},
+            **dict.fromkeys(SUMMARIES, {"plays"}),
+        }.items()
+    )
+    assert all(node.description for node in graph.asset_nodes)
+
+
+def test_the_worked_example_comes_out_exactly_with_no_catalogue(network):
+    for month, expected in json.loads((EXAMPLE / "expected.json").read_text()).items():
+        network.publish(*example_uploads(month))
+        network.run("sync")
+        assert network.json("reconcile").items() >= expected["reconcile"].items()
+        for order, days in expected["proof"].items():
+            proof = network.json(
+                "report", "proof", order, "--from", "2026-10-01", "--to", "2026-11-30", "--by", "day"
+            )
+            assert [(row["day"], row["plays"]) for row in proof] == [
+                (row["day"], row["plays"]) for row in days
+            ]
+
+
+def test_every_materialization_reports_its_lines_times_and_columns(network, jobs):
+    network.publish(*example_uploads("october"))
+    results = [jobs.run("import_uploads"), jobs.run("summarize", "2026-10-05")]
+    reported = {
+        event.asset_key.to_user_string(): {
+            name: value.value for name, value in event.materialization.metadata.items()
+        }
+        for result in results
+        for event in result.get_asset_materialization_events()
+    }
+    counts = ("lines_in", "lines_accepted", "lines_duplicate", "lines_set_aside")
+    assert [reported["staged_lines"][name] for name in counts] == [40, 26, 11, 3]
+    assert len(reported) == 8
+    for asset, metadata in reported.items():
+        assert all(isinstance(metadata[name], int) for name in counts), asset
+        assert metadata["lines_per_second"] > 0 and metadata["seconds"] > 0, asset
+        assert all(column.description for column in metadata["dagster/column_schema"].columns), asset
+    assert [check.passed for result in results for check in result.get_asset_check_evaluations()] == [
+        True
+    ] * 4
+
+
+def test_the_sensor_waits_until_enough_has_come(network, jobs, monkeypatch):
+    monkeypatch.setattr(lag_sensor, "ENOUGH_UPLOADS", 3)
+    monkeypatch.setattr(lag_sensor, "LONG_ENOUGH_SECONDS", 3600)
+    assert isinstance(sense(jobs), dg.SkipReason)
+    network.publish(*(an_upload(plays(2, screen=screen), received=now_ms() - 1000) for screen in "AB"))
+    assert sense(jobs).skip_message.startswith("2 uploads wait")
+    network.publish(an_upload(plays(2)))
+    assert isinstance(sense(jobs), dg.RunRequest)
+    jobs.run("import_uploads")
+    assert sense(jobs).skip_message.startswith("0 uploads wait")
+
+
+def test_the_sensor_starts_for_one_upload_that_has_waited_but_not_beside_another_run(network, jobs):
+    network.publish(an_upload(plays(2), received=now_ms() - 31_000))
+    assert isinstance(sense(jobs), dg.RunRequest)
+    jobs.instance.create_run_for_job(
+        defs.resolve_job_def("import_uploads"), status=dg.DagsterRunStatus.STARTED
+    )
+    assert sense(jobs).skip_message == "An import is under way."
+
+
+def test_a_run_that_failed_after_emptying_the_broker_is_tried_again(network, jobs, monkeypatch):
+    network.publish(an_upload(plays(7)))
+    network.warehouse.execute("RENAME TABLE screen_events TO misplaced")
+    with pytest.raises(Exception, match="screen_events"):
+        jobs.run("import_uploads")
+    network.warehouse.execute("RENAME TABLE misplaced TO screen_events")
+    assert "just failed" in sense(jobs).skip_message
+
+    monkeypatch.setattr(lag_sensor, "PAUSE_AFTER_FAILURE_SECONDS", 0)
+    assert isinstance(sense(jobs), dg.RunRequest)
+    jobs.run("import_uploads")
+    assert network.books()["accepted"] == 7
+
+
+def test_the_schedule_asks_for_just_the_days_that_late_lines_touched(network, jobs):
+    network.receive(
+        an_upload([*plays(3), *plays(3, "2026-10-06 09:00", 10), *plays(3, "2026-10-07 09:00", 20)])
+    )
+    assert tick(jobs) == []
+    network.publish(an_upload([*plays(2, "2026-10-05 12:00", 4), *plays(1, "2026-10-07 12:00", 23)]))
+    network.import_waiting()
+
+    requests = tick(jobs)
+    assert [request.partition_key for request in requests] == ["2026-10-07", "2026-10-05"]
+    for request, late_lines in zip(requests, [1, 2], strict=True):
+        done = jobs.run("summarize", request.partition_key, request.tags).asset_materializations_for_node(
+            "summarize_day"
+        )
+        assert done[0].metadata["lines_in"].value == late_lines
+    assert network.plays_by_day() == {"2026-10-05": 5, "2026-10-06": 3, "2026-10-07": 4}
+
+
+def test_damaged_summaries_fail_their_check_and_recalculate_mends_them(network, jobs):
+    network.receive(an_upload([*plays(3), *plays(4, "2026-10-07 09:00", 10)]))
+    network.warehouse.execute("INSERT INTO summaries SELECT * FROM summaries WHERE grain = 'order_windows'")
+    with pytest.raises(Exception, match=r"order_windows has 6 airings .* but plays has 3"):
+        jobs.run("summarize", "2026-10-05", runs.REFRESH)
+    assert "order_windows has 8 airings" in network.run("reconcile", exit_code=1).stderr
+
+    network.run("recalculate", "--from", "2026-10-05", "--to", "2026-10-07")
+    assert network.json("reconcile")["balanced"]
+    assert jobs.instance.get_materialized_partitions(dg.AssetKey("order_windows")) == {
+        f"2026-10-0{n}" for n in (5, 6, 7)
+    }
+
+
+def test_a_line_that_vanishes_fails_the_check_and_the_command(network, jobs):
+    network.publish(an_upload(plays(5)))
+    network.warehouse.execute("RENAME TABLE plays TO kept")
+    network.warehouse.execute("CREATE TABLE plays AS kept ENGINE = Null")
+    with pytest.raises(Exception, match="5 lines were received, but 0 are accounted for"):
+        jobs.run("import_uploads")
+    assert network.json("reconcile", exit_code=1)["accepted"] == 0
+
+
+def test_sync_drains_a_backlog_that_takes_several_runs(network, monkeypatch):
+    monkeypatch.setattr(raw, "MAX_BATCH_LINES", 10)
+    monkeypatch.setattr(raw, "MAX_BATCHES_A_RUN", 2)
+    lines = plays(50)
+    network.publish(*(an_upload(lines[first : first + 10]) for first in range(0, 50, 10)))
+    status = network.json("status")
+    assert (status["lag_uploads"], status["summarized_through"]) == (5, None)
+
+    assert network.run("sync").stderr.count("Imported") == 3
+    assert network.plays_by_day() == {"2026-10-05": 50}
+    status = network.json("status")
+    assert (status["lag_uploads"], status["days_to_refresh"]) == (0, 0)
+    assert status["summarized_through"] == status["imported_through"] is not None
+
+
+def test_recalculate_refuses_a_day_that_has_no_partition(network):
+    refusal = network.run("recalculate", "--from", "2025-12-31", "--to", "2026-01-02", exit_code=1)
+    assert "2025-12-31 is outside the days from PROOFPLAY_FIRST_DAY (2026-01-01)" in refusal.stderr
+
+
+def test_housekeeping_drops_the_old_stage_and_keeps_the_plays(network, jobs):
+    network.receive(an_upload(plays(3), received=now_ms() - 5 * DAY_MS))
+    jobs.run("housekeeping")
+    assert network.warehouse.value("SELECT count() FROM staged_lines") == 0
+    assert network.books()["accepted"] == 3

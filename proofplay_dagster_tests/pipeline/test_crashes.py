@@ -1,0 +1,75 @@
+"""The importer may be killed anywhere, or run twice at once, and no count changes."""
+
+import multiprocessing
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
+from proofplay_dagster.days import DAY_MS, now_ms
+from proofplay_dagster.pipeline import raw
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster_tests.network import Line, Network, an_upload, at, plays
+
+
+def a_days_uploads(screen):
+    """Something for every table: plays on two days, an event, a resend, a torn line, a clock, an overlap."""
+    lines = [
+        Line(1, at("2026-10-05 23:58"), 0, "", "", "boot", screen),
+        *plays(20, "2026-10-05 23:59", 2, screen=screen),
+    ]
+    received = now_ms()
+    behind = {CLOCK_HEADER: str(received - DAY_MS), BOOT_HEADER: "2"}
+    return [
+        an_upload(lines),
+        an_upload([*lines[10:], "torn"]),
+        an_upload(plays(3, "2026-10-04 23:59:05", screen=screen, boot=2), received=received, headers=behind),
+    ]
+
+
+def expected(screens):
+    books = {"received": 36, "accepted": 24, "duplicates": 11, "set_aside": 1}
+    days = {"2026-10-05": 9, "2026-10-06": 14}
+    return tuple({key: value * screens for key, value in each.items()} for each in (books, days))
+
+
+def import_until_killed(writes):
+    """SIGKILL this process just after that many writes, when it has not yet seen the last one's answer."""
+    written = count(1)
+
+    def dying(method):
+        def write(warehouse, statement, *arguments, **keywords):
+            method(warehouse, statement, *arguments, **keywords)
+            if next(written) == writes:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        return write
+
+    Warehouse.insert, Warehouse.execute = dying(Warehouse.insert), dying(Warehouse.execute)
+    with open_warehouse() as warehouse:
+        Network(warehouse).catch_up()
+
+
+def test_killing_the_importer_after_any_write_changes_no_count(network):
+    for writes in count(1):
+        network.publish(*a_days_uploads(f"LIFT-{writes}"))
+        importer = multiprocessing.get_context("spawn").Process(target=import_until_killed, args=[writes])
+        importer.start()
+        importer.join()
+        network.books()  # They balance at every moment, not only once the work is done.
+        network.catch_up()
+        assert (network.books(), network.plays_by_day()) == expected(writes), writes
+        if importer.exitcode == 0:
+            break
+        assert importer.exitcode == -signal.SIGKILL
+    assert writes > 12
+
+
+def test_importers_side_by_side_count_once(network, monkeypatch):
+    monkeypatch.setattr(raw, "MAX_BATCH_LINES", 60)
+    network.publish(*(upload for screen in range(6) for upload in a_days_uploads(f"LIFT-{screen}")))
+    with ThreadPoolExecutor(3) as importers:
+        list(importers.map(lambda _: network.catch_up(), range(3)))
+    assert (network.books(), network.plays_by_day()) == expected(6)
