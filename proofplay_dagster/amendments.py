@@ -4,12 +4,12 @@ A close holds the catalogue's lock too, so no month can close between the check 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+from proofplay_dagster.billing import closes, repricing
 from proofplay_dagster.catalog import load as loading
 from proofplay_dagster.catalog import removal, store
 from proofplay_dagster.catalog.changes import Plan
@@ -20,7 +20,7 @@ from proofplay_dagster.warehouse.client import Warehouse
 @dataclass(frozen=True)
 class Amendment:
     plan: Plan
-    money: list[dict[str, Any]]
+    money: list[repricing.Effect] | None  # None if there is too much to price beforehand, as a note says.
 
 
 def load(
@@ -55,10 +55,14 @@ def _amend(
     warehouse: Warehouse, planner: Callable[..., Plan], dry_run: bool, author: str | None
 ) -> Amendment:
     with warehouse.writing("catalog") as writer:
-        plan = planner(writer)
+        plan = planner(writer, last_closed=closes.last_closed_day(writer))
         if not plan.changes:
             return Amendment(plan, [])
         with store.draft(writer, plan):
+            try:
+                amendment = Amendment(plan, repricing.effect(writer, plan.base_version, plan.version))
+            except repricing.TooManyLines as error:
+                amendment = Amendment(replace(plan, notes=[*plan.notes, str(error)]), None)
             if not dry_run:
                 store.publish(writer, plan, author)
-    return Amendment(plan, [])
+    return amendment

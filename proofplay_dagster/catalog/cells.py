@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cache
 from zoneinfo import available_timezones
 
-from babel.dates import get_day_names
+from babel.dates import get_day_names, get_month_names
 
 from player_agent.protocol import MAX_DURATION_MS, MAX_ID_CHARACTERS, is_id
 from proofplay_dagster.catalog.opening import WEEKDAYS
@@ -29,6 +29,7 @@ _NUMBERS = {
 _MIDNIGHT = r"(?:[ T]0?0:00(?::00(?:\.0+)?)?)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_MIDNIGHT}")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|(?<=/)\d\d){_MIDNIGHT}")
+_MONTH_NAMED = re.compile(r"(\d\d?)(?:[-/ ]| de )([a-z]+)\.?(?:[-/ ]| de )(\d{4}|\d\d)")
 _TIME = re.compile(r"(\d\d?)(?:[:h]([0-5]\d)(?::([0-5]\d))?|h) ?(am|pm)?")
 
 
@@ -125,9 +126,12 @@ def time_s(cell: Cell, habits: Habits) -> int:
 def day(cell: Cell, habits: Habits) -> date:
     if match := _YEAR_FIRST.fullmatch(_plain(cell)):
         year, month, number = map(int, match.groups())
+    elif (match := _MONTH_NAMED.fullmatch(_unaccented(_plain(cell)))) and match[2] in _calendar(
+        get_month_names
+    ):
+        number, month, year = int(match[1]), _calendar(get_month_names)[match[2]], _year(match[3])
     elif match := _YEAR_LAST.fullmatch(_plain(cell)):
-        number, month, year = map(int, match.groups())
-        year += 2000 * (len(match[3]) == 2)
+        number, month, year = int(match[1]), int(match[2]), _year(match[3])
         if habits.day_first is None and number != month and max(number, month) <= 12:
             raise ValueError(
                 f"could have the day or the month first. Write {year}-{month:02}-{number:02} "
@@ -146,15 +150,19 @@ def day(cell: Cell, habits: Habits) -> date:
 
 
 def weekday_or_day(cell: Cell, habits: Habits) -> str:
-    if weekday := _weekdays().get(_weekday_word(_plain(cell))):
-        return weekday
-    if not re.search(r"\d[-/.]\d", _plain(cell)):
+    if (weekday := _calendar(get_day_names).get(_calendar_word(_plain(cell)))) is not None:
+        return WEEKDAYS[weekday]
+    if not re.match(r"\d+[-/. ]", _plain(cell)):
         raise ValueError("is neither a weekday such as monday or segunda, nor a date such as 2026-12-25")
     return day(cell, habits).isoformat()
 
 
 def as_written(cell: Cell) -> str:
     return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+
+
+def _year(digits: str) -> int:
+    return int(digits) + 2000 * (len(digits) == 2)
 
 
 def _plain(cell: Cell) -> str:
@@ -207,15 +215,16 @@ def _zones() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
 
 
-def _weekday_word(words: str) -> str:
+def _calendar_word(words: str) -> str:
     return re.sub(r"[- ]feira$|\.$", "", _unaccented(words))
 
 
 @cache
-def _weekdays() -> dict[str, str]:
+def _calendar(names: Callable[..., Mapping[int, str]]) -> dict[str, int]:
+    """The number of each weekday or month, by its English or Portuguese name, whole or short."""
     return {
-        _weekday_word(name): WEEKDAYS[number]
+        _calendar_word(name): number
         for locale in ("en", "pt_BR")
-        for names in (get_day_names("wide", locale=locale), get_day_names("abbreviated", locale=locale))
-        for number, name in names.items()
+        for width in ("wide", "abbreviated")
+        for number, name in names(width, locale=locale).items()
     }

@@ -31,7 +31,7 @@ MAX_PROBLEMS = 20_000
 MAX_RANGES = 1_000  # Of one entry.
 
 _SHEET_ERROR = re.compile(r"#(N/[AD]|REF!|DIV/0!|VALUE!|VALOR!|NAME\?|NOME\?|N[UÚ]M!|NULL!|NULO!|#{3,})")
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|totais|total geral|soma|sum):?")
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totais|total geral):?")
 
 
 class Problem(NamedTuple):
@@ -103,7 +103,7 @@ def _read_file(reading: Reading, path: Path) -> None:
             f"{path.name}: it is empty, or its first {header.MAX_ROWS_ABOVE} rows have no header "
             "with screen_id or order_id."
         )
-    reading.sources.append(path.name)
+    reading.sources.append(path.name.encode(errors="replace").decode())  # A name need not be UTF-8.
 
 
 def _read_sheet(reading: Reading, sheet: Sheet, head: Header) -> None:
@@ -139,8 +139,8 @@ def _read_sheet(reading: Reading, sheet: Sheet, head: Header) -> None:
                 kind, {c.term: read[cell] for c, read, cell in parts}, reading.zone
             )
         causes = [str(part) for part in key if isinstance(part, ValueError)]
-        if kind is SCREENS and not causes and number == numbers[-1] and _TOTAL.fullmatch(key[0]):
-            causes.append(f"{key[0]} looks like a row of totals, not a screen. Delete the row")
+        if kind is SCREENS and not causes and _TOTAL.fullmatch(key[0]):
+            causes.append(f"{key[0]} looks like a row of totals, not a screen. Delete or rename it")
         if isinstance(terms, list):
             causes += terms
         elif not causes:

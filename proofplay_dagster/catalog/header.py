@@ -39,7 +39,7 @@ def find(sheet: Sheet) -> Header | None:
                         candidates.append(((known, whole, -number), kind, separator, number, row))
     if not candidates:
         return None
-    _, kind, separator, number, row = max(candidates, key=lambda candidate: candidate[0])
+    (_, whole, _), kind, separator, number, row = max(candidates, key=lambda candidate: candidate[0])
     place = f"{sheet.place}, row {number}"
     titles = [str(cell).strip() for cell in row]
     width = max(position for position, title in enumerate(titles) if title) + 1
@@ -48,7 +48,7 @@ def find(sheet: Sheet) -> Header | None:
 
     # A file called bookings that has lost its order_id must not pass for a list of screens.
     named = KINDS.keys() & re.findall("[a-z]+", sheet.name.lower())
-    if len(named) == 1 and kind.name == "screens":
+    if len(named) == 1 and (kind.name == "screens" or not whole):
         kind = KINDS[named.pop()]
 
     columns = {_bare(column.name): column.name for column in kind.columns}

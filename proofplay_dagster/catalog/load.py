@@ -4,6 +4,7 @@ Nothing here knows of invoices. `proofplay_dagster.amendments` adds the closed m
 on money, and is what commands call.
 """
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -121,6 +122,11 @@ class _Merge:
                 f"{new} beside {absent[new]}" for (new,) in loaded if new in absent and self.is_new(kind, new)
             ]:
                 notes.append(f"New {kind.name} may have lost their leading zeros: {_some(twins)}.")
+            if split := [new for (new,) in loaded if not unicodedata.is_normalized("NFC", new)]:
+                notes.append(
+                    f"Some ids keep their accents as separate characters: {_some(split)}. "
+                    "They match only lines that do too. Type them again if the players do not."
+                )
         return notes
 
     def is_new(self, kind: Kind, identifier: str) -> bool:

@@ -17,6 +17,7 @@ from typing import Any
 import openpyxl
 from bs4 import UnicodeDammit
 from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
 
 from proofplay_dagster.catalog.cells import Cell
 from proofplay_dagster.errors import ProofplayError
@@ -154,7 +155,9 @@ def _value(cell: Any) -> Cell:
         case None:
             return ""
         case str() | bool():
-            return str(value)
+            return (
+                unescape(str(value)).encode(errors="replace").decode()
+            )  # An escape can be half a character.
         case int() | float():
             number = Decimal(f"{value:.15g}")  # All that a spreadsheet shows of a float.
             return _as_shown(number, cell.number_format)

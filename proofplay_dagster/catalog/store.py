@@ -1,6 +1,7 @@
 """Reading timelines from the warehouse, and writing a plan as the next version."""
 
 import getpass
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
@@ -35,27 +36,26 @@ def timelines(
 ) -> dict[Key, Stored]:
     """The entries of a kind as of a version: all, or those whose `column` is one of `ids`."""
     found: dict[Key, Stored] = {}
-    shared: dict[Any, Any] = {}  # Millions of bookings have a few thousand ids and ranges between them.
-    for batch in warehouse.stream(
+    periods = warehouse.query(
         SQL["timelines"],
         table=f"catalog_{kind.name}",
+        first=kind.key[0],
+        last=kind.key[-1],
         version=version,
         everything=not column,
         column=column or kind.key[0],
         tables={"wanted": pa.table({"id": pa.array(set(ids), pa.string())})},
-    ):
-        columns = batch.to_pydict()
-        keys = zip(*(map(shared.setdefault, c, c) for c in map(columns.pop, kind.key)), strict=True)
-        marks = [columns.pop(name) for name in ("version", "first_day", "listed")]
+    )
+    id_lists = [periods["firsts"], periods["lasts"]][: len(kind.key)]
+    for terms, *lists in zip(periods.drop_columns(["firsts", "lasts"]).to_pylist(), *id_lists, strict=True):
+        written, first_day, listed = map(terms.pop, ("version", "first_day", "listed"))
         if kind.ranged:
-            columns["ranges"] = [tuple(map(tuple, ranges)) for ranges in columns["ranges"]]
-        for key, row in zip(keys, zip(*marks, *columns.values(), strict=True), strict=True):
-            if (stored := shared.get(row)) is None:
-                terms = dict(zip(columns, row[3:], strict=True)) if row[2] else None
-                stored = shared[row] = Stored(row[0], ((row[1], terms),))
-            if (earlier := found.get(key)) and earlier.version == stored.version:
-                stored = Stored(stored.version, earlier.timeline + stored.timeline)
-            found[key] = stored
+            terms["ranges"] = tuple(map(tuple, terms["ranges"]))
+        stored = Stored(written, ((first_day, terms if listed else None),))
+        for key in zip(*(map(sys.intern, part.as_py()) for part in lists), strict=True):
+            earlier = found.get(key, NEVER_STORED)
+            same_version = earlier.version == written
+            found[key] = Stored(written, earlier.timeline + stored.timeline) if same_version else stored
     return found
 
 

@@ -1,6 +1,10 @@
 -- name: timelines
-SELECT * EXCEPT (replaces, last_day) FROM {table:Identifier}
+-- Entries that have a period in common come in one row, as millions of bookings share a few ranges.
+SELECT groupArray(toString({first:Identifier})) AS firsts, groupArray(toString({last:Identifier})) AS lasts,
+       * EXCEPT (order_id, screen_id, day, replaces, last_day)
+FROM {table:Identifier}
 WHERE version <= {version:UInt32} AND ({everything:Bool} OR {column:Identifier} IN wanted)
+GROUP BY ALL
 ORDER BY version, first_day;
 
 -- name: columns

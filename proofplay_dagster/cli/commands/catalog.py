@@ -1,5 +1,6 @@
 """`proofplay catalog`: the screens, hours, orders and bookings that airings are judged and priced by."""
 
+from dataclasses import asdict, replace
 from datetime import date
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from proofplay_dagster.cli.output import format_option, print_rows, say
 
 if TYPE_CHECKING:
     from proofplay_dagster.amendments import Amendment
+    from proofplay_dagster.billing.repricing import Effect
 
 _TABLE_ROWS = 100
 _TABLE_CELL = 60
@@ -119,11 +121,9 @@ def history(order: str, screen: str, version: int | None, output_format: str) ->
 
 
 def _show(amendment: "Amendment", dry_run: bool, output_format: str) -> None:
-    from dataclasses import replace
-
     from proofplay_dagster.catalog.history import shown
 
-    plan = amendment.plan
+    plan, money = amendment.plan, amendment.money or []
     if output_format == "table":
         # What is new matters less than what was there and changes.
         first = replace(plan, changes=sorted(plan.changes, key=lambda change: change.before is None))
@@ -131,8 +131,13 @@ def _show(amendment: "Amendment", dry_run: bool, output_format: str) -> None:
         print_rows([_brief(row) for row in rows[:_TABLE_ROWS]], output_format)
         if len(rows) > _TABLE_ROWS:
             say(f"These are the first {_TABLE_ROWS} changes. --format csv prints them all.")
+        if money:
+            click.echo()
+            print_rows([asdict(effect) for effect in money], output_format)
     else:
-        print_rows([shown(row) for row in plan.rows()], output_format)
+        print_rows([*map(shown, plan.rows()), *map(_as_change, money)], output_format)
+    if plan.changes and amendment.money is not None:
+        say(_money(money))
     for note in plan.notes:
         say(note)
     if not plan.changes:
@@ -141,6 +146,28 @@ def _show(amendment: "Amendment", dry_run: bool, output_format: str) -> None:
         say(f"Dry run, so nothing was changed. It would be {plan.summary()}.")
     else:
         say(f"The catalogue is now version {plan.version}, with {plan.summary()}.")
+
+
+def _as_change(effect: "Effect") -> dict[str, object]:
+    return {
+        "kind": "money",
+        "order_id": effect.order_id,
+        "screen_id": "",
+        "day": effect.month,
+        "action": "adjusted" if effect.closed else "repriced",
+        "term": "amount",
+        "before": effect.before,
+        "after": effect.after,
+        "effective": None,
+    }
+
+
+def _money(effects: "list[Effect]") -> str:
+    if not effects:
+        return "Effect on money: none, for the airings in the reports so far."
+    total = sum(effect.change for effect in effects)
+    late = " A closed month's part goes to the next invoice's adjustment." * any(e.closed for e in effects)
+    return f"Effect on money: {total:+}, for the airings in the reports so far.{late}"
 
 
 def _brief(row: dict[str, object]) -> dict[str, object]:
