@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import click
@@ -52,6 +52,11 @@ def csv_cell(value: object) -> str:
     return f"'{value}" if is_formula else _text(value)
 
 
+def printable(value: object) -> str:
+    """A value for the terminal, which control characters in a user's text could otherwise drive."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", _text(value))
+
+
 def _text(value: object) -> str:
     match value:
         case None:
@@ -62,6 +67,9 @@ def _text(value: object) -> str:
             return value.isoformat(timespec="milliseconds")
         case date():
             return value.isoformat()
+        case timedelta():
+            minutes, seconds = divmod(round(value.total_seconds()), 60)
+            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"  # Hours go on past 24.
         case Decimal():
             return f"{value:f}"
     return str(value)
@@ -72,7 +80,7 @@ def _print_json(data: object) -> None:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return isinstance(value, int | float | Decimal | timedelta) and not isinstance(value, bool)
 
 
 def _print_table(rows: Sequence[Row]) -> None:
@@ -81,8 +89,7 @@ def _print_table(rows: Sequence[Row]) -> None:
     columns = []
     for name in rows[0]:
         values = [row[name] for row in rows]
-        # Control characters would let a user's text drive the terminal.
-        cells = [name, *(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", _text(value)) for value in values)]
+        cells = [name, *map(printable, values)]
         width = max(map(cell_len, cells))
         cells.insert(1, "-" * width)
         right = any(map(_is_number, values))

@@ -1,7 +1,8 @@
-"""One order's airings, counted by verdict. No query here returns anything of another order."""
+"""One order's airings, counted by verdict. Nothing here returns anything of another order."""
 
-from dataclasses import asdict, dataclass, replace
-from datetime import date
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from string import Template
 from typing import Any
 
@@ -9,89 +10,91 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.reports.places import ANYWHERE, CONDITION, Places
+from proofplay_dagster.reports.report import Row, summed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 UNBILLED = tuple(reason for reason in verdicts.REASONS if reason not in ("billable", "house"))
+COUNTS = ("plays", "billable", *UNBILLED)
 
-_COLUMNS = {
-    "day": "day",
-    "screen": "screen_id, argMax(a.venue, day) AS venue, argMax(a.city, day) AS city",
-    "venue": "venue, uniqExact(screen_id) AS screens",
-    "city": "city, uniqExact(screen_id) AS screens",
-    "content": "toString(content_id) AS content_id",
-    "window": "window_ms",
+_DELIVERY = Template(SQL["delivery"]).substitute(places=CONDITION)
+
+# What to group by, and the columns that come with it.
+_GROUPS = {
+    "day": ("day", "day"),
+    "screen": ("screen_id", "screen_id, argMax(a.venue, day) AS venue, argMax(a.city, day) AS city"),
+    "venue": ("venue, city", "venue, city, uniqExact(screen_id) AS screens"),
+    "city": ("city", "city, uniqExact(screen_id) AS screens"),
+    "content": ("content_id", "toString(a.content_id) AS content_id"),
+    "window": ("window_ms", "window_ms"),
 }
 
 
 @dataclass(frozen=True)
 class Selection:
-    """An order's airings from `first` to `last`: on any screen, or on those among `screens` and in `venues`."""
+    """An order's airings on some days, in some places."""
 
     order_id: str
     first: date
     last: date
-    screens: tuple[str, ...] = ()
-    venues: tuple[str, ...] = ()
+    places: Places = ANYWHERE
 
-    @property
-    def is_narrowed(self) -> bool:
-        return bool(self.screens or self.venues)
+    def values(self) -> dict[str, Any]:
+        return {"order_id": self.order_id, "first": self.first, "last": self.last, **self.places.values()}
 
 
-def has_aired(warehouse: Warehouse, order_id: str) -> bool:
-    return bool(order_id and warehouse.value(SQL["has_aired"], order_id=order_id))
+def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:
+    """The first and last day on which an order has aired."""
+    row = warehouse.row(SQL["span"], order_id=order_id)
+    return (row["first"], row["last"]) if order_id and row["first"] else None  # No id is house content.
 
 
-def count(warehouse: Warehouse, selection: Selection, by: str, version: int) -> list[dict[str, Any]]:
-    """A row for each day, screen, venue, city, content or window with airings, in that order.
+def count(warehouse: Warehouse, selection: Selection, by: str, version: int) -> list[Row]:
+    """A row for each `day`, `screen`, `venue`, `city`, `content` or `window` with airings, in order.
 
-    Each has `plays`, `billable`, a count for each of `UNBILLED`, and `airtime_ms`.
+    Each has the `COUNTS` and `airtime`, and all but a window have the billable plays' `impressions`.
+    Screens are where `version` of the catalogue has them.
     """
     if by != "window":
-        return warehouse.rows(_totals(SQL["delivery"], by), **_values(selection, version))
-    if selection.is_narrowed:
-        rows = _windows_from_plays(warehouse, selection, version)
-    else:
-        rows = warehouse.rows(_totals(SQL["windows"], by), **_values(selection, version))
-    return [{"window": days.instant(row.pop("window_ms"), warehouse.zone), **row} for row in rows]
-
-
-def _values(selection: Selection, version: int) -> dict[str, Any]:
-    lists = {"screens": list(selection.screens), "venues": list(selection.venues)}
-    return {**asdict(selection), **lists, "version": version}
-
-
-def _totals(airings: str, by: str) -> str:
-    by_reason = ", ".join(
-        f"sumIf(a.plays, reason = {verdicts.REASONS.index(name)}) AS {name}"
-        for name in ("billable", *UNBILLED)
-    )
-    return Template(SQL["totals"]).substitute(columns=_COLUMNS[by], by_reason=by_reason, airings=airings)
-
-
-def _windows_from_plays(warehouse: Warehouse, selection: Selection, version: int) -> list[dict[str, Any]]:
-    """No summary has order, screen and window together. Judging as of each day's mark agrees with them."""
-    airings = Template(SQL["order_airings"]).substitute(plays=verdicts.with_earlier_end(SQL["screen_plays"]))
-    sql = _totals(Template(SQL["judged_windows"]).substitute(judged=verdicts.judged(airings)), "window")
-    screens_by_day = Template(SQL["screens_by_day"]).substitute(delivery=SQL["delivery"])
-    rows = []
-    for aired in warehouse.rows(screens_by_day, **_values(selection, version)):
-        day_terms = terms.for_day(warehouse, aired["day"], aired["catalog_version"])
-        own = day_terms.bookings.filter(pc.field("order_id") == selection.order_id)
-        rows += warehouse.rows(
-            sql,
-            tables={
-                **verdicts.tables(replace(day_terms, bookings=own)),
-                "chosen": pa.table({"screen_id": aired["screen_ids"]}),
-            },
-            order_id=selection.order_id,
-            batch=aired["batch"],
-            start_ms=days.start_ms(aired["day"], warehouse.zone),
-            end_ms=days.end_ms(aired["day"], warehouse.zone),
+        rows = warehouse.rows(
+            _totals(_DELIVERY, by, SQL["impressions"]), version=version, **selection.values()
         )
+    else:
+        if selection.places:
+            rows = _windows_from_plays(warehouse, selection, version)
+        else:
+            rows = warehouse.rows(_totals(SQL["windows"], by), **selection.values())
+        rows = [{"window": days.instant(row.pop("window_ms"), warehouse.zone), **row} for row in rows]
+    for row in rows:
+        row["airtime"] = timedelta(milliseconds=row.pop("airtime_ms"))
     return rows
+
+
+def _totals(airings: str, by: str, *more: str) -> str:
+    keys, columns = _GROUPS[by]
+    counts = [f"sumIf(a.plays, reason = {verdicts.REASONS.index(name)}) AS {name}" for name in COUNTS[1:]]
+    return Template(SQL["totals"]).substitute(
+        keys=keys, columns=columns, counts=", ".join([*counts, *more]), airings=airings
+    )
+
+
+def _windows_from_plays(warehouse: Warehouse, selection: Selection, version: int) -> list[Row]:
+    """No summary has order, screen and window together. Judging as of each day's mark agrees with them."""
+    sql = _totals(Template(SQL["judged_windows"]).substitute(judged=recount.JUDGED), "window")
+    screens_by_day = Template(SQL["screens_by_day"]).substitute(delivery=_DELIVERY)
+    windows = defaultdict(list)
+    for aired in warehouse.rows(screens_by_day, version=version, **selection.values()):
+        day, batch = aired["day"], aired["batch"]
+        screens = recount.screens(warehouse, day, batch, pa.table({"screen_id": aired["screen_ids"]}))
+        every = terms.for_day(warehouse, day, aired["catalog_version"])
+        own = replace(every, bookings=every.bookings.filter(pc.field("order_id") == selection.order_id))
+        for arguments in recount.queries(warehouse, day, batch, own, screens, [selection.order_id]):
+            for row in warehouse.rows(sql, **arguments):
+                windows[row["window_ms"]].append(row)
+    return [{"window_ms": ms, **summed(windows[ms], (*COUNTS, "airtime_ms"))} for ms in sorted(windows)]

@@ -1,0 +1,106 @@
+"""Each report over a generated month of the full network.
+
+    python benchmarks/reports.py [--screens 15000] [--orders 2000] [--pdf FILE]
+
+The proofs are of the order with the most screens, and of one added to run on every screen.
+Exits 1 if a proof by day or by screen takes a second of query time.
+"""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import click
+import month
+
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.cli.output import format_option, print_rows, say
+from proofplay_dagster.pipeline import marks
+from proofplay_dagster.reports import occupancy, pacing, proof, sellers, workbook
+from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.reports.places import Places
+
+PERIOD = (month.MONTH.first_day, month.MONTH.last_day)
+EVERYWHERE = "EVERYWHERE"
+
+# It takes over the house slot of every screen.
+ADD_ORDER = """
+INSERT INTO summaries (day, grain, order_id, screen_id, content_id, reason, plays, airtime_ms)
+SELECT day, 'daily_delivery', {order_id:String}, screen_id, 'national', 'billable', plays, airtime_ms
+FROM daily_delivery WHERE order_id = ''
+"""
+
+
+def add_order_on_every_screen(warehouse, screens):
+    header = (
+        "order_id",
+        "advertiser",
+        "starts_on",
+        "ends_on",
+        "pricing",
+        "price",
+        "contracted",
+        "spot_seconds",
+    )
+    order = (EVERYWHERE, "Companhia Nacional", *PERIOD, "cpm", "4.75", 58_000 * screens, 5)
+    month.load_catalog(warehouse, orders=[header, order])
+    marks.advance_untouched(warehouse)
+    warehouse.execute(ADD_ORDER, order_id=EVERYWHERE)
+
+
+def timed(name, work, repeats=5):
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    rows = len(result.rows) if hasattr(result, "rows") else None
+    say(f"{name}: {statistics.median(seconds):.2f} s")
+    return {"report": name, "rows": rows, "runs": repeats, "seconds": round(statistics.median(seconds), 2)}
+
+
+def measure(warehouse, largest, pdf):
+    """The first four are those with a target."""
+    for order, name in ((largest, "largest booked order"), (EVERYWHERE, "order on every screen")):
+        for by in ("day", "screen"):
+            yield timed(f"proof by {by}, {name}", partial(proof.report, warehouse, order, *PERIOD, by))
+    yield timed("proof by window", partial(proof.report, warehouse, largest, *PERIOD, "window"))
+    line = [sys.executable, "-m", "proofplay_dagster", "report", "proof", largest]
+    yield timed("proof by day, whole command", partial(subprocess.run, line, check=True, capture_output=True))
+    by_screen = proof.report(warehouse, EVERYWHERE, *PERIOD, "screen")
+    yield timed("writing xlsx, every screen", partial(workbook.render, by_screen), 1)
+    yield timed("PDF, largest booked order", partial(document.render, warehouse, largest), 3)
+    yield timed("PDF, every screen", lambda: pdf(document.render(warehouse, EVERYWHERE)), 1)
+    yield timed("pacing", partial(pacing.report, warehouse, PERIOD[0], PERIOD[1].replace(day=20)), 3)
+    yield timed("sellers", partial(sellers.report, warehouse, *PERIOD), 3)
+    for by in ("screen", "city", "hour"):
+        yield timed(f"occupancy by {by}", partial(occupancy.report, warehouse, *PERIOD, by), 1)
+    venue = Places(venues=(next(iter(terms.screens(warehouse, 1).values())).venue,))
+    yield timed(
+        "occupancy by hour, one venue", partial(occupancy.report, warehouse, *PERIOD, "hour", venue), 1
+    )
+
+
+@click.command()
+@click.option("--screens", default=15_000, show_default=True)
+@click.option("--orders", default=2_000, show_default=True)
+@click.option("--pdf", type=Path, help="Keep the PDF of the order on every screen.")
+@format_option
+def main(screens, orders, pdf, output_format):
+    with month.fresh_warehouse() as warehouse:
+        say("Generating the month.")
+        fleet = month.generate(warehouse, screens, orders, screen_windows=True)
+        add_order_on_every_screen(warehouse, screens)
+        [(largest, _)] = Counter(order for order, _ in fleet.bookings()).most_common(1)
+        rows = list(measure(warehouse, largest, pdf.write_bytes if pdf else len))
+    print_rows(rows, output_format)
+    if slow := [row["report"] for row in rows[:4] if row["seconds"] >= 1]:
+        raise click.ClickException(f"Over a second: {'; '.join(slow)}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,162 @@
+"""Paid, house and empty time against opening hours.
+
+In every row, open = paid + house + unbilled + empty - excess. Airings that overlap are counted apart,
+and so are those outside the hours. `excess` is what still does not fit, as when two players show
+house content on one screen. No percentage includes any of the three.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import date, timedelta
+from functools import partial
+from string import Template
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from proofplay_dagster import days
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog.opening import WEEKDAYS
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.reports import standing
+from proofplay_dagster.reports.places import ANYWHERE, CONDITION, Places
+from proofplay_dagster.reports.report import Report, Row, percent, some, summed
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+MAX_DAYS = 732
+
+_DOUBLED_PERCENT = 2  # Of a screen's open time. Less is spots that ran past midnight or closing.
+
+_TIMES = ("open", "paid", "house", "unbilled", "empty", "excess", "overlap", "outside_hours")
+_SUMS = (*(f"{name}_ms" for name in _TIMES), "sold_ms", "plays")
+_OF_SCREENS = {
+    "screen": ("screen_id", "venue", "venue_type", "city"),
+    "venue": ("venue", "city"),
+    "venue_type": ("venue_type",),
+    "city": ("city",),
+}
+_OF_TIME = {"day": ("day",), "hour": ("hour",), "hour_of_week": ("weekday", "hour")}
+
+
+def report(
+    warehouse: Warehouse, first: date, last: date, by: str = "screen", places: Places = ANYWHERE
+) -> Report:
+    """By `screen`, `venue`, `venue_type`, `city`, `day`, `hour` or `hour_of_week`, in the network's zone.
+
+    Time that has not come yet is not counted as open.
+    """
+    title = f"Occupancy by {by.replace('_', ' ')}, {first} to {last}"
+    stands = standing.of(warehouse, first, last)
+    version = terms.current_version(warehouse)
+    places.check(warehouse, version)
+    if not warehouse.value(SQL["has_airings"], first=first, last=last):
+        return Report(title, stands, [], notes=[f"No screen has any airings from {first} to {last}."])
+    period = days.between(max(first, warehouse.home.settings.first_day), min(last, standing.today(warehouse)))
+    if len(period) > MAX_DAYS:
+        raise ProofplayError(f"Occupancy covers up to {MAX_DAYS} days at a time, not {len(period)}.")
+
+    of_day = partial(_of_day, warehouse, version, places)
+    notes: list[str] = []
+    if by in _OF_TIME:
+        sums = _by_time(of_day, period, _OF_TIME[by], warehouse.zone)
+    else:
+        sums, notes = _by_place(of_day, period, _OF_SCREENS[by])
+    if not sums:
+        return Report(
+            title, stands, [], notes=[f"The catalogue has no screen{places} from {first} to {last}."]
+        )
+    return Report(
+        title,
+        stands,
+        [_shown(row) for row in sums],
+        total=_shown(summed(sums, _SUMS)),
+        facts=places.facts(),
+        notes=notes,
+        rare=("excess", "overlap", "outside_hours"),
+    )
+
+
+def _of_day(
+    warehouse: Warehouse, version: int, places: Places, day: date, keys: Sequence[str], hourly: bool = False
+) -> pa.Table:
+    """The day's `_SUMS`, by columns of the screen or by `slot`: its hours, numbered from 0, if `hourly`."""
+    start_ms, end_ms = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+    chosen = Template(SQL["chosen"]).substitute(places=CONDITION) if places else "true"
+    return warehouse.query(
+        Template(SQL["one_day"]).substitute(keys=", ".join(keys), chosen=chosen),
+        tables={"open_times": terms.open_times(warehouse, day, version)},
+        day=day,
+        version=version,
+        start_ms=start_ms,
+        until_ms=min(end_ms, days.now_ms()),
+        slot_ms=days.HOUR_MS if hourly else end_ms - start_ms,
+        **places.values(),
+    )
+
+
+def _by_time(
+    of_day: Callable[..., pa.Table], period: list[date], keys: Sequence[str], zone: ZoneInfo
+) -> list[Row]:
+    groups = defaultdict(list)
+    for day in period:
+        for row in of_day(day, ["slot"], hourly="hour" in keys).to_pylist():
+            hour = days.instant(days.start_ms(day, zone) + row["slot"] * days.HOUR_MS, zone).hour
+            labels: Row = {"day": day, "weekday": day.weekday(), "hour": hour}
+            groups[tuple(labels[key] for key in keys)].append(row)
+    rows = [dict(zip(keys, group, strict=True)) | summed(groups[group], _SUMS) for group in sorted(groups)]
+    return [row | {"weekday": WEEKDAYS[row["weekday"]]} for row in rows] if "weekday" in keys else rows
+
+
+def _by_place(
+    of_day: Callable[..., pa.Table], period: list[date], keys: Sequence[str]
+) -> tuple[list[Row], list[str]]:
+    """The rows, and notes on them. A screen that moved has its days under each of its places."""
+    own = (*_OF_SCREENS["screen"], "known")
+    screens = None
+    for day in period:
+        more = of_day(day, own)
+        screens = more if screens is None else _grouped(pa.concat_tables([screens, more]), own)
+    if screens is None:
+        return [], []
+
+    by_screen = _grouped(screens, ["screen_id"])
+    silent = by_screen.filter((pc.field("plays") == 0) & (pc.field("open_ms") > 0))["screen_id"]
+    doubled = by_screen.filter(
+        (pc.field("excess_ms") + pc.field("overlap_ms")) * 100 > pc.field("open_ms") * _DOUBLED_PERCENT
+    )["screen_id"]
+    unknown = screens.filter(~pc.field("known"))["screen_id"]
+    notes = [
+        f"{text}: {some(sorted(ids.to_pylist()))}."
+        for text, ids in {
+            "Open, with no airings at all": silent,
+            "More airtime than fits, as when two players share a screen (see overlap and excess)": doubled,
+            "Not in the catalogue, so all their airtime is outside_hours": unknown,
+        }.items()
+        if len(ids)
+    ]
+
+    rows = _grouped(screens, list(dict.fromkeys([*keys, "screen_id"])))
+    if "screen_id" not in keys:
+        rows = rows.append_column("screens", pa.repeat(1, len(rows)))
+        rows = rows.append_column("silent_screens", pc.is_in(rows["screen_id"], silent).cast(pa.int64()))
+        rows = _grouped(rows, keys, ("screens", "silent_screens", *_SUMS))
+    return rows.sort_by([(key, "ascending") for key in keys]).to_pylist(), notes
+
+
+def _grouped(table: pa.Table, keys: Sequence[str], sums: Sequence[str] = _SUMS) -> pa.Table:
+    grouped = table.group_by(list(keys)).aggregate([(name, "sum") for name in sums])
+    return grouped.rename_columns([*keys, *sums]).cast(table.select([*keys, *sums]).schema)
+
+
+def _shown(sums: Row) -> Row:
+    return {
+        **{name: value for name, value in sums.items() if name not in _SUMS},
+        "paid_percent": percent(sums["sold_ms"], sums["open_ms"]),
+        "empty_percent": percent(sums["empty_ms"], sums["open_ms"]),
+        **{name: timedelta(milliseconds=sums[f"{name}_ms"]) for name in _TIMES},
+        "plays": sums["plays"],
+    }

@@ -1,0 +1,9 @@
+-- name: marks
+SELECT * FROM summary_marks ORDER BY day;
+
+-- name: invoices
+SELECT number, month, billable_plays, amount, adjustment, total, credits, payable
+FROM invoices
+WHERE order_id = {order_id:String} AND month IN (SELECT month FROM closes)
+    AND month BETWEEN toStartOfMonth({first:Date}) AND {last:Date}
+ORDER BY month;

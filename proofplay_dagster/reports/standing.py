@@ -1,0 +1,28 @@
+"""How far a report can be relied on."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import closes
+from proofplay_dagster.pipeline import freshness
+from proofplay_dagster.warehouse.client import Warehouse
+
+
+@dataclass(frozen=True)
+class Standing:
+    timezone: str
+    data_through: datetime | None  # When the newest upload in the summaries was received.
+    provisional: bool  # Some day is in an open month, or has summaries that await a refresh.
+
+
+def of(warehouse: Warehouse, first: date, last: date) -> Standing:
+    """Ask before reading the figures, which are then at least this fresh."""
+    fresh = freshness.of_reports(warehouse)
+    is_open = last > (closes.last_closed_day(warehouse) or date.min)
+    is_stale = any(first <= day <= last for day in fresh.stale_days)
+    return Standing(warehouse.zone.key, fresh.summarized_through, is_open or is_stale)
+
+
+def today(warehouse: Warehouse) -> date:
+    return days.instant(days.now_ms(), warehouse.zone).date()
