@@ -1,6 +1,7 @@
 """A flat folder of files, in single operations, so that a test can cut the power between any two."""
 
-# ruff: noqa: PTH - pathlib interns each name, and Python 3.12 never frees those: a leak in a run of years.
+# pathlib interns each name, and Python 3.12 never frees those: a leak, in a run of years.
+# ruff: noqa: PTH105, PTH108, PTH123
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ Every line is a pure function of the seed, its screen and its seq. So cycles can
 order, and a resend is the same bytes as the first copy.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -168,14 +168,14 @@ def _plays_before(cycle: int) -> int:
     return cycle * CYCLE_MS * len(_LOOP_SECONDS) // _LOOP_MS
 
 
-def _scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser: different values give different, random-looking results."""
+def _scramble(values: NDArray[Any]) -> NDArray[Any]:
+    """SplitMix64's finaliser, on uint64: different values give different, random-looking results."""
     values = (values ^ values >> 30) * 0xBF58476D1CE4E5B9
     values = (values ^ values >> 27) * 0x94D049BB133111EB
-    return values ^ values >> 31
+    return np.asarray(values ^ values >> 31)
 
 
-def _uuid_texts(high: NDArray[np.uint64], low: NDArray[np.uint64], version: int) -> pa.StringArray:
+def _uuid_texts(high: NDArray[Any], low: NDArray[Any], version: int) -> pa.StringArray:
     """The UUIDs with these halves, each with the newline that ends its line."""
     octets = np.column_stack([high, low]).astype(">u8").view(np.uint8)
     octets[:, 6] = octets[:, 6] & 0x0F | version << 4

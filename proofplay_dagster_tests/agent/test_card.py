@@ -1,4 +1,5 @@
 import errno
+import gzip
 import os
 from collections import Counter
 from random import Random
@@ -57,6 +58,18 @@ def test_power_cut_costs_at_most_five_minutes_and_leaves_a_boot_with_no_shutdown
         "boot",
         "shutdown",
     ]
+
+
+def test_journal_that_outlives_its_flush_is_not_written_again_with_other_times():
+    bench = offline(0)
+    bench.play(MINUTE)
+    journals = dict(bench.machine.ram.files)
+    bench.agent.flush()
+    bench.machine.ram.files.update(journals)  # The crash came before they were removed.
+    bench.machine.set_clock()
+    bench.restart()
+    bench.assert_all_billed_on_time()
+    assert sum(gzip.decompress(upload.body).count(b";play;") for upload in bench.server.uploads) == 6
 
 
 def test_idle_screen_sends_a_heartbeat_every_five_minutes():

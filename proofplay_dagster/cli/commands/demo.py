@@ -18,21 +18,24 @@ def command(stops: bool, output_format: str) -> None:
     from proofplay_dagster.settings import Settings
 
     is_done = False
-    with stack.until_interrupted(), temporary_home(Settings.load()) as home:
-        with stack.running(home, tell=say) as addresses:
-            from proofplay_dagster.demo import steps
+    with (
+        stack.until_interrupted(),
+        temporary_home(Settings.load()) as home,
+        stack.running(home, tell=say) as addresses,
+    ):
+        from proofplay_dagster.demo import steps
 
-            steps.run(home, addresses["ingest"], output_format)
-            is_done = True
-            say("")
-            for role, address in addresses.items():
-                say(f"{role:8} {address}")
-            if not stops:
-                day = demo_day(home.settings)
-                say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={home.path}")
-                say(f"  proofplay report proof SIM-SODA --from {day} --to {day} --by screen")
-                say("\nProofplay is ready. Press Ctrl-C to stop it and delete the demo's home.")
-                while True:
-                    time.sleep(1)
+        steps.run(home, addresses["ingest"], output_format)
+        is_done = True
+        say("")
+        for role, address in addresses.items():
+            say(f"{role:8} {address}")
+        if not stops:
+            day = demo_day(home.settings)
+            say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={home.path}")
+            say(f"  proofplay report proof SIM-SODA --from {day} --to {day} --by screen")
+            say("\nProofplay is ready. Press Ctrl-C to stop it and delete the demo's home.")
+            while True:
+                time.sleep(1)
     if not is_done:
         raise click.Abort
