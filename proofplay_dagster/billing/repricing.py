@@ -1,10 +1,11 @@
-"""What a change to the catalogue does to the money, before the summaries have been judged by it."""
+"""What a draft catalogue or batch does to the money, before the summaries have taken it in."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from string import Template
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,6 +28,9 @@ _UNAFFECTED = Template(SQL["both_sides"]).substitute(
     before=delivery.totals_of(SQL["not_rejudged"], "old"),
     after=delivery.totals_of(SQL["not_rejudged"], "new"),
 )
+
+
+_Amounts = dict[tuple[str, Month], Decimal]  # By order.
 
 
 class TooManyLines(ProofplayError):
@@ -64,22 +68,48 @@ def effect(warehouse: Warehouse, old_version: int, new_version: int) -> list[Eff
     tables = {"wanted_orders": orders, "rejudged": pairs}
     unaffected = warehouse.rows(_UNAFFECTED, tables=tables, **versions)
 
-    amounts: dict[str, dict[tuple[str, Month], Decimal]] = {}
+    amounts = []
     for side, version in versions.items():
         rows = [row for row in unaffected if row["side"] == side]
         for mark, of in rejudged:
             rows += recount.delivered(warehouse, mark.day, mark.batch, version, of, order_ids)
-        priced = delivery.price_all(terms.order_periods(warehouse, version), delivery.by_order(rows))
-        amounts[side] = {
-            (order_id, month): pricing.amount(own, month)
-            for order_id, own in priced.items()
-            for month in {Month.of(day.day) for day in own}
-        }
+        amounts.append(_amounts(warehouse, version, rows))
+    return _effects(warehouse, *amounts)
 
+
+def effect_of_batch(warehouse: Warehouse, batch: int) -> list[Effect]:
+    """Each order and month whose amount a batch changes that is in `plays`, but not in the summaries."""
+    version = terms.current_version(warehouse)
+    order_ids = list(terms.orders(warehouse, version))
+    before = warehouse.rows(
+        delivery.totals_of(delivery.SQL["all_orders"]), version=version, through=terms.FOREVER
+    )
+    after = list(before)
+    for touched in warehouse.rows(SQL["touched_by_batch"], batch=batch, zone=warehouse.zone.key):
+        day = touched["day"]
+        of = recount.screens(warehouse, day, batch, pa.table({"screen_id": touched["screen_ids"]}))
+        after += recount.delivered(warehouse, day, batch, version, of, order_ids)
+        after += [
+            {**row, "plays": -row["plays"], "impressions": -row["impressions"]}
+            for row in recount.delivered(warehouse, day, batch - 1, version, of, order_ids)
+        ]
+    return _effects(warehouse, _amounts(warehouse, version, before), _amounts(warehouse, version, after))
+
+
+def _amounts(warehouse: Warehouse, version: int, rows: list[dict[str, Any]]) -> _Amounts:
+    priced = delivery.price_all(terms.order_periods(warehouse, version), delivery.by_order(rows))
+    return {
+        (order_id, month): pricing.amount(own, month)
+        for order_id, own in priced.items()
+        for month in {Month.of(day.day) for day in own}
+    }
+
+
+def _effects(warehouse: Warehouse, old: _Amounts, new: _Amounts) -> list[Effect]:
     last_closed = closes.last_closed_day(warehouse) or date.min
     effects = []
-    for key in sorted(amounts["old"].keys() | amounts["new"].keys()):
-        before, after = (amounts[side].get(key, pricing.NO_MONEY) for side in versions)
+    for key in sorted(old.keys() | new.keys()):
+        before, after = (amounts.get(key, pricing.NO_MONEY) for amounts in (old, new))
         if before != after:
             order_id, month = key
             closed = month.last_day <= last_closed

@@ -23,3 +23,9 @@ WHERE reason = 'billable' AND order_id IN (SELECT order_id FROM wanted_orders)
 SELECT 'old' AS side, * FROM ($before)
 UNION ALL
 SELECT 'new' AS side, * FROM ($after);
+
+-- name: touched_by_batch
+SELECT toDate(fromUnixTimestamp64Milli(arrayJoin([first_start_ms, last_end_ms])), {zone:String}) AS day, groupUniqArray(toString(screen_id)) AS screen_ids
+FROM line_spans
+WHERE batch = {batch:UInt32} AND airings > 0
+GROUP BY day;

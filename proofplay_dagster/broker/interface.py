@@ -90,6 +90,9 @@ class Reader(Protocol):
         hole means that `until` has been reached. A position on another topic counts as the start.
         """
 
+    def confirmed(self) -> Position:
+        """The last position that was confirmed, as far as the broker remembers."""
+
     def confirm(self, position: Position) -> None:
         """Tell the broker that everything before `position` is durable in the warehouse."""
 

@@ -12,6 +12,11 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 GROUP = "import"
 
+offsets_reconcile = dg.AssetCheckSpec(
+    "offsets_reconcile",
+    asset="raw_uploads",
+    description="In this run's batches, broker offsets = raw uploads + recorded holes.",
+)
 lines_reconcile = dg.AssetCheckSpec(
     "lines_reconcile",
     asset="plays",
@@ -25,17 +30,19 @@ def _table(name: str, upstream: str, description: str) -> dg.AssetSpec:
     )
 
 
-@dg.asset(group_name=GROUP, pool=GROUP, kinds={"kafka", "clickhouse"})
+@dg.asset(group_name=GROUP, pool=GROUP, kinds={"kafka", "clickhouse"}, check_specs=[offsets_reconcile])
 def raw_uploads(
     context: dg.AssetExecutionContext, clickhouse: ClickHouse, broker: Broker
-) -> dg.MaterializeResult[None]:
+) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
     """The players' uploads as received, in numbered batches. Kept 35 days."""
     watch = Stopwatch()
     with clickhouse.warehouse(context.run.run_id) as warehouse, broker.reader() as reader:
         stored = raw.drain(warehouse, reader, watch)
         if stored.expired_uploads:
             context.log.error(f"The broker dropped {stored.expired_uploads:,} uploads before they were read.")
-        return metadata.result(
+        if stored.incident and stored.batches:
+            context.log.error(raw.INCIDENTS[stored.incident])
+        yield metadata.result(
             warehouse,
             "raw_uploads",
             Counts(received=stored.lines, accepted=stored.lines),
@@ -45,6 +52,7 @@ def raw_uploads(
             bytes=stored.bytes,
             expired_uploads=stored.expired_uploads,
         )
+        yield metadata.check(offsets_reconcile, reconciliation.uploads(warehouse, stored.batches))
 
 
 @dg.multi_asset(

@@ -11,6 +11,18 @@ from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse
 
 
+def figures(counts: Counts, watch: Stopwatch) -> dict[str, float]:
+    return {
+        "lines_in": counts.received,
+        "lines_accepted": counts.accepted,
+        "lines_duplicate": counts.duplicates,
+        "lines_set_aside": counts.set_aside,
+        "lines_per_second": round(counts.received / watch.seconds),
+        "seconds": round(watch.seconds, 3),
+        **{f"seconds_{part}": round(seconds, 3) for part, seconds in watch.parts.items()},
+    }
+
+
 def result(
     warehouse: Warehouse, table: str, counts: Counts, watch: Stopwatch, **more: int | str
 ) -> dg.MaterializeResult[None]:
@@ -22,13 +34,7 @@ def result(
     return dg.MaterializeResult(
         asset_key=table,
         metadata={
-            "lines_in": counts.received,
-            "lines_accepted": counts.accepted,
-            "lines_duplicate": counts.duplicates,
-            "lines_set_aside": counts.set_aside,
-            "lines_per_second": round(counts.received / watch.seconds),
-            "seconds": round(watch.seconds, 3),
-            **{f"seconds_{part}": round(seconds, 3) for part, seconds in watch.parts.items()},
+            **figures(counts, watch),
             **more,
             "dagster/table_name": f"{warehouse.database}.{table}",
             "dagster/column_schema": dg.TableSchema(columns),

@@ -13,10 +13,12 @@ import dagster as dg
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.importing import import_job
+from proofplay_dagster.defs.replay import replay_job
 from proofplay_dagster.defs.summaries import REFRESH, summaries_job
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import dagster_home, services
 from proofplay_dagster.pipeline import marks, raw, summaries
+from proofplay_dagster.pipeline.replay import check_retained
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -51,14 +53,18 @@ def runner(warehouse: Warehouse) -> Iterator[Runner]:
 
 def sync(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """Return once all that was accepted before this call is in the reports."""
-    with runner(warehouse) as jobs:
-        with services.broker_url(warehouse.home):
-            while True:
-                (drained,) = jobs.run(import_job.name).asset_materializations_for_node("raw_uploads")
-                tell(f"Imported {drained.metadata['uploads'].value:,} uploads.")
-                if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
-                    break  # It stopped at the end of the topic, and not at its own limit.
+    with runner(warehouse) as jobs, services.broker_url(warehouse.home):
+        while True:
+            (drained,) = jobs.run(import_job.name).asset_materializations_for_node("raw_uploads")
+            tell(f"Imported {drained.metadata['uploads'].value:,} uploads from the broker.")
+            if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
+                break  # It stopped at the end of the topic, and not at its own limit.
+    refresh(warehouse, tell)
 
+
+def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
+    """Bring the summaries up to the lines that have been imported, and to the catalogue."""
+    with runner(warehouse) as jobs:
         for day in marks.stale_days(warehouse):
             tell(f"Refreshing the summaries of {day}.")
             if partitions.days.has_partition_key(day.isoformat()):
@@ -69,13 +75,33 @@ def sync(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
 
 def recalculate(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> None:
     """Rebuild the summaries of some days from their lines, as a backfill does."""
+    _check_partitions(days)
+    with runner(warehouse) as jobs:
+        for day in days:
+            tell(f"Recalculating {day}.")
+            jobs.run(summaries_job.name, day.isoformat())
+
+
+def replay(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> list[dict[str, object]]:
+    """Replay the raw uploads of some days of receipt, as a backfill does. Returns what each day gave."""
+    check_retained(warehouse, days[0])
+    _check_partitions(days)
+    rows: list[dict[str, object]] = []
+    with runner(warehouse) as jobs:
+        for day in days:
+            tell(f"Replaying the uploads received on {day}.")
+            (done,) = jobs.run(replay_job.name, day.isoformat()).asset_materializations_for_node(
+                "replayed_uploads"
+            )
+            figures = {"batches": "batches", "lines": "lines_in", "restored": "lines_accepted"}
+            rows.append({"day": day, **{name: done.metadata[key].value for name, key in figures.items()}})
+    return rows
+
+
+def _check_partitions(days: list[date]) -> None:
     first, last = partitions.days.get_first_partition_key(), partitions.days.get_last_partition_key()
     for day in (days[0], days[-1]):
         if not partitions.days.has_partition_key(day.isoformat()):
             raise ProofplayError(
                 f"{day} is outside the days from PROOFPLAY_FIRST_DAY ({first}) to today ({last})."
             )
-    with runner(warehouse) as jobs:
-        for day in days:
-            tell(f"Recalculating {day}.")
-            jobs.run(summaries_job.name, day.isoformat())

@@ -7,6 +7,8 @@ counts, and its next attempt deletes them before it starts again.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -38,9 +40,11 @@ def progress(warehouse: Warehouse) -> Progress:
     return Progress(**warehouse.row(SQL["progress"]))
 
 
-def counts(warehouse: Warehouse, batches: range) -> Counts:
+def counts(warehouse: Warehouse, batches: Iterable[int]) -> Counts:
     """As the stage recorded them."""
-    return Counts(**warehouse.row(SQL["counts"], first=batches.start, last=batches.stop - 1))
+    return Counts(
+        **warehouse.row(SQL["counts"], tables={"wanted": pa.table({"batch": pa.array(batches, pa.uint32())})})
+    )
 
 
 def undo_unfinished(warehouse: Warehouse, tables: Iterable[str], finished: int) -> None:

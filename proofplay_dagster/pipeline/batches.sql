@@ -8,7 +8,7 @@ SELECT
 -- name: counts
 SELECT sum(received) AS received, sum(accepted) AS accepted, sum(duplicates) AS duplicates, sum(set_aside) AS set_aside
 FROM staged_batches
-WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};
+WHERE batch IN (SELECT batch FROM wanted);
 
 -- name: count_after
 SELECT count() FROM {table:Identifier} WHERE batch > {batch:UInt32};

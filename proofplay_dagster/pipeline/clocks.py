@@ -24,15 +24,17 @@ SQL = statements(__file__)
 
 MAX_AHEAD_MS = 600_000
 
+# Headers of an upload that is made of reprocessed lines. The endpoint passes on no such names.
+OFFSET = "offset_ms"
+AUTHOR = "author"
+
 _HOLDS = {"wrong_clock": Reason.WRONG_CLOCK, "unverified_clock": Reason.UNVERIFIED_CLOCK}
 
 
 def settle(warehouse: Warehouse, batch: int, parsed: Parsed, first_day: date) -> pa.Table:
     """The batch's lines whose time can be believed, each with its `start_ms`. The rest are rejected."""
     lines = parsed.lines
-    ranges = _ranges(parsed)
-    _store_findings(warehouse, batch, parsed, ranges)
-    corrections = warehouse.rows(SQL["corrections"], tables={"ranges": ranges}, batch=batch)
+    corrections = warehouse.rows(SQL["corrections"], tables={"ranges": _ranges(parsed)}, batch=batch)
 
     start = column(lines, "sent_ms")
     held = np.zeros(len(start), np.uint8)
@@ -68,27 +70,31 @@ def _ranges(parsed: Parsed) -> pa.Table:
     return ranges.append_column("screen_id", parsed.uploads["screen_id"].take(ranges["upload"]))
 
 
-def _store_findings(warehouse: Warehouse, batch: int, parsed: Parsed, ranges: pa.Table) -> None:
-    headers = parsed.uploads["headers"].to_pylist()
+def store_findings(warehouse: Warehouse, batch: int, parsed: Parsed) -> None:
+    """Store what the batch's headers say of its lines' clocks."""
+    headers = [dict(pairs) for pairs in parsed.uploads["headers"].to_pylist()]
+    if not any(headers):
+        return
     received = column(parsed.uploads, "received_ms").tolist()
+    ranges = _ranges(parsed)
+    places = zip(ranges["upload"].to_pylist(), ranges["boot"].to_pylist(), strict=True)
     findings = [
-        (row, *finding)
-        for row, (upload, boot) in enumerate(
-            zip(ranges["upload"].to_pylist(), ranges["boot"].to_pylist(), strict=True)
-        )
-        if headers[upload]
-        for finding in _findings(dict(headers[upload]), received[upload], boot)
+        (row, kind, offset, headers[upload].get(AUTHOR, ""))
+        for row, (upload, boot) in enumerate(places)
+        for kind, offset in _findings(headers[upload], received[upload], boot)
     ]
     if findings:
-        rows, kinds, offsets = zip(*findings, strict=True)
-        found = ranges.take(list(rows)).append_column("batch", pa.repeat(batch, len(rows)))
-        warehouse.insert(
-            "clock_corrections", found.append_column("kind", [kinds]).append_column("offset_ms", [offsets])
-        )
+        rows, *columns = map(list, zip(*findings, strict=True))
+        found = ranges.take(rows).append_column("batch", pa.repeat(batch, len(rows)))
+        for name, values in zip(("kind", "offset_ms", "author"), columns, strict=True):
+            found = found.append_column(name, [values])
+        warehouse.insert("clock_corrections", found)
 
 
 def _findings(headers: Mapping[str, str], received_ms: int, boot: int) -> list[tuple[str, int]]:
     """What an upload's headers say of one boot's lines in it: kinds of correction, with their offsets."""
+    if OFFSET in headers:
+        return [("corrected", int(headers[OFFSET]))]
     findings = []
     if offset := _milliseconds(headers.get(protocol.CORRECTED_HEADER)):
         findings.append(("corrected_by_player", offset))

@@ -33,13 +33,13 @@ class Fate(IntEnum):
     CONFLICT = 3
 
 
-def fates(warehouse: Warehouse, lines: pa.Table, parsed: Parsed) -> NDArray[np.uint8]:
+def fates(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> NDArray[np.uint8]:
     """The fate of each of the batch's lines, which are in order of screen and start."""
     result = np.zeros(lines.num_rows, np.uint8)
     if not lines.num_rows:
         return result
     received = column(parsed.uploads, "received_ms")
-    earlier = _earlier_lines(warehouse, lines, parsed.screens, int(received.min()))
+    earlier = _earlier_lines(warehouse, batch, lines, parsed.screens, int(received.min()))
 
     is_suspect = np.zeros(len(parsed.screens), np.bool_)
     is_suspect[column(earlier, "screen")] = True
@@ -56,14 +56,16 @@ def fates(warehouse: Warehouse, lines: pa.Table, parsed: Parsed) -> NDArray[np.u
     return result
 
 
-def _earlier_lines(warehouse: Warehouse, lines: pa.Table, screens: pa.Array, received_ms: int) -> pa.Table:
+def _earlier_lines(
+    warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, received_ms: int
+) -> pa.Table:
     """Every line of an earlier batch that one of these could match, and some more."""
     # A correction may be younger than a line's first copy, which then stands at its start as sent.
     sent = column(lines, "sent_ms")
     moved = lines.filter((sent != column(lines, "start_ms")) & (sent >= 0))
     probes = pa.concat_tables([spans.of(lines, screens), spans.of(moved, screens, "sent_ms")])
     cells = warehouse.query(
-        SQL["cells"], tables={"probes": probes}, since_ms=received_ms - CONFLICT_WINDOW_MS
+        SQL["cells"], tables={"probes": probes}, batch=batch, since_ms=received_ms - CONFLICT_WINDOW_MS
     )
 
     def lines_in(table: str, cells: pa.Table) -> pa.Table:

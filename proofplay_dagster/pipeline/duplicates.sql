@@ -6,7 +6,8 @@ INNER JOIN (
     SELECT hour, screen_id, min(first_start_ms) AS first, max(last_start_ms) AS last
     FROM probes GROUP BY hour, screen_id
 ) AS p ON s.hour = p.hour AND s.screen_id = p.screen_id
-WHERE s.hour IN (SELECT hour FROM probes) AND s.first_start_ms <= p.last AND p.first <= s.last_start_ms
+WHERE s.hour IN (SELECT hour FROM probes) AND s.batch < {batch:UInt32}
+    AND s.first_start_ms <= p.last AND p.first <= s.last_start_ms
 UNION DISTINCT
 SELECT s.batch, toString(s.screen_id), s.hour
 FROM line_spans AS s
@@ -17,7 +18,7 @@ INNER JOIN (
 WHERE s.batch >= (
         SELECT min(batch) FROM raw_batches WHERE last_received_at >= fromUnixTimestamp64Milli({since_ms:Int64})
     )
-    AND s.first_seq <= p.last AND p.first <= s.last_seq;
+    AND s.batch < {batch:UInt32} AND s.first_seq <= p.last AND p.first <= s.last_seq;
 
 -- name: lines
 SELECT

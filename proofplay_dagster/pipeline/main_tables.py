@@ -13,6 +13,8 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
+TABLES = ("plays", "screen_events")
+
 
 @dataclass(frozen=True)
 class Loaded:
@@ -28,15 +30,15 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch) -> Loaded:
         waiting = range(progress.loaded + 1, progress.staged + 1)
         bounds: dict[str, Any] = {"first": waiting.start, "last": waiting.stop - 1}
         if waiting:
-            batches.undo_unfinished(warehouse, ["plays", "screen_events"], progress.loaded)
-            with watch.timing("plays"), ThreadPoolExecutor(2) as threads:
-                list(threads.map(partial(_load_plays, warehouse), waiting))
-            with watch.timing("screen_events"):
-                warehouse.execute(SQL["load_events"], airing_types=list(AIRING_TYPES), **bounds)
+            batches.undo_unfinished(warehouse, TABLES, progress.loaded)
+            with watch.timing("insert"), ThreadPoolExecutor(2) as threads:
+                list(threads.map(partial(load, warehouse), waiting))
             # A crash above this line loads the batches again. Until it, no summary counts their lines.
             warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)
         return Loaded(waiting, **warehouse.row(SQL["loaded"], **bounds))
 
 
-def _load_plays(warehouse: Warehouse, batch: int) -> None:
-    warehouse.execute(SQL["load_plays"], airing_types=list(AIRING_TYPES), batch=batch)
+def load(warehouse: Warehouse, batch: int) -> None:
+    """Copy from the stage those lines of a batch that the main tables lack."""
+    for statement in ("load_plays", "load_events"):
+        warehouse.execute(SQL[statement], airing_types=list(AIRING_TYPES), batch=batch)

@@ -59,6 +59,11 @@ class Parsed:
     rejects: Rejects
     received: int  # Every line that is not blank, and one for each message that cannot be read.
 
+    @property
+    def source(self) -> str:
+        """A batch has only one."""
+        return str(self.uploads["source"][0].as_py())
+
 
 def parse(uploads: pa.Table) -> Parsed:
     """Read a batch of `raw_uploads`."""

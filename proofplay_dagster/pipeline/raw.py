@@ -20,6 +20,14 @@ MAX_BATCH_BYTES = 100 * 1024 * 1024
 # A run ends after this many, so that a long backlog reaches the reports as it drains.
 MAX_BATCHES_A_RUN = 25
 
+PLAYER = "player"  # The source of lines that a player's agent wrote, however they came.
+TABLES = ("raw_uploads", "reprocessed_lines")
+
+INCIDENTS = {
+    "topic_recreated": "The broker's topic was made anew. Uploads that were still unread in the old one are lost.",
+    "warehouse_behind": "The warehouse lacks uploads that it once had. They are being read again from the broker.",
+}
+
 INSTANT = pa.timestamp("ms", "UTC")
 _HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64(), "last_offset": pa.int64()}))
 
@@ -31,6 +39,7 @@ class Stored:
     lines: int = 0  # Newlines, as the endpoint counted them.
     bytes: int = 0
     expired_uploads: int = 0
+    incident: str = ""
 
 
 def position(warehouse: Warehouse) -> Position:
@@ -49,7 +58,7 @@ def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
         after = position(warehouse)
         until = reader.lag(after).end
         first = batches.progress(warehouse).stored + 1
-        stored = Stored(range(first, first))
+        stored = Stored(range(first, first), incident=_incident(after, until, reader.confirmed()))
         while len(stored.batches) < MAX_BATCHES_A_RUN:
             with watch.timing("consume"):
                 delivery = reader.take(after, until, max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
@@ -60,7 +69,9 @@ def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
             uploads = [message.upload for message in messages]
             origins = [f"{message.partition}:{message.offset}" for message in messages]
             with watch.timing("insert"):
-                batch = store(warehouse, uploads, origins, "player", delivery)
+                batch = store(
+                    warehouse, uploads, origins, PLAYER, delivery, "" if stored.batches else stored.incident
+                )
             after = delivery.position
             stored.batches = range(first, batch + 1)
             stored.uploads += len(uploads)
@@ -73,30 +84,34 @@ def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
         return stored
 
 
+def _incident(stored: Position, end: Position, confirmed: Position) -> str:
+    if stored.topic_id not in ("", end.topic_id):
+        return "topic_recreated"
+    ahead = any(offset > stored.next_offsets.get(each, 0) for each, offset in confirmed.next_offsets.items())
+    return "warehouse_behind" if ahead else ""
+
+
 def store(
     warehouse: Warehouse,
     uploads: Sequence[Upload],
     origins: Sequence[str],
     source: str,
     delivery: Delivery | None = None,
+    incident: str = "",
+    reprocessed: pa.Table | None = None,
 ) -> int:
     """Store uploads, in order of arrival and within the limits of one batch. Returns its number."""
     with warehouse.writing(batches.WRITER) as warehouse:
         batch = batches.progress(warehouse).stored + 1
-        batches.undo_unfinished(warehouse, ["raw_uploads"], batch - 1)
-        received = [upload.received_ms for upload in uploads]
-        rows = {
-            "batch": pa.repeat(batch, len(uploads)),
-            "upload": pa.arange(0, len(uploads)),
-            "source": pa.repeat(source, len(uploads)),
-            "origin": origins,
-            "screen_id": [upload.screen_id for upload in uploads],
-            "received_at": pa.array(received, INSTANT),
-            "headers": pa.array([upload.headers for upload in uploads], pa.map_(pa.string(), pa.string())),
-            "gzipped": [upload.gzipped for upload in uploads],
-            "body": pa.array([upload.body for upload in uploads], pa.binary()),
-        }
-        warehouse.insert("raw_uploads", pa.table(rows))
+        batches.undo_unfinished(warehouse, TABLES, batch - 1)
+        rows = table(uploads, origins, source)
+        received = rows["received_ms"].to_pylist()
+        rows = rows.drop_columns("received_ms").append_column("received_at", pa.array(received, INSTANT))
+        warehouse.insert(
+            "raw_uploads", _of_batch(batch, rows.append_column("upload", pa.arange(0, len(rows))))
+        )
+        if reprocessed:
+            warehouse.insert("reprocessed_lines", _of_batch(batch, reprocessed))
 
         # A crash above this row reads the same messages again. It cannot lose them.
         after = delivery.position if delivery else Position()
@@ -108,9 +123,29 @@ def store(
             "topic_id": [after.topic_id],
             "next_offsets": pa.array([dict(after.next_offsets)], pa.map_(pa.int32(), pa.int64())),
             "holes": pa.array([[asdict(hole) for hole in delivery.holes] if delivery else []], _HOLES),
+            "incident": [incident],
         }
         warehouse.insert("raw_batches", pa.table(ledger))
         return batch
+
+
+def _of_batch(batch: int, rows: pa.Table) -> pa.Table:
+    return rows.append_column("batch", pa.repeat(batch, rows.num_rows))
+
+
+def table(uploads: Sequence[Upload], origins: Sequence[str], source: str) -> pa.Table:
+    """Uploads as `read` gives them."""
+    return pa.table(
+        {
+            "source": pa.repeat(source, len(uploads)),
+            "origin": origins,
+            "screen_id": [upload.screen_id for upload in uploads],
+            "received_ms": [upload.received_ms for upload in uploads],
+            "headers": pa.array([upload.headers for upload in uploads], pa.map_(pa.string(), pa.string())),
+            "gzipped": [upload.gzipped for upload in uploads],
+            "body": pa.array([upload.body for upload in uploads], pa.binary()),
+        }
+    )
 
 
 def read(warehouse: Warehouse, batch: int) -> pa.Table:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from proofplay_dagster import days
-from proofplay_dagster.pipeline import batches
+from proofplay_dagster.pipeline import batches, retention
 from proofplay_dagster.pipeline.batches import Counts
 from proofplay_dagster.pipeline.lines import RENUMBERED
 from proofplay_dagster.warehouse.client import Warehouse
@@ -55,9 +55,40 @@ def summaries(warehouse: Warehouse, day: date) -> dict[str, str]:
     }
 
 
+def uploads(warehouse: Warehouse, stored: range) -> list[str]:
+    """Broker offsets = raw uploads + recorded holes, in each of some batches."""
+    problems = []
+    first_kept = retention.first_kept_ms("raw_uploads", days.now_ms())
+    for row in warehouse.rows(
+        SQL["uploads"], first=stored.start, last=stored.stop - 1, first_kept_ms=first_kept
+    ):
+        if row["offsets"] > row["uploads"] + row["expired"]:  # It is less when a partition is read again.
+            problems.append(
+                f"Batch {row['batch']} passed {row['offsets']:,} offsets of the broker, but has "
+                f"{row['uploads']:,} uploads and {row['expired']:,} recorded as expired."
+            )
+        if row["is_kept"] and row["held"] != row["uploads"]:
+            problems.append(
+                f"raw_uploads holds {row['held']:,} uploads of batch {row['batch']}, but should hold {row['uploads']:,}."
+            )
+    return problems
+
+
+def losses(warehouse: Warehouse) -> dict[str, int]:
+    """What the broker is known to have lost. It is in the gap map, and does not unbalance the books."""
+    return warehouse.row(SQL["losses"])
+
+
 def everything(warehouse: Warehouse) -> Books:
     """The books of every loaded batch and every summarized day."""
-    books = lines(warehouse, range(1, batches.progress(warehouse).loaded + 1))
+    loaded = range(1, batches.progress(warehouse).loaded + 1)
+    books = lines(warehouse, loaded)
+    problems = [*uploads(warehouse, loaded), *books.problems]
     for day in warehouse.query(SQL["summarized_days"])["day"].to_pylist():
-        books.problems.extend(summaries(warehouse, day).values())
-    return books
+        problems += summaries(warehouse, day).values()
+    # A reprocessed line went through the stage twice, but was received once.
+    twice = warehouse.value(SQL["reprocessed"], last=loaded.stop - 1)
+    counts = books.counts
+    return Books(
+        replace(counts, received=counts.received - twice, set_aside=counts.set_aside - twice), problems
+    )

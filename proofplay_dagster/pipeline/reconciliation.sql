@@ -18,3 +18,29 @@ SELECT toString(grain), sum(plays), sum(airtime_ms) FROM current_summaries WHERE
 
 -- name: summarized_days
 SELECT day FROM summary_marks ORDER BY day;
+
+-- name: reprocessed
+SELECT count() FROM reprocessed_lines WHERE batch <= {last:UInt32};
+
+-- name: uploads
+SELECT batch, uploads, expired, offsets, held, is_kept
+FROM (
+    SELECT
+        batch, uploads,
+        toInt64(arraySum(hole -> hole.last_offset - hole.first_offset + 1, holes)) AS expired,
+        arraySum(mapValues(next_offsets)) AS reached,
+        reached - lagInFrame(reached) OVER (PARTITION BY topic_id ORDER BY batch) AS offsets,
+        toUnixTimestamp64Milli(first_received_at) >= {first_kept_ms:Int64} AS is_kept
+    FROM raw_batches
+) AS ledger
+LEFT JOIN (
+    SELECT batch, count() AS held FROM raw_uploads WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} GROUP BY batch
+) AS found USING batch
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND (offsets > uploads + expired OR (is_kept AND held != uploads))
+ORDER BY batch;
+
+-- name: losses
+SELECT
+    toInt64(sum(arraySum(hole -> hole.last_offset - hole.first_offset + 1, holes))) AS expired_uploads,
+    countIf(incident = 'topic_recreated') AS recreated_topics
+FROM raw_batches;

@@ -13,14 +13,19 @@ SQL = statements(__file__)
 KEPT_DAYS = {"raw_uploads": 35, "staged_lines": 3}
 
 
+def first_kept_ms(table: str, now_ms: int) -> int:
+    """Whatever was received from this instant on is still in the table."""
+    return (now_ms // DAY_MS - KEPT_DAYS[table]) * DAY_MS
+
+
 def drop_expired(warehouse: Warehouse, now_ms: int) -> dict[str, int]:
     """Drop whole UTC days of receipt. Returns how many, by table."""
     dropped = {}
     with warehouse.writing(batches.WRITER) as warehouse:
         loaded = batches.progress(warehouse).loaded
-        for table, kept_days in KEPT_DAYS.items():
+        for table in KEPT_DAYS:
             expired = warehouse.rows(
-                SQL["expired"], table=table, loaded=loaded, first_kept=now_ms // DAY_MS - kept_days
+                SQL["expired"], table=table, loaded=loaded, first_kept=first_kept_ms(table, now_ms) // DAY_MS
             )
             for partition in expired:
                 warehouse.execute(SQL["drop"], table=table, **partition)

@@ -33,7 +33,7 @@ def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms") -> pa.Table:
     )
 
 
-def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array) -> None:
+def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, source: str) -> None:
     """Index a batch's new lines, which are in order of screen and start."""
     spans = of(lines, screens)
     firsts = column(spans, "first_row")
@@ -49,7 +49,9 @@ def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array) 
         "crowded": np.logical_or.reduceat(crowded, firsts),
     }.items():
         spans = spans.append_column(name, pa.array(values))
-    warehouse.execute(SQL["store"], tables={"new": spans}, batch=batch, tolerance_ms=OVERLAP_TOLERANCE_MS)
+    warehouse.execute(
+        SQL["store"], tables={"new": spans}, batch=batch, source=source, tolerance_ms=OVERLAP_TOLERANCE_MS
+    )
 
 
 def _may_overlap(start: NDArray[np.int64], duration: NDArray[np.uint32]) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 -- A span is crowded too where the batch's airings in its cell might overlap, or be overlapped by,
 -- those of an earlier batch. An airing lasts an hour at most, so only the neighbouring hours matter.
 INSERT INTO line_spans
-    (hour, screen_id, batch, boot, first_seq, last_seq, first_start_ms, last_start_ms, last_end_ms, airings, crowded)
+    (hour, screen_id, batch, boot, first_seq, last_seq, first_start_ms, last_start_ms, last_end_ms, airings, source, crowded)
 WITH cells AS (
     SELECT
         hour AS own_hour, screen_id, toUInt32(hour + arrayJoin([-1, 0, 1])) AS near_hour,
@@ -14,7 +14,7 @@ WITH cells AS (
 )
 SELECT
     hour, screen_id, {batch:UInt32}, boot, first_seq, last_seq, first_start_ms, last_start_ms, last_end_ms, airings,
-    crowded OR (hour, screen_id) IN (
+    {source:String}, crowded OR (hour, screen_id) IN (
         SELECT c.own_hour, c.screen_id
         FROM line_spans AS s
         INNER JOIN cells AS c ON s.hour = c.near_hour AND s.screen_id = c.screen_id

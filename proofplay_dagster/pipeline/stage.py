@@ -16,7 +16,7 @@ from proofplay_dagster.pipeline.parsing import Parsed
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
 
-_TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
+TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
 
 
 def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
@@ -25,7 +25,7 @@ def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
         progress = batches.progress(warehouse)
         waiting = range(progress.staged + 1, progress.stored + 1)
         if waiting:
-            batches.undo_unfinished(warehouse, _TABLES, progress.staged)
+            batches.undo_unfinished(warehouse, TABLES, progress.staged)
         # Parsing needs nothing of earlier batches, so one core parses while the other stages.
         with ThreadPoolExecutor(1) as parser:
             upcoming = [parser.submit(_parse, warehouse, batch, watch) for batch in waiting[:1]]
@@ -33,7 +33,9 @@ def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
                 parsed = upcoming.pop().result()
                 if batch + 1 in waiting:
                     upcoming.append(parser.submit(_parse, warehouse, batch + 1, watch))
-                _stage(warehouse, batch, parsed, watch)
+                counts = stage(warehouse, batch, parsed, watch)
+                # A crash above this row stages the batch again from nothing, so it never meets its own lines.
+                warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
         return waiting
 
 
@@ -44,37 +46,47 @@ def _parse(warehouse: Warehouse, batch: int, watch: Stopwatch) -> Parsed:
         return parsing.parse(uploads)
 
 
-def _stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> None:
+def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> batches.Counts:
+    """Write a batch's rows. They count for nothing until the ledger has it."""
     with watch.timing("check"):
+        clocks.store_findings(warehouse, batch, parsed)
         lines = clocks.settle(warehouse, batch, parsed, warehouse.home.settings.first_day)
+    lines, tally = new_lines(warehouse, batch, lines, parsed, watch)
+    with watch.timing("insert"):
+        if lines.num_rows:
+            spans.store(warehouse, batch, lines, parsed.screens, parsed.source)
+            store(warehouse, batch, lines, parsed)
+        rejects = parsed.rejects.table()
+        set_aside.store(warehouse, batch, parsed.uploads, rejects)
+    return batches.Counts(
+        received=parsed.received,
+        accepted=tally[Fate.NEW],
+        duplicates=tally[Fate.DUPLICATE] + tally[Fate.RENUMBERED],
+        set_aside=rejects.num_rows,
+    )
+
+
+def new_lines(
+    warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed, watch: Stopwatch
+) -> tuple[pa.Table, list[int]]:
+    """The lines to keep, in order of screen and start, and how many met each `Fate`."""
     with watch.timing("sort"):
         lines = _sorted(lines, timeline(column(lines, "screen"), column(lines, "start_ms")))
     with watch.timing("deduplicate"):
-        fates = duplicates.fates(warehouse, lines, parsed)
-        tally = np.bincount(fates, minlength=len(Fate)).tolist()
+        fates = duplicates.fates(warehouse, batch, lines, parsed)
         conflicts = lines.filter(fates == Fate.CONFLICT.value)
         parsed.rejects.add(conflicts, np.full(conflicts.num_rows, Reason.CONFLICT, np.uint8))
         is_renumbered = fates == Fate.RENUMBERED.value
         types = np.where(is_renumbered, np.int8(TYPES.index(RENUMBERED)), column(lines, "type"))
         lines = lines.drop_columns("type").append_column("type", pa.array(types))
-        lines = lines.filter((fates == Fate.NEW.value) | is_renumbered)
-    with watch.timing("insert"):
-        if lines.num_rows:
-            spans.store(warehouse, batch, lines, parsed.screens)
-            # In the main tables' order, so that the engine never has to sort by text.
-            lines = _sorted(lines, column(lines, "start_ms") // HOUR_MS)
-            warehouse.insert("staged_lines", _staged_rows(batch, lines, parsed))
-        rejects = parsed.rejects.table()
-        set_aside.store(warehouse, batch, parsed.uploads, rejects)
+        kept = lines.filter((fates == Fate.NEW.value) | is_renumbered)
+        return kept, np.bincount(fates, minlength=len(Fate)).tolist()
 
-        # A crash above this row stages the batch again from nothing, so it never meets its own lines.
-        counts = batches.Counts(
-            received=parsed.received,
-            accepted=tally[Fate.NEW],
-            duplicates=tally[Fate.DUPLICATE] + tally[Fate.RENUMBERED],
-            set_aside=rejects.num_rows,
-        )
-        warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
+
+def store(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> None:
+    # In the main tables' order, so that the engine never has to sort by text.
+    lines = _sorted(lines, column(lines, "start_ms") // HOUR_MS)
+    warehouse.insert("staged_lines", _staged_rows(batch, lines, parsed))
 
 
 def _sorted(lines: pa.Table, key: NDArray[np.int64]) -> pa.Table:
@@ -93,7 +105,7 @@ def _staged_rows(batch: int, lines: pa.Table, parsed: Parsed) -> pa.Table:
             "type": pa.DictionaryArray.from_arrays(column(lines, "type"), list(TYPES)),
             "clock_offset_ms": pc.subtract(lines["start_ms"], lines["sent_ms"]),
             "uuid": lines["uuid"].cast(pa.uuid()),
-            "source": parsed.uploads["source"].combine_chunks().dictionary_encode().take(upload),
+            "source": pa.DictionaryArray.from_arrays(np.zeros(lines.num_rows, np.int8), [parsed.source]),
             "received_at": pa.array(received[upload], raw.INSTANT),
             "received_on": np.full(lines.num_rows, received.max() // DAY_MS, np.uint16),
         }

@@ -50,7 +50,7 @@ def test_the_graph_has_the_shape_of_the_path():
             "set_aside_lines": {"raw_uploads"},
             "plays": {"staged_lines"},
             "screen_events": {"staged_lines"},
-            **dict.fromkeys(SUMMARIES, {"plays"}),
+            **{name: {"plays"} for name in SUMMARIES},
         }.items()
     )
     assert all(node.description for node in graph.asset_nodes)
@@ -87,9 +87,8 @@ def test_every_materialization_reports_its_lines_times_and_columns(network, jobs
         assert all(isinstance(metadata[name], int) for name in counts), asset
         assert metadata["lines_per_second"] > 0 and metadata["seconds"] > 0, asset
         assert all(column.description for column in metadata["dagster/column_schema"].columns), asset
-    assert [check.passed for result in results for check in result.get_asset_check_evaluations()] == [
-        True
-    ] * 4
+    checks = [check.passed for result in results for check in result.get_asset_check_evaluations()]
+    assert checks == [True] * 5
 
 
 def test_the_sensor_waits_until_enough_has_come(network, jobs, monkeypatch):

@@ -26,7 +26,8 @@ KEYS = {
 
 
 def summarized(network):
-    sql = "SELECT {}, toString(reason), sum(plays) AS n, sum(airtime_ms) AS ms FROM {} GROUP BY ALL HAVING n != 0 OR ms != 0"
+    sql = "SELECT {}, toString(reason), sum(plays) AS n, sum(airtime_ms) AS ms FROM {} "
+    sql += "GROUP BY ALL HAVING n != 0 OR ms != 0"
     return {
         table: {tuple(values[:-2]): tuple(values[-2:]) for values in (list(row.values()) for row in rows)}
         for table, keys in KEYS.items()

@@ -93,6 +93,16 @@ class KafkaReader:
             next_offsets[partition] = offset
         return Delivery(taken, holes, Position(contents.topic_id, next_offsets))
 
+    def confirmed(self) -> Position:
+        request = [ConsumerGroupTopicPartitions(GROUP)]
+        try:
+            found = self._topic.admin.list_consumer_group_offsets(request, request_timeout=3)[GROUP].result()
+        except KafkaException as error:
+            log.info("Kafka did not tell the importer's offsets: %s", error.args[0].str())
+            return Position()
+        places = (place for place in found.topic_partitions if place.topic == self._address.topic)
+        return Position(next_offsets={place.partition: place.offset for place in places})
+
     def confirm(self, position: Position) -> None:
         """Only so that Kafka's own tools show the lag, so a failure costs nothing and is not raised."""
         offsets = [TopicPartition(self._address.topic, *place) for place in position.next_offsets.items()]

@@ -6,19 +6,28 @@ from proofplay_dagster.cli.output import format_option, print_object, say
 
 
 @click.command()
+@click.option("--quick", is_flag=True, help="Leave out the invoices, whose lines must all be judged again.")
 @format_option
-def command(output_format: str) -> None:
+def command(quick: bool, output_format: str) -> None:
     """Account for every imported line.
 
-    Exits 1 unless received = accepted + duplicates + set aside, and the summaries equal a recount.
+    Exits 1 unless broker offsets = raw uploads + recorded holes, received = accepted + duplicates + set
+    aside, the summaries equal a recount, and each invoice equals the lines as of its close.
     """
+    from proofplay_dagster.billing import audit, closes
     from proofplay_dagster.pipeline import reconciliation
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        books = reconciliation.everything(warehouse)
-    print_object({**asdict(books.counts), "balanced": not books.problems}, output_format)
-    for problem in books.problems:
+        books, losses = reconciliation.everything(warehouse), reconciliation.losses(warehouse)
+        problems = list(books.problems)
+        for close in [] if quick else closes.ledger(warehouse):
+            say(f"Recounting the invoices of {close.month}.")
+            problems += audit.problems(warehouse, close.month)
+    print_object({**asdict(books.counts), **losses, "balanced": not problems}, output_format)
+    if any(losses.values()):
+        say("The broker has lost uploads. `proofplay report gaps` has their screens and hours.")
+    for problem in problems:
         say(problem)
-    if books.problems:
+    if problems:
         raise SystemExit(1)

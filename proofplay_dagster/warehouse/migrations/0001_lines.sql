@@ -29,6 +29,8 @@ CREATE TABLE IF NOT EXISTS raw_batches (
     next_offsets      Map(Int32, Int64) COMMENT 'By partition, where the next batch starts',
     holes             Array(Tuple(partition Int32, first_offset Int64, last_offset Int64))
                       COMMENT 'Offsets that the broker dropped before they were read',
+    incident          LowCardinality(String)
+                      COMMENT '`topic_recreated`, or `warehouse_behind` when it reads again what it had confirmed',
     stored_at         DateTime64(3, 'UTC') DEFAULT now64(3)
 ) ENGINE = MergeTree ORDER BY batch SETTINGS $durable;
 
@@ -71,6 +73,14 @@ PARTITION BY toYYYYMM(received_at)
 ORDER BY (batch, upload, line_number)
 SETTINGS $durable;
 
+-- Set-aside lines that a later batch has taken in again. Whatever it made of them stands in their place.
+CREATE TABLE IF NOT EXISTS reprocessed_lines (
+    batch       UInt32 COMMENT 'The later batch',
+    from_batch  UInt32,
+    upload      UInt32,
+    line_number UInt32
+) ENGINE = MergeTree ORDER BY (from_batch, upload, line_number) SETTINGS $durable;
+
 -- A run of consecutive seq that one batch accepted from one boot within one hour. A hundredth the
 -- size of the lines, it tells where a duplicate could be, what a refresh must read, and what is missing.
 CREATE TABLE IF NOT EXISTS line_spans (
@@ -84,6 +94,7 @@ CREATE TABLE IF NOT EXISTS line_spans (
     last_start_ms  Int64,
     last_end_ms    Int64 COMMENT 'The latest end of its lines',
     airings        UInt32,
+    source         LowCardinality(String) COMMENT 'As in raw_uploads',
     crowded        Bool COMMENT 'False if its airings cannot overlap each other or any accepted before them',
     INDEX by_batch batch TYPE minmax GRANULARITY 1
 ) ENGINE = MergeTree
@@ -172,3 +183,10 @@ CREATE TABLE IF NOT EXISTS loaded_batches (
     days      Array(Date) COMMENT 'The network days whose summaries it changes',
     loaded_at DateTime64(3, 'UTC') DEFAULT now64(3)
 ) ENGINE = MergeTree ORDER BY batch SETTINGS $durable;
+
+CREATE VIEW IF NOT EXISTS open_set_aside_lines AS
+WITH (SELECT max(batch) FROM loaded_batches) AS loaded
+SELECT * FROM set_aside_lines
+WHERE batch <= loaded AND (batch, upload, line_number) NOT IN (
+    SELECT from_batch, upload, line_number FROM reprocessed_lines WHERE batch <= loaded
+);

@@ -1,0 +1,24 @@
+from datetime import date
+
+import click
+
+from proofplay_dagster import days
+from proofplay_dagster.cli.options import DAY, check_period
+from proofplay_dagster.cli.output import format_option, print_rows, say
+
+
+@click.command()
+@click.option("--from", "first", type=DAY, required=True, help="The first day of receipt.")
+@click.option("--to", "last", type=DAY, required=True, help="The last day of receipt, included.")
+@format_option
+def command(first: date, last: date, output_format: str) -> None:
+    """Rebuild the main tables from the raw uploads.
+
+    Puts back the lines that they have lost, and recalculates those lines' days. Nothing counts twice.
+    """
+    check_period(first, last)
+    from proofplay_dagster.defs import runs
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        print_rows(runs.replay(warehouse, days.between(first, last), say), output_format)

@@ -1,0 +1,117 @@
+import getpass
+import re
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from proofplay_dagster.cli.options import DAY
+from proofplay_dagster.cli.output import format_option, print_object, print_rows, say
+
+_UNIT_MS = {"d": 86_400_000, "h": 3_600_000, "ms": 1, "m": 60_000, "s": 1000}
+_AMOUNT = rf"([0-9]{{1,13}})({'|'.join(_UNIT_MS)})"
+
+
+def _offset_ms(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if text != "0" and not re.fullmatch(rf"[-+]?({_AMOUNT})+", text):
+        raise click.BadParameter(f"{text!r} is not an offset such as 83d, -3h, 1d2h30m, 1500ms or 0.")
+    size = sum(int(amount) * _UNIT_MS[unit] for amount, unit in re.findall(_AMOUNT, text))
+    if size > 100 * 366 * _UNIT_MS["d"]:
+        raise click.BadParameter(f"{text} is more than a hundred years.")
+    return -size if text.startswith("-") else size
+
+
+def _reason(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    from proofplay_dagster.pipeline.lines import Reason
+
+    if text is not None and text not in (reasons := [reason.name.lower() for reason in Reason]):
+        raise click.BadParameter(f"{text!r} is not one of {', '.join(reasons)}.")
+    return text
+
+
+def _choice_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        format_option,
+        click.option("--to", "last", type=DAY, help="Received up to this day."),
+        click.option("--from", "first", type=DAY, help="Received from this day on."),
+        click.option("--boot", type=click.IntRange(0, 2**64 - 1), metavar="NUMBER", help="Only this boot's."),
+        click.option("--screen", "screen_id", help="Only this screen's."),
+        click.option("--reason", callback=_reason, help="Only those with this reason."),
+    ):
+        function = option(function)
+    return function
+
+
+@click.group("set-aside")
+def command() -> None:
+    """See the lines that were set aside, and reprocess them."""
+
+
+@command.command("list")
+@_choice_options
+def list_totals(output_format: str, **choice: Any) -> None:
+    """Count them by reason and screen."""
+    from proofplay_dagster.recovery import set_aside
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        _print(set_aside.totals(warehouse, set_aside.Choice(**choice)), output_format)
+
+
+@command.command()
+@_choice_options
+@click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
+def show(output_format: str, limit: int, **choice: Any) -> None:
+    """Show the newest, each with its text and its upload."""
+    from proofplay_dagster.recovery import set_aside
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        _print(set_aside.lines(warehouse, set_aside.Choice(**choice), limit), output_format)
+
+
+@command.command()
+@_choice_options
+@click.option("--offset", callback=_offset_ms, help="Add this to their times: 83d, -3h, or 0 to trust them.")
+@click.option("--apply", is_flag=True, help="Do it. Without this, only the effect is shown.")
+def reprocess(output_format: str, offset: int | None, apply: bool, **choice: Any) -> None:
+    """Take them through the import again, after a fix.
+
+    The fix is a clock offset, or an earlier PROOFPLAY_FIRST_DAY. The effect on money is shown first.
+    """
+    from proofplay_dagster.defs import runs
+    from proofplay_dagster.recovery import reprocessing, set_aside
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        planned = reprocessing.plan(warehouse, set_aside.Choice(**choice), offset, getpass.getuser())
+        runs.refresh(warehouse, say)
+        preview = reprocessing.preview(warehouse, planned)
+        counts, effects = preview.counts, [asdict(effect) for effect in preview.effects]
+        say(
+            f"Of {counts.received:,} lines, {counts.accepted:,} are accepted, {counts.duplicates:,} are duplicates "
+            f"and {counts.set_aside:,} stay set aside." + ("" if effects else " No amount changes.")
+        )
+        if output_format == "json":
+            print_object({**asdict(counts), "effects": effects, "applied": apply}, output_format)
+        else:
+            print_rows(effects, output_format)
+        if not apply:
+            say("Nothing was changed. Add --apply to do it.")
+            return
+        reprocessing.apply(warehouse, planned)
+        runs.refresh(warehouse, say)
+    say(
+        f"Done. {planned.more:,} more lines did not fit in one batch: run it again."
+        if planned.more
+        else "Done."
+    )
+
+
+def _print(rows: list[dict[str, Any]], output_format: str) -> None:
+    print_rows(rows, output_format)
+    if not rows:
+        say("No such line is set aside.")

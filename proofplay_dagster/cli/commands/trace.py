@@ -1,0 +1,53 @@
+from datetime import datetime
+from uuid import UUID
+
+import click
+
+from proofplay_dagster.cli.output import format_option, print_rows, say
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        moment = None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a time such as '2026-10-05 09:00:12'.") from None
+    if moment and not 2000 <= moment.year < 2100:
+        raise click.BadParameter(f"{text} is outside the years 2000 to 2099.")
+    return moment
+
+
+@click.command()
+@click.argument("uuid", type=click.UUID, required=False)
+@click.option("--screen", help="The screen.")
+@click.option(
+    "--at", "moment", callback=_moment, metavar="TIME", help="In the network's zone, or with an offset."
+)
+@format_option
+def command(uuid: UUID | None, screen: str | None, moment: datetime | None, output_format: str) -> None:
+    """Follow a line from its upload to its invoice.
+
+    Name it by its UUID, or by --screen and --at.
+    """
+    from proofplay_dagster.recovery import trace
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    if bool(uuid) == bool(moment) or (moment and not screen):
+        raise click.UsageError("Give a UUID, or both --screen and --at.")
+    with open_warehouse() as warehouse:
+        if uuid:
+            traces = trace.by_uuid(warehouse, uuid, screen, say)
+            advice = "UUIDs expire a month after receipt: try --screen and --at."
+        elif screen and moment:
+            traces = trace.at(warehouse, screen, moment.replace(tzinfo=moment.tzinfo or warehouse.zone))
+            advice = "`proofplay report gaps` says what is known of the screen then."
+    if not traces:
+        raise click.ClickException(f"No such line has been imported. {advice}")
+    if output_format != "table":
+        print_rows(traces, output_format)
+        return
+    for line in traces:
+        print_rows(
+            [{"field": name, "value": value} for name, value in line.items() if value not in (None, "")],
+            "table",
+        )
+        click.echo()

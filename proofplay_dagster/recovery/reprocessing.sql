@@ -1,0 +1,14 @@
+-- name: lines
+-- A message that could not be read has no lines.
+WITH readable AS (SELECT * FROM ($chosen) WHERE line_number > 0)
+SELECT
+    batch AS from_batch, upload, line_number, toString(origin) AS origin, toString(source) AS source,
+    toString(screen_id) AS screen_id, toUnixTimestamp64Milli(received_at) AS received_ms, text,
+    (SELECT count() FROM readable) AS chosen
+FROM (SELECT * FROM readable ORDER BY batch, upload, line_number LIMIT {max_lines:UInt32})
+QUALIFY sum(length(text)) OVER (ORDER BY batch, upload, line_number) <= {max_bytes:UInt64}
+ORDER BY batch, upload, line_number;
+
+-- name: already_reprocessed
+SELECT count() FROM reprocessed_lines
+WHERE batch <= {batch:UInt32} AND (from_batch, upload, line_number) IN (SELECT from_batch, upload, line_number FROM places);
