@@ -1,12 +1,14 @@
 """Judging a day's airings afresh from `plays`, as of any batch and catalogue version. Nothing is written."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from string import Template
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import delivery
@@ -40,11 +42,16 @@ def queries(
     warehouse: Warehouse, day: date, batch: int, day_terms: terms.DayTerms, of: pa.Table, orders: list[str]
 ) -> Iterator[dict[str, Any]]:
     """The arguments for `JUDGED`, for each run of the screens `of` that is small enough to sort at once."""
-    tables = {**verdicts.tables(day_terms), "wanted_orders": _ids("order_id", orders)}
+    wanted = {"wanted_orders": _ids("order_id", orders)}
     runs = np.cumsum(of["airings"].to_numpy()) // _LINES_AT_ONCE
     for run in np.unique(runs):
         some = of.filter(runs == run).select(["screen_id"])
-        yield {"tables": {**tables, "wanted_screens": some}, "batch": batch, **_bounds(warehouse, day)}
+        theirs = pc.field("screen_id").isin(some["screen_id"].combine_chunks())
+        own = replace(
+            day_terms, screens=day_terms.screens.filter(theirs), bookings=day_terms.bookings.filter(theirs)
+        )
+        tables = {**verdicts.tables(own), **wanted, "wanted_screens": some}
+        yield {"tables": tables, "batch": batch, **_bounds(warehouse, day)}
 
 
 def delivered(

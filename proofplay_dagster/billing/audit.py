@@ -1,0 +1,69 @@
+"""Each invoice = the lines as of its close. The recount reads `plays`, and trusts no summary."""
+
+from collections import Counter
+from datetime import date
+
+from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing, recount
+from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+
+def problems(warehouse: Warehouse, month: Month) -> list[str]:
+    """How a closed month's invoices differ from their lines. It judges their whole flights again."""
+    close = closes.of(warehouse, month)
+    issued = books.invoices(warehouse, month)
+    charged, credited = books.charged(warehouse, month), credits.of_month(warehouse, month)
+    by_order = {invoice.order_id: invoice for invoice in issued}
+    periods = terms.order_periods(warehouse, close.catalog_version)
+
+    # Besides these, an order whose flight is over may be owed an adjustment: for lines that came since
+    # the close before, or for older ones that the catalogue has come to know.
+    changed_from = warehouse.value(SQL["changed_from"], month=month.first_day)
+    audited = {
+        order_id: own
+        for order_id, own in periods.items()
+        if order_id in by_order
+        or order_id in credited
+        or any(p.starts_on <= month.last_day and p.ends_on >= changed_from for p in own)
+    }
+    first_day = min((p.starts_on for own in audited.values() for p in own), default=date.max)
+    rows = [
+        row
+        for day in warehouse.query(SQL["days_with_lines"], batch=close.batch)["day"].to_pylist()
+        if first_day <= day <= month.last_day
+        for row in recount.delivered(
+            warehouse,
+            day,
+            close.batch,
+            close.catalog_version,
+            recount.screens(warehouse, day, close.batch),
+            list(audited),
+        )
+    ]
+    deliveries = delivery.by_order(rows)
+
+    found = [
+        f"Order {order_id!r} has {count} invoices for {month}."
+        for order_id, count in Counter(invoice.order_id for invoice in issued).items()
+        if count > 1
+    ]
+    for order_id in sorted(audited.keys() | by_order.keys()):
+        own = audited.get(order_id, [])
+        priced = pricing.price(own, deliveries.get(order_id, ()))
+        due = own and invoices.draw_up(
+            month, own, priced, charged.get(order_id, ()), credited.get(order_id, ())
+        )
+        if invoice := by_order.get(order_id):
+            if causes := invoices.differences(invoice, due or None):
+                found.append(f"Invoice {invoice.number} ({order_id!r}, {month}): {'; '.join(causes)}.")
+        elif due:
+            found.append(
+                f"Order {order_id!r} has no invoice for {month}, but its lines call for one of {due.total}."
+            )
+    if not warehouse.value(SQL["numbers_are_gapless"]):
+        found.append("The invoices' numbers do not run from 1 without a gap or a repeat.")
+    return found

@@ -1,0 +1,88 @@
+"""Closing a month: fixing what its invoices count, numbering them and freezing them."""
+
+import getpass
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import books, closes, delivery, drafts
+from proofplay_dagster.billing.closes import Close, Earlier
+from proofplay_dagster.billing.delivery import Deliveries
+from proofplay_dagster.billing.invoices import Invoice
+from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline import batches, marks, summaries
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
+
+
+@dataclass(frozen=True)
+class Closed:
+    close: Close
+    invoices: list[Invoice]
+    already: bool  # An earlier call closed the month.
+
+
+def obstacle(warehouse: Warehouse, month: Month) -> str:
+    """Why an open month cannot be closed now, or nothing."""
+    if ledger := closes.ledger(warehouse):
+        last = ledger[-1].month
+        if month != last.next:
+            return (
+                f"Months close in order. The last closed is {last}, so the next is {last.next}, not {month}."
+            )
+    if days.now_ms() < days.end_ms(month.last_day, warehouse.zone):
+        return f"{month} has not ended in {warehouse.zone.key}. It can be closed from {month.next.first_day}."
+    return ""
+
+
+def close(
+    warehouse: Warehouse,
+    month: Month,
+    *,
+    sync: Callable[[Warehouse], object],
+    earlier: Earlier = "",
+    author: str | None = None,
+) -> Closed:
+    """Close a month, once: any other call, later or at the same time, returns the same invoices.
+
+    `sync` imports what waits in the broker, as `defs.runs.sync` does.
+    """
+    if _is_open(warehouse, month):
+        sync(warehouse)
+    with warehouse.writing(closes.WRITER) as writer:
+        if is_open := _is_open(writer, month):
+            version = terms.current_version(writer)
+            batch, deliveries = _deliveries_at_one_batch(writer, month, version)
+            draft = drafts.of(writer, month, version, deliveries, earlier)
+            if draft.question:
+                raise ProofplayError(f"{draft.question} Nothing was closed.")
+            now = days.instant(days.now_ms(), warehouse.zone)
+            entry = Close(month, batch, version, draft.earlier, author or getpass.getuser(), now)
+            books.record(writer, entry, draft.invoices, draft.earlier_deliveries)
+    return Closed(closes.of(warehouse, month), books.invoices(warehouse, month), already=not is_open)
+
+
+def _is_open(warehouse: Warehouse, month: Month) -> bool:
+    """False if it is closed. Refuses one that is neither closed nor ready to be."""
+    cause = obstacle(warehouse, month)  # First: another close may finish between the two readings.
+    if closes.find(warehouse, month):
+        return False
+    if cause:
+        raise ProofplayError(f"{cause} Nothing was closed.")
+    return True
+
+
+def _deliveries_at_one_batch(writer: Warehouse, month: Month, version: int) -> tuple[int, Deliveries]:
+    """The last loaded batch, and the deliveries of exactly the lines up to it.
+
+    The caller's lock holds the catalogue still, and this one the lines. A day that is not stale then
+    equals a recount as of both, and so does whatever a refresh or a backfill writes to it meanwhile.
+    Uploads wait in the broker for these seconds.
+    """
+    with writer.writing(batches.WRITER) as paused:
+        for day in marks.stale_days(paused):
+            if day <= month.last_day:
+                summaries.refresh(paused, day, Stopwatch())
+        return batches.progress(paused).loaded, delivery.summarized(paused, version, month.last_day)

@@ -1,0 +1,55 @@
+-- name: airings
+-- By the month's last terms. A screen that the catalogue lacks has an audience of 1.
+SELECT
+    toBool(grouping(d.order_id) = 1) AS of_screen,
+    CAST(if(of_screen, d.screen_id, d.order_id) AS String) AS id,
+    toString(d.reason) AS verdict,
+    sum(d.plays) AS airings,
+    sum(d.plays * (r.per_play + toDecimal128(r.per_impression * if(s.known, s.audience, 1), 9))) AS worth
+FROM (
+    SELECT order_id, screen_id, reason, sum(plays) AS plays FROM daily_delivery
+    WHERE day BETWEEN {first:Date} AND {last:Date}
+    GROUP BY order_id, screen_id, reason
+) AS d
+LEFT ANY JOIN (SELECT id AS rated, per_play, per_impression FROM rates) AS r ON d.order_id = r.rated
+LEFT ANY JOIN (
+    SELECT screen_id AS listed, argMax(audience, first_day) AS audience, true AS known
+    FROM screen_terms(version = {version:UInt32}) WHERE first_day <= {last:Date} GROUP BY screen_id
+) AS s ON d.screen_id = s.listed
+GROUP BY GROUPING SETS ((d.reason, d.screen_id), (d.reason, d.order_id))
+HAVING airings != 0
+ORDER BY airings DESC, id;
+
+-- name: uploads
+WITH (SELECT max(batch) FROM loaded_batches) AS loaded
+SELECT
+    sumIf(uploads, batch > loaded) AS unfinished,
+    sumIf(uploads, batch <= loaded) AS finished,
+    (SELECT sum(received) FROM staged_batches WHERE batch <= loaded) AS lines
+FROM raw_batches;
+
+-- name: not_summarized
+SELECT sum(s.airings)
+FROM (
+    SELECT toDate(fromUnixTimestamp64Milli(first_start_ms), {zone:String}) AS day, batch, sum(airings) AS airings
+    FROM line_spans
+    WHERE hour >= {first_hour:UInt32} AND day IN {days:Array(Date)}
+    GROUP BY day, batch
+) AS s
+LEFT JOIN summary_marks AS m USING day
+WHERE s.batch > m.batch;
+
+-- name: last_heard
+SELECT CAST(screen_id AS String) AS id, max(last_end_ms) AS until_ms
+FROM line_spans
+WHERE hour >= {first_hour:UInt32}
+GROUP BY screen_id;
+
+-- name: set_aside
+-- Any that came since the month began could be of it, unless it tells of a believable later start.
+WITH toInt64OrZero(splitByChar(';', text)[6]) AS sent_ms, toUnixTimestamp64Milli(received_at) AS received_ms
+SELECT CAST(s.reason AS String) AS reason, count() AS lines, topK({named:UInt8})(CAST(screen_id AS String)) AS screens
+FROM open_set_aside_lines AS s
+WHERE received_at >= fromUnixTimestamp64Milli({start_ms:Int64}) AND NOT (sent_ms BETWEEN {end_ms:Int64} AND received_ms)
+GROUP BY s.reason
+ORDER BY lines DESC, reason;
