@@ -15,7 +15,7 @@ from proofplay_dagster.pipeline import freshness
 from proofplay_dagster.settings import Settings
 
 ENOUGH_UPLOADS = 2_000
-LONG_ENOUGH_SECONDS = 30
+LONG_ENOUGH_SECONDS = 20
 PAUSE_AFTER_FAILURE_SECONDS = 15
 
 

@@ -1,4 +1,4 @@
-# Proofplay writes this file at every start. Storage is SQLite, in this folder.
+# Dagster's settings. `up` copies them to the home at every start, and `dagster dev` reads them in place.
 telemetry:
   enabled: false
 nux:

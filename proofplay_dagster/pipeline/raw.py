@@ -24,8 +24,8 @@ PLAYER = "player"  # The source of lines that a player's agent wrote, however th
 TABLES = ("raw_uploads", "reprocessed_lines")
 
 INCIDENTS = {
-    "topic_recreated": "The broker's topic was made anew. Uploads that were still unread in the old one are lost.",
-    "warehouse_behind": "The warehouse lacks uploads that it once had. They are being read again from the broker.",
+    "topic_recreated": "The broker's topic was made anew. Uploads still unread in the old one are lost.",
+    "warehouse_behind": "The warehouse lacks uploads that it once had. They are read again from the broker.",
 }
 
 INSTANT = pa.timestamp("ms", "UTC")

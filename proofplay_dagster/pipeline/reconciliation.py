@@ -69,7 +69,8 @@ def uploads(warehouse: Warehouse, stored: range) -> list[str]:
             )
         if row["is_kept"] and row["held"] != row["uploads"]:
             problems.append(
-                f"raw_uploads holds {row['held']:,} uploads of batch {row['batch']}, but should hold {row['uploads']:,}."
+                f"raw_uploads holds {row['held']:,} uploads of batch {row['batch']}, "
+                f"but should hold {row['uploads']:,}."
             )
     return problems
 

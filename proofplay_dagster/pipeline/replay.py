@@ -81,7 +81,7 @@ def _restore(warehouse: Warehouse, batch: int, expected: int, watch: Stopwatch) 
     lines, _ = stage.new_lines(warehouse, batch, lines, parsed, watch)
     if lines.num_rows != expected:
         raise ProofplayError(
-            f"Batch {batch} now gives {lines.num_rows:,} new lines and not {expected:,}, so the earlier lines "
+            f"Batch {batch} now gives {lines.num_rows:,} new lines and not {expected:,}, so earlier lines "
             "that it repeats are missing too. Replay the earlier days first. Nothing of it was changed."
         )
     with watch.timing("insert"):

@@ -1,13 +1,14 @@
 """The Dagster graph, its sensor and its schedules, on the real broker and engine."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
 
 from proofplay_dagster.days import DAY_MS, now_ms
 from proofplay_dagster.definitions import defs
-from proofplay_dagster.defs import lag_sensor, runs
+from proofplay_dagster.defs import housekeeping, lag_sensor, runs
 from proofplay_dagster.defs.resources import Broker, ClickHouse
 from proofplay_dagster.defs.summaries import refresh_summaries
 from proofplay_dagster.pipeline import raw
@@ -192,3 +193,14 @@ def test_housekeeping_drops_the_old_stage_and_keeps_the_plays(network, jobs):
     jobs.run("housekeeping")
     assert network.warehouse.value("SELECT count() FROM staged_lines") == 0
     assert network.books()["accepted"] == 3
+
+
+def test_old_runs_are_deleted_with_their_files_and_each_day_stays_materialized(network, jobs):
+    runs_of_days = [jobs.run("summarize", day).run_id for day in ("2026-10-05", "2026-10-05", "2026-10-06")]
+    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) - timedelta(hours=1)) == 0
+    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(hours=1)) == 1
+    assert list(network.home.path.rglob(f"{runs_of_days[0]}*")) == []
+    assert jobs.instance.get_materialized_partitions(dg.AssetKey("order_windows")) == {
+        "2026-10-05",
+        "2026-10-06",
+    }

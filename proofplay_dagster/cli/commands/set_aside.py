@@ -92,8 +92,8 @@ def reprocess(output_format: str, offset: int | None, apply: bool, **choice: Any
         preview = reprocessing.preview(warehouse, planned)
         counts, effects = preview.counts, [asdict(effect) for effect in preview.effects]
         say(
-            f"Of {counts.received:,} lines, {counts.accepted:,} are accepted, {counts.duplicates:,} are duplicates "
-            f"and {counts.set_aside:,} stay set aside." + ("" if effects else " No amount changes.")
+            f"Of {counts.received:,} lines, {counts.accepted:,} are accepted, {counts.duplicates:,} are "
+            f"duplicates and {counts.set_aside:,} stay set aside.{'' if effects else ' No amount changes.'}"
         )
         if output_format == "json":
             print_object({**asdict(counts), "effects": effects, "applied": apply}, output_format)

@@ -1,0 +1,1 @@
+proofplay_dagster/local/dagster.yaml
