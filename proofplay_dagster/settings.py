@@ -51,6 +51,7 @@ class Settings:
     broker_url: str | None = _setting(None, secret=True)
     clickhouse_url: str | None = _setting(None, secret=True)
     maven_url: str | None = _setting(None, secret=True)
+    alert_webhook_url: str | None = _setting(None, secret=True)
 
     @classmethod
     def load(cls) -> "Settings":
