@@ -1,11 +1,10 @@
 """Each invoice = the lines as of its close. The recount reads `plays`, and trusts no summary."""
 
 from collections import Counter
-from datetime import date
+from typing import Any
 
-from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing, recount
+from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing, recount, scope
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import terms
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -18,32 +17,14 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
     issued = books.invoices(warehouse, month)
     charged, credited = books.charged(warehouse, month), credits.of_month(warehouse, month)
     by_order = {invoice.order_id: invoice for invoice in issued}
-    periods = terms.order_periods(warehouse, close.catalog_version)
-
-    # Besides these, an order whose flight is over may be owed an adjustment: for lines that came since
-    # the close before, or for older ones that the catalogue has come to know.
-    changed_from = warehouse.value(SQL["changed_from"], month=month.first_day)
-    audited = {
-        order_id: own
-        for order_id, own in periods.items()
-        if order_id in by_order
-        or order_id in credited
-        or any(p.starts_on <= month.last_day and p.ends_on >= changed_from for p in own)
-    }
-    first_day = min((p.starts_on for own in audited.values() for p in own), default=date.max)
-    rows = [
-        row
-        for day in warehouse.query(SQL["days_with_lines"], batch=close.batch)["day"].to_pylist()
-        if first_day <= day <= month.last_day
-        for row in recount.delivered(
-            warehouse,
-            day,
-            close.batch,
-            close.catalog_version,
-            recount.screens(warehouse, day, close.batch),
-            list(audited),
-        )
-    ]
+    batch, version = close.batch, close.catalog_version
+    audited = scope.orders(warehouse, month, batch, version)
+    flights = [own for periods in audited.values() for own in periods]
+    rows: list[dict[str, Any]] = []
+    for day in scope.days_with_lines(warehouse, batch):
+        if day <= month.last_day and scope.flies_on(flights, [day]):
+            screens = recount.screens(warehouse, day, batch)
+            rows += recount.delivered(warehouse, day, batch, version, screens, list(audited))
     deliveries = delivery.by_order(rows)
 
     found = [

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import books, closes, delivery, drafts
+from proofplay_dagster.billing import books, closes, drafts
 from proofplay_dagster.billing.closes import Close, Earlier
-from proofplay_dagster.billing.delivery import Deliveries
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import batches, marks, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -53,13 +51,13 @@ def close(
         sync(warehouse)
     with warehouse.writing(closes.WRITER) as writer:
         if is_open := _is_open(writer, month):
-            version = terms.current_version(writer)
-            batch, deliveries = _deliveries_at_one_batch(writer, month, version)
-            draft = drafts.of(writer, month, version, deliveries, earlier)
+            draft = _draft_at_one_batch(writer, month, earlier)
             if draft.question:
                 raise ProofplayError(f"{draft.question} Nothing was closed.")
             now = days.instant(days.now_ms(), warehouse.zone)
-            entry = Close(month, batch, version, draft.earlier, author or getpass.getuser(), now)
+            entry = Close(
+                month, draft.batch, draft.catalog_version, draft.earlier, author or getpass.getuser(), now
+            )
             books.record(writer, entry, draft.invoices, draft.earlier_deliveries)
     return Closed(closes.of(warehouse, month), books.invoices(warehouse, month), already=not is_open)
 
@@ -74,8 +72,8 @@ def _is_open(warehouse: Warehouse, month: Month) -> bool:
     return True
 
 
-def _deliveries_at_one_batch(writer: Warehouse, month: Month, version: int) -> tuple[int, Deliveries]:
-    """The last loaded batch, and the deliveries of exactly the lines up to it.
+def _draft_at_one_batch(writer: Warehouse, month: Month, earlier: Earlier) -> drafts.Draft:
+    """A draft of exactly the lines up to its batch.
 
     The caller's lock holds the catalogue still, and this one the lines. A day that is not stale then
     equals a recount as of both, and so does whatever a refresh or a backfill writes to it meanwhile.
@@ -85,4 +83,4 @@ def _deliveries_at_one_batch(writer: Warehouse, month: Month, version: int) -> t
         for day in marks.stale_days(paused):
             if day <= month.last_day:
                 summaries.refresh(paused, day, Stopwatch())
-        return batches.progress(paused).loaded, delivery.summarized(paused, version, month.last_day)
+        return drafts.preview(paused, month, earlier)

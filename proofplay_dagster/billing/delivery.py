@@ -7,6 +7,8 @@ from decimal import Decimal
 from string import Template
 from typing import Any
 
+import pyarrow as pa
+
 from proofplay_dagster.billing import pricing
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
 from proofplay_dagster.catalog import terms
@@ -34,8 +36,16 @@ def priced(
 
 
 def summarized(warehouse: Warehouse, version: int, through: date, order_id: str | None = None) -> Deliveries:
-    sql = totals_of(SQL["all_orders" if order_id is None else "one_order"])
-    return by_order(warehouse.rows(sql, version=version, through=through, order_id=order_id or ""))
+    if order_id is not None:
+        return of_orders(warehouse, version, through, [order_id])
+    return by_order(warehouse.rows(totals_of(SQL["all_orders"]), version=version, through=through))
+
+
+def of_orders(warehouse: Warehouse, version: int, through: date, order_ids: Iterable[str]) -> Deliveries:
+    tables = {"wanted_orders": pa.table({"order_id": pa.array(list(order_ids), pa.string())})}
+    return by_order(
+        warehouse.rows(totals_of(SQL["some_orders"]), tables=tables, version=version, through=through)
+    )
 
 
 def price_all(periods: Mapping[str, Sequence[Order]], deliveries: Deliveries) -> dict[str, list[PricedDay]]:

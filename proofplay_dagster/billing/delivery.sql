@@ -10,6 +10,6 @@ GROUP BY order_id, day;
 -- name: all_orders
 SELECT order_id, day, screen_id, plays FROM daily_delivery WHERE reason = 'billable' AND day <= {through:Date};
 
--- name: one_order
+-- name: some_orders
 SELECT order_id, day, screen_id, plays FROM daily_delivery
-WHERE reason = 'billable' AND day <= {through:Date} AND order_id = {order_id:String};
+WHERE reason = 'billable' AND day <= {through:Date} AND order_id IN (SELECT order_id FROM wanted_orders);

@@ -4,21 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing
+from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing, scope
 from proofplay_dagster.billing.books import EarlierDelivery
 from proofplay_dagster.billing.closes import Close, Earlier
-from proofplay_dagster.billing.delivery import Deliveries
 from proofplay_dagster.billing.invoices import Charged, Invoice
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline import batches
 from proofplay_dagster.warehouse.client import Warehouse
 
 
 @dataclass(frozen=True)
 class Draft:
     month: Month
+    batch: int  # The last loaded, though the summaries may be behind it.
+    catalog_version: int
     invoices: list[Invoice]  # In order of `order_id`.
     earlier_deliveries: list[EarlierDelivery]  # New since the last close.
     earlier: Earlier
@@ -27,16 +29,11 @@ class Draft:
 
 def preview(warehouse: Warehouse, month: Month, earlier: Earlier = "") -> Draft:
     """From the summaries as they stand. Nothing is written."""
-    version = terms.current_version(warehouse)
-    return of(warehouse, month, version, delivery.summarized(warehouse, version, month.last_day), earlier)
-
-
-def of(warehouse: Warehouse, month: Month, version: int, deliveries: Deliveries, earlier: Earlier) -> Draft:
-    ledger = closes.ledger(warehouse)
-    if ledger and month <= ledger[-1].month:
+    batch, version = batches.progress(warehouse).loaded, terms.current_version(warehouse)
+    if (ledger := closes.ledger(warehouse)) and month <= ledger[-1].month:
         raise ProofplayError(_why_not_open(month, ledger))
-    periods = terms.order_periods(warehouse, version)
-    priced = delivery.price_all(periods, deliveries)
+    periods = scope.orders(warehouse, month, batch, version)
+    priced = delivery.price_all(periods, delivery.of_orders(warehouse, version, month.last_day, periods))
     credited = credits.of_month(warehouse, month)
     if orphans := sorted(credited.keys() - periods.keys()):
         raise ProofplayError(
@@ -65,7 +62,13 @@ def of(warehouse: Warehouse, month: Month, version: int, deliveries: Deliveries,
     )
     must_ask = not earlier and any(own.amount or not ledger for own in found)
     return Draft(
-        month, list(filter(None, drawn)), found, earlier, _question(found, first) if must_ask else ""
+        month,
+        batch,
+        version,
+        list(filter(None, drawn)),
+        found,
+        earlier,
+        _question(found, first) if must_ask else "",
     )
 
 

@@ -62,7 +62,7 @@ class Readiness:
 
 
 def of(warehouse: Warehouse, draft: Draft) -> Readiness:
-    month, version = draft.month, terms.current_version(warehouse)
+    month, version = draft.month, draft.catalog_version
     rows = _airings(warehouse, month, version)
     by_screen, by_order = (
         [row for row in rows if row["of_screen"]],
@@ -145,13 +145,14 @@ def _silent(
     totals = times.groupby(hours["screen_id"]).sum()
 
     # A screen is taken to earn at its own pace or, if it has hardly been heard, at the network's.
-    usual = sum(earned.values(), Fraction(0)) / max(int(totals["heard"].sum()), 1)
+    heard_in_all = int(totals["heard"].sum())
+    usual = sum(earned.values(), Fraction(0)) / heard_in_all if heard_in_all else Fraction(0)
     stakes = {}
     for screen_id, heard_ms, silent_ms in totals[totals["silent"] >= _LEAST_SILENCE_MS].itertuples():
         pace = earned.get(screen_id, Fraction(0)) / heard_ms if heard_ms >= days.DAY_MS else usual
         stakes[screen_id] = pricing.rounded(silent_ms * pace)
     if stakes:
-        at_stake = sum(stakes.values(), pricing.NO_MONEY) if earned else None
+        at_stake = sum(stakes.values(), pricing.NO_MONEY) if usual else None
         worst = sorted(stakes, key=lambda screen_id: -stakes[screen_id])
         yield Concern("silent", "", len(stakes), "screens", at_stake, _some(worst))
 

@@ -1,0 +1,15 @@
+-- name: days_with_lines
+SELECT DISTINCT arrayJoin(days) AS day FROM loaded_batches
+WHERE batch > {after:UInt32} AND batch <= {through:UInt32}
+ORDER BY day;
+
+-- name: amended
+-- Only a new order or a new screen applies to days that are closed.
+WITH changes AS (
+    SELECT order_id, screen_id FROM catalog_changes
+    WHERE version > {after:UInt32} AND version <= {through:UInt32} AND first_day <= {closed:Date}
+)
+SELECT DISTINCT CAST(order_id AS String) AS id FROM changes
+UNION ALL
+SELECT DISTINCT CAST(order_id AS String) AS id FROM daily_delivery
+WHERE day <= {closed:Date} AND screen_id IN (SELECT screen_id FROM changes WHERE order_id = '');

@@ -1,0 +1,252 @@
+import multiprocessing
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+
+import dagster as dg
+import pytest
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, readiness, scope
+from proofplay_dagster.billing.months import Month
+from proofplay_dagster.definitions import defs
+from proofplay_dagster.defs import invoices, runs
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster_tests.billing.conftest import ORDERS, Finance, money
+from proofplay_dagster_tests.network import Line, at, plays
+
+OCTOBER = Month.parse("2026-10")
+
+
+def test_months_close_in_order_and_only_once_ended(finance, monkeypatch):
+    finance.soda()
+    with monkeypatch.context() as patch, pytest.raises(ProofplayError, match="has not ended"):
+        patch.setattr(days, "now_ms", lambda: at("2026-10-31 23:59:59"))  # November in UTC.
+        finance.close("2026-10")
+    assert money(finance.close("2026-08")["SODA"]) == ("0.00",) * 4
+
+    for month in ("2026-07", "2026-10"):
+        assert "the next is 2026-09" in finance.run("invoice", "close", month, exit_code=1).stderr
+    assert "not a month" in finance.run("invoice", "close", "2026-13", exit_code=2).stderr
+    assert closes.last_closed_day(finance.warehouse) == date(2026, 8, 31)
+
+    finance.air(plays(2, "2026-09-05 09:00") + plays(3, first_seq=10))
+    (ahead,) = drafts.preview(finance.warehouse, OCTOBER).invoices
+    assert money(ahead) == ("1.05", "0.00", "1.05", "1.05")  # September will have its own invoice.
+
+
+def test_a_late_line_that_reveals_an_overlap_is_refunded(finance):
+    finance.soda()
+    finance.air(plays(3, "2026-11-01 00:00:05"))
+    finance.close("2026-11")
+    finance.air([Line(1, at("2026-10-31 23:59:55"), 30_000, order="", boot=2)])
+
+    invoice = finance.close("2026-12")["SODA"]  # After its flight.
+
+    assert (*money(invoice), invoice.late_units) == ("0.00", "-0.70", "-0.70", "-0.70", -2)
+    assert finance.json("verify", finance.evidence("2026-12", "SODA"))["total"] == "-0.70"
+
+
+def test_an_order_loaded_late_is_billed_once_and_a_make_good_never(finance):
+    finance.soda()
+    finance.air(plays(4, order="GYM") + plays(2, "2026-11-05 09:00", 10, order="SORRY"))
+    assert list(finance.close("2026-10")) == ["SODA"]
+    finance.catalog(
+        orders=ORDERS.replace("\n", ",makes_good\n")
+        + "GYM,Salto,2026-10-01,2026-10-31,per_play,2.00,9,10,\n"
+        + "SORRY,Aurora,2026-11-01,2026-11-30,per_play,0,9,10,SODA\n"
+    )
+
+    november = finance.close("2026-11")
+
+    assert money(november["GYM"]) == ("0.00", "8.00", "8.00", "8.00")
+    assert (november["SORRY"].billable_plays, november["SORRY"].total, november["SORRY"].makes_good) == (
+        2,
+        0,
+        "SODA",
+    )
+    assert finance.close("2026-12") == {}
+
+
+def test_an_order_long_over_is_billed_for_a_late_line_and_for_a_screen_loaded_late(finance):
+    finance.catalog(
+        screens="screen_id\nLIFT-1\n",
+        orders=ORDERS
+        + "".join(f"{name},Aurora,2026-08-01,2026-08-31,per_play,1,9,10\n" for name in ("SODA", "GYM")),
+    )
+    finance.air(plays(2, "2026-08-05 09:00", order="GYM", screen="NEW"))
+    finance.close("2026-08")
+    assert finance.close("2026-09") == {}
+    assert scope.orders(finance.warehouse, OCTOBER, batch=1, version=1) == {}
+
+    finance.catalog(screens="screen_id\nNEW\n")
+    assert {name: own.total for name, own in finance.close("2026-10").items()} == {"GYM": 2}
+    finance.air(plays(3, "2026-08-31 09:00"))
+    assert {name: own.total for name, own in finance.close("2026-11").items()} == {"SODA": 3}
+
+
+@pytest.mark.parametrize(("earlier", "adjustment"), [("bill", "4.00"), ("settled", "0.00")])
+def test_plays_before_the_first_close_need_a_choice_and_count_toward_the_cap(finance, earlier, adjustment):
+    finance.soda(price="1.00", contracted=10)
+    finance.air(plays(4, "2026-08-05 09:00") + plays(3, "2026-09-05 09:00", 10) + plays(9, first_seq=20))
+    with pytest.raises(ProofplayError, match=r"plays: 4.*worth 4\.00.*--earlier bill"):
+        finance.close("2026-09")
+
+    assert money(finance.close("2026-09", earlier)["SODA"])[:2] == ("3.00", adjustment)
+    assert money(finance.close("2026-10")["SODA"])[:2] == ("3.00", "0.00")
+
+
+def test_plays_that_come_late_for_a_settled_month_are_asked_about_again(finance):
+    finance.soda(price="1.00")
+    finance.air(plays(4, "2026-08-05 09:00"))
+    finance.close("2026-09", "settled")
+    finance.air(plays(2, "2026-08-06 09:00", 10))
+    with pytest.raises(ProofplayError, match=r"worth 2\.00"):
+        finance.close("2026-10")
+
+    assert finance.close("2026-10", "bill")["SODA"].total == 2
+    assert finance.close("2026-11")["SODA"].total == 0
+
+
+def test_credits_and_waivers_lower_what_is_payable_and_never_come_back(finance):
+    finance.soda(price="1.00")
+    finance.air(plays(10, "2026-09-05 09:00"))
+
+    def enter(*arguments, exit_code=0):
+        return finance.run("invoice", *arguments, "--reason", "=Lift was out", exit_code=exit_code).stderr
+
+    enter("credit", "2026-09", "SODA", "2.50")
+    enter("credit", "2026-09", "SODA", "250")
+    enter("withdraw", 2)
+    enter("waive", "2026-10", "SODA", "--adjustment")
+    enter("waive", "2026-11", "SODA")
+    enter("credit", "2026-12", "SODA", "1.00")
+    assert money(finance.close("2026-09")["SODA"]) == ("10.00", "0.00", "10.00", "7.50")
+    finance.air(plays(2, "2026-09-06 09:00", 20) + plays(3, first_seq=30) + plays(4, "2026-11-05 09:00", 40))
+
+    assert "first open month is 2026-10" in enter("credit", "2026-09", "SODA", "1", exit_code=1)
+    assert "closed invoice never changes" in enter("withdraw", 1, exit_code=1)
+    assert "already waives" in enter("waive", "2026-11", "SODA", exit_code=1)
+    assert "no order 'SOAD'" in enter("credit", "2026-10", "SOAD", "1", exit_code=1)
+    assert "above 0" in enter("credit", "2026-10", "SODA", "0", exit_code=1)
+    assert "not an amount" in enter("credit", "2026-10", "SODA", "1.000", exit_code=2)
+    assert (
+        "Give a reason"
+        in finance.run("invoice", "waive", "2026-12", "SODA", "--reason", " ", exit_code=1).stderr
+    )
+    assert money(finance.close("2026-10")["SODA"]) == ("3.00", "2.00", "5.00", "3.00")
+    assert money(finance.close("2026-11")["SODA"]) == ("4.00", "0.00", "4.00", "0.00")
+    assert money(finance.close("2026-12")["SODA"]) == ("0.00", "0.00", "0.00", "-1.00")
+    assert [bool(row["author"]) for row in finance.json("invoice", "credits")] == [True] * 6
+    assert ",'=Lift was out\n" in finance.run("invoice", "export", "2026-09").stdout
+    assert finance.json("verify", finance.evidence("2026-10", "SODA"))["payable"] == "3.00"
+
+
+def test_closes_at_once_give_one_set_of_invoices(finance):
+    finance.soda()
+    finance.air(plays(3))
+
+    with ThreadPoolExecutor(4) as pool:
+        closed = list(pool.map(lambda _: closing.close(finance.warehouse, OCTOBER, sync=id), range(4)))
+
+    assert sorted(own.already for own in closed) == [False, True, True, True]
+    assert [[(invoice.number, str(invoice.total)) for invoice in own.invoices] for own in closed] == [
+        [(1, "1.05")]
+    ] * 4
+
+
+def close_and_die():
+    insert = Warehouse.insert
+
+    def insert_or_die(self, table, *arguments):
+        if table == "closes":
+            os.kill(os.getpid(), signal.SIGKILL)
+        insert(self, table, *arguments)
+
+    Warehouse.insert = insert_or_die
+    with open_warehouse() as warehouse:
+        closing.close(warehouse, OCTOBER, sync=id, earlier="settled")
+
+
+def test_a_close_that_is_killed_leaves_the_month_open_and_no_gap_in_the_numbers(finance):
+    finance.soda()
+    finance.air(plays(2, "2026-09-05 09:00") + plays(3, first_seq=10))
+    process = multiprocessing.get_context("spawn").Process(target=close_and_die)
+    process.start()
+    process.join()
+    assert (process.exitcode, finance.warehouse.value("SELECT count() FROM invoices")) == (-signal.SIGKILL, 1)
+    assert closes.last_closed_day(finance.warehouse) is None
+    finance.air(plays(1, "2026-10-06 09:00", 20))
+
+    invoice = finance.close("2026-10", "settled")["SODA"]
+
+    assert (invoice.number, *money(invoice)) == (1, "1.40", "0.00", "1.40", "1.40")
+    assert audit.problems(finance.warehouse, OCTOBER) == []
+
+
+def test_a_close_counts_exactly_the_batch_that_it_records_while_imports_go_on(finance, monkeypatch):
+    finance.soda(price="1.00")
+    finance.load(plays(3))  # Loaded, and not yet summarized.
+    read, pool, imports = delivery.of_orders, ThreadPoolExecutor(1), []
+
+    def import_then_read(*arguments):
+        imports.append(pool.submit(finance.air, plays(2, "2026-10-05 10:00", 10)))
+        with pytest.raises(TimeoutError):
+            imports[0].result(timeout=1)
+        return read(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(delivery, "of_orders", import_then_read)
+        assert finance.close("2026-10")["SODA"].total == 3
+    imports[0].result()
+
+    assert audit.problems(finance.warehouse, OCTOBER) == []
+    assert finance.close("2026-11")["SODA"].adjustment == 2
+
+
+def test_the_check_fails_when_an_invoice_is_not_its_lines(finance):
+    finance.soda()
+    finance.air(plays(3))
+    finance.close("2026-10")
+    finance.run("invoice", "check", "2026-10")
+
+    def tick(cursor):
+        context = dg.build_sensor_context(cursor=cursor, definitions=defs, resources=defs.resources)
+        return invoices.closed_month_sensor.evaluate_tick(context)
+
+    first = tick(None)
+    assert [run.partition_key for run in first.run_requests] == ["2026-10"]
+    assert not tick(first.cursor).run_requests
+
+    finance.warehouse.execute("ALTER TABLE plays DELETE WHERE seq = 2 SETTINGS mutations_sync = 2")
+
+    cause = "amount is 1.05, but the lines give 0.70"
+    with runs.runner(finance.warehouse) as jobs, pytest.raises(ProofplayError, match=cause):
+        jobs.run(invoices.audit_job.name, "2026-10")
+    refused = finance.run(
+        "invoice", "evidence", "2026-10", "SODA", "--out", finance.folder / "out", exit_code=1
+    )
+    assert cause in refused.stderr
+    assert not (finance.folder / "out").exists()
+    finance.warehouse.execute("TRUNCATE TABLE invoices")
+    assert "has no invoice" in finance.run("invoice", "check", "2026-10", exit_code=1).stderr
+
+
+def test_a_month_is_safe_once_every_screen_has_been_heard_past_its_end(network, tmp_path):
+    finance = Finance(network.warehouse, tmp_path)
+    finance.soda(price="1.00")
+
+    def state():
+        ready = readiness.of(finance.warehouse, drafts.preview(finance.warehouse, OCTOBER))
+        return ready.safe, [(own.kind, own.count, own.at_stake) for own in ready.concerns]
+
+    assert state() == (False, [("silent", 1, None)])
+    finance.air(plays(30, "2026-10-30 23:55"))  # One a day, and the 31st is missing.
+    assert state() == (False, [("silent", 1, 1)])
+    finance.load(plays(2, "2026-10-31 23:59:40", 100))
+    assert state() == (False, [("not_summarized", 1, 2)])
+    finance.carry_on()
+    assert state() == (True, [])

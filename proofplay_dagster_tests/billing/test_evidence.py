@@ -1,0 +1,168 @@
+import gzip
+import json
+import os
+import random
+import subprocess
+import sys
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from proofplay_dagster.billing import recount
+from proofplay_dagster.evidence import envelope, keys, verify
+from proofplay_dagster.evidence.envelope import Rejected
+from proofplay_dagster_tests.billing.conftest import ORDERS
+from proofplay_dagster_tests.network import Line, at, plays
+
+ODD = "Ipê \\N '\"{☃}/"
+
+
+@pytest.fixture
+def evidence(finance):
+    """Of an order with four billable plays, a short one, and one that a rival's spot overlaps."""
+    odd = '"' + ODD.replace('"', '""') + '"'
+    deal = "2026-10-01,2026-10-31,cpm,100.00,1000,10"
+    finance.catalog(
+        screens=f"screen_id,audience\nLIFT-1,2.5\n{odd},10\nTHEIRS,1\n",
+        orders=f"{ORDERS}{odd},Aurora,{deal}\nRIVAL,Secret Brand,{deal}\n",
+    )
+    finance.air(
+        [
+            *plays(3, order=ODD, content=ODD, boot=2**64 - 1),
+            Line(4, at("2026-10-05 10:00"), 4000, ODD),
+            Line(5, at("2026-10-05 23:59:55"), order="RIVAL", content="secret-spot"),
+            Line(6, at("2026-10-06 00:00:01"), order=ODD),
+            Line(1, at("2026-10-05 09:00"), order=ODD, screen=ODD),
+            Line(1, at("2026-10-05 09:00"), order="RIVAL", screen="THEIRS"),
+        ]
+    )
+    finance.close("2026-10")
+    return finance.evidence("2026-10", ODD)
+
+
+def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path, monkeypatch):
+    text = gzip.decompress(then := evidence.read_bytes()).decode()
+    header, *records, _ = map(json.loads, text.splitlines())
+    airings = [dict(zip(header["columns"], own, strict=True)) for own in records if isinstance(own, list)]
+
+    assert [own["verdict"] for own in airings] == ["billable"] * 4 + ["short", "overlap"]
+    assert (airings[-1]["overlap_ms"], airings[1]["boot"], airings[1]["content_id"]) == (
+        4000,
+        str(2**64 - 1),
+        ODD,
+    )
+    assert not [word for word in ("rival", "secret", "theirs") if word in text.lower()]
+
+    key = finance.run("key", "show").stdout
+    elsewhere = {name: value for name, value in os.environ.items() if not name.startswith("PROOFPLAY_")}
+    elsewhere["PROOFPLAY_HOME"] = str(tmp_path / "auditor")
+    command = [
+        sys.executable,
+        "-m",
+        "proofplay_dagster",
+        "verify",
+        evidence,
+        "--key",
+        key,
+        "--format",
+        "json",
+    ]
+    audited = subprocess.run(command, env=elsewhere, capture_output=True, check=True)
+    assert json.loads(audited.stdout)["total"] == "1.75"
+    assert not (tmp_path / "auditor").exists()
+
+    # Later: more lines, other terms, no UUIDs and no raw uploads. And the work is cut up another way.
+    finance.air(
+        [
+            Line(9, at("2026-10-05 08:59:55"), order=ODD),
+            Line(9, at("2026-10-07 09:00"), order=ODD, screen="NEW"),
+        ]
+    )
+    finance.catalog(screens="screen_id,audience\nNEW,7\n")
+    finance.carry_on()
+    finance.warehouse.execute("ALTER TABLE plays CLEAR COLUMN uuid")
+    finance.warehouse.execute("TRUNCATE TABLE raw_uploads")
+    monkeypatch.setattr(recount, "_LINES_AT_ONCE", 1)
+    monkeypatch.setattr(verify, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(envelope, "_READ_BYTES", 50)
+    assert finance.evidence("2026-10", ODD).read_bytes() == then
+    (tmp_path / "key").write_text(key)
+    assert finance.json("verify", evidence, "--key", tmp_path / "key")["lines"] == 6
+
+
+def test_verify_refuses_what_was_altered_cut_short_or_signed_by_another(finance, evidence, monkeypatch):
+    whole = evidence.read_bytes()
+    lines = gzip.decompress(whole).splitlines(keepends=True)
+    trusted = keys.own_public_keys(finance.home.settings)
+
+    def refusal(content):
+        evidence.write_bytes(content)
+        with pytest.raises(Rejected) as refused:
+            verify.verify(evidence, trusted)
+        return str(refused.value)
+
+    for n, line in enumerate(lines[:-1]):
+        for instead in ([], [line, line], [line.replace(b"1", b"2", 1)]):
+            assert "was altered" in refusal(gzip.compress(b"".join([*lines[:n], *instead, *lines[n + 1 :]])))
+    for size in range(len(whole)):
+        assert "cut short" in refusal(whole[:size])
+    assert "does not end in a signature" in refusal(whole + gzip.compress(lines[2]))
+    assert "does not end in a signature" in refusal(gzip.compress(b"[" * 100_000))
+    assert "not a gzipped" in refusal(random.Random(0).randbytes(1000))
+    assert "has a line of over" in refusal(gzip.compress(bytes(1 << 20)) * 5000)
+
+    evidence.write_bytes(whole)
+    other = keys.text(Ed25519PrivateKey.generate().public_key())
+    assert "not signed with the key" in finance.run("verify", evidence, "--key", other, exit_code=1).stderr
+    finance.run("verify", evidence, "--key", other, "--key", keys.text(trusted[0]))
+    assert "not a public key" in finance.run("verify", evidence, "--key", "x" * 500, exit_code=1).stderr
+    assert "cannot be read" in finance.run("verify", finance.folder, exit_code=1).stderr
+    monkeypatch.setenv("PROOFPLAY_HOME", str(finance.folder / "auditor"))
+    assert "Give --key" in finance.run("verify", evidence, exit_code=1).stderr
+
+
+def test_verify_recounts_rather_than_trust_the_signature(finance, evidence):
+    """The network holds the key, so it can sign whatever it likes."""
+    *lines, _ = gzip.decompress(evidence.read_bytes()).splitlines(keepends=True)
+    body, play, key = b"".join(lines), lines[4], keys.signing_key(finance.home)
+    start = at("2026-10-05 09:00")
+    forgeries = [
+        (b'"total":"1.75"', b'"total":"2.75"', "total is 2.75, but the lines give 1.75"),
+        (play, b"", "billable_plays is 4, but the lines give 3"),
+        (play, play * 2, "there twice"),
+        (b'"short"', b'"billable"', "the rule says 'short'"),
+        (b'4000,"overlap"', b'4000,"billable"', "the rule says 'overlap'"),
+        (str(start + 10_000).encode(), str(start + 1000).encode(), "the rule says 'overlap'"),
+        (str(start + 20_000).encode(), str(start + 10**9).encode(), "another screen or day"),
+        (b',1,0,"billable"', b',2,0,"billable"', "came after the close"),
+        (lines[1], b"", "before any screen"),
+        (lines[3], lines[3] * 2, "out of place"),
+        (play, b"[1,2]\n", "cannot be read"),
+        (b'"price":"100.00"', b'"price":"1e999999999"', "not evidence that this release reads"),
+        (b'"contracted":1000', b'"contracted":0', "cannot be priced"),
+        (b"America/Sao_Paulo", b"../../zone", "no real month or time zone"),
+        (b"evidence-1", b"evidence-9", "not evidence that this release reads"),
+        (body, b"", "not evidence that this release reads"),
+    ]
+    for old, new, cause in forgeries:
+        assert old in body
+        with evidence.open("wb") as file:
+            envelope.seal([body.replace(old, new)], key, file)
+        with pytest.raises(Rejected, match=cause):
+            verify.verify(evidence, [key.public_key()])
+
+
+def test_evidence_of_an_invoice_with_no_lines_and_of_none(finance):
+    finance.soda()
+    finance.close("2026-10")
+
+    def refusal(month, order, out):
+        return finance.run("invoice", "evidence", month, order, "--out", out, exit_code=1).stderr
+
+    path = finance.evidence("2026-10", "SODA")
+    assert finance.json("verify", path)["lines"] == 0
+    assert "is not closed" in refusal("2026-11", "SODA", path)
+    assert "has no invoice" in refusal("2026-10", "GYM", path)
+    assert "cannot be written" in refusal("2026-10", "SODA", finance.folder / "nowhere" / "file")
+    assert "is not a file" in refusal("2026-10", "SODA", finance.folder)
+    finance.run("verify", path)
