@@ -30,6 +30,7 @@ SQL = statements(__file__)
 
 _UPLOAD_DELAY_MS = 30 * 60_000  # A healthy screen has sent all that is older.
 _LEAST_SILENCE_MS = 15 * 60_000  # Of opening hours.
+_LEAST_HEARD_MS = days.DAY_MS  # Of opening hours, to tell a pace from.
 _NAMED = 5
 _FAULTS_OF_SCREENS = {"unknown_screen", "closed_hours", "overlap"}
 _RATES = pa.schema(
@@ -146,10 +147,12 @@ def _silent(
 
     # A screen is taken to earn at its own pace or, if it has hardly been heard, at the network's.
     heard_in_all = int(totals["heard"].sum())
-    usual = sum(earned.values(), Fraction(0)) / heard_in_all if heard_in_all else Fraction(0)
+    usual = (
+        sum(earned.values(), Fraction(0)) / heard_in_all if heard_in_all >= _LEAST_HEARD_MS else Fraction(0)
+    )
     stakes = {}
     for screen_id, heard_ms, silent_ms in totals[totals["silent"] >= _LEAST_SILENCE_MS].itertuples():
-        pace = earned.get(screen_id, Fraction(0)) / heard_ms if heard_ms >= days.DAY_MS else usual
+        pace = earned.get(screen_id, Fraction(0)) / heard_ms if heard_ms >= _LEAST_HEARD_MS else usual
         stakes[screen_id] = pricing.rounded(silent_ms * pace)
     if stakes:
         at_stake = sum(stakes.values(), pricing.NO_MONEY) if usual else None
