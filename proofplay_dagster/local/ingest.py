@@ -26,6 +26,7 @@ def _launch(home: Home) -> Launch:
         address=address,
         # Someone else's broker may be down for hours. The endpoint then runs, and tells players to wait.
         ready_url=address + ("/" if home.settings.broker_url else HEALTH_PATH),
+        alive_url=f"{address}/",
     )
 
 

@@ -17,7 +17,9 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
 
-from proofplay_dagster.local import leftovers, probe
+import psutil
+
+from proofplay_dagster.local import hangs, leftovers, probe
 from proofplay_dagster.local.part_files import Launch, PartFiles, Phase, State
 
 TICK_SECONDS = 0.1
@@ -46,6 +48,26 @@ class _Attempt:
         )
         self.copier = threading.Thread(target=self._copy, args=[self.process.stdout], daemon=True)
         self.copier.start()
+        self.was_ready = False
+        threading.Thread(
+            target=self._end_if_hung, args=[psutil.Process(self.process.pid)], daemon=True
+        ).start()
+
+    def _end_if_hung(self, process: psutil.Process) -> None:
+        launch = self._launch
+        frozen, look_seconds = hangs.Frozen(launch.hang_seconds), launch.hang_seconds / 10
+        unanswered = 0  # Counted, not timed, so that a machine's sleep is no hang.
+        with suppress(psutil.NoSuchProcess):
+            while self.process.returncode is None:
+                next_look = time.monotonic() + look_seconds
+                for pid in frozen.end_overdue([process, *process.children(recursive=True)]):
+                    log.info("keeper: ended process %d, which was suspended", pid)
+                if launch.alive_url and self.was_ready:
+                    unanswered = 0 if probe.answers_ok(launch.alive_url, look_seconds) else unanswered + 1
+                    if unanswered * look_seconds >= 2 * launch.hang_seconds:
+                        log.info("keeper: ended process %d, which had stopped answering", process.pid)
+                        process.kill()
+                time.sleep(max(0, next_look - time.monotonic()))
 
     def _copy(self, output: IO[bytes]) -> None:
         with output:
@@ -70,12 +92,14 @@ class Keeper:
         self._next_start = 0.0
         self._pause = 0.0
         self._told_to_stop = False
+        self._is_written = True
 
     def run(self) -> None:
         """Keep the part running until its last lease ends."""
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_stop", True))
         while True:
             self._tend()
+            self._write_state()
             time.sleep(TICK_SECONDS)
             with self._files.gate():
                 if self._told_to_stop or not self._files.is_leased():
@@ -92,6 +116,7 @@ class Keeper:
             self._bury(self._attempt)
         elif self._state.phase != "running" and self._attempt.is_ready():
             self._state.failed_starts = 0
+            self._attempt.was_ready = True
             self._note("ready", "running")
 
     def _bury(self, attempt: _Attempt) -> None:
@@ -119,8 +144,14 @@ class Keeper:
     def _note(self, event: str, phase: Phase) -> None:
         log.info("%s keeper: %s", time.strftime("%Y-%m-%dT%H:%M:%S%z"), event)
         self._state.phase = phase
-        with suppress(OSError):  # A full disk must not take the part down with it.
-            self._files.write_state(self._state)
+        self._is_written = False
+        self._write_state()
+
+    def _write_state(self) -> None:
+        if not self._is_written:
+            with suppress(OSError):  # A full disk must not take the part down. The next tick tries again.
+                self._files.write_state(self._state)
+                self._is_written = True
 
 
 def _keep(files: PartFiles, launch: Launch) -> None:

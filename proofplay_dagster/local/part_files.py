@@ -15,6 +15,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, TextIO
 
+from proofplay_dagster.local.hangs import HANG_SECONDS
+
 Phase = Literal["starting", "running", "restarting", "stopping", "stopped"]
 
 
@@ -28,6 +30,8 @@ class Launch:
     ready_url: str = ""
     ready_line: str = ""
     stop_seconds: float = 10  # From SIGTERM to SIGKILL.
+    alive_url: str = ""  # Gives 200 whatever the state of other parts.
+    hang_seconds: float = HANG_SECONDS  # Suspended for this long, or mute for twice as long, it is killed.
 
 
 @dataclass

@@ -29,6 +29,7 @@ def _launch_warehouse(home: Home) -> Launch:
         {"PROOFPLAY_ENGINE_PASSWORD": home.secret("warehouse"), "TZ": "UTC"},
         address=address,
         ready_url=f"{address}/ping",
+        alive_url=f"{address}/ping",
     )
 
 
