@@ -5,11 +5,13 @@ every other talks to it exactly as it would to a ClickHouse server.
 """
 
 import base64
+import json
 import os
 import re
 import secrets
 import shutil
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +28,8 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
+
+from proofplay_dagster.local.fence import Fence, Superseded
 
 USER = "proofplay"
 MAX_QUERY_BYTES = 1 << 20
@@ -117,6 +121,12 @@ def _run(address: str, query: _Query) -> Path | bytes:
 
 def application(address: str, scratch: Path, password: str) -> Starlette:
     authorization = b"Basic " + base64.b64encode(f"{USER}:{password}".encode())
+    fence = Fence()
+
+    def run_in_turn(query: _Query) -> Path | bytes:
+        turn = json.loads(query.fields.get("log_comment", "{}")).get("turn")
+        with fence.passing(*turn) if turn else nullcontext():
+            return _run(address, query)
 
     async def ping(_: Request) -> Response:
         return PlainTextResponse("Ok.\n")
@@ -128,13 +138,13 @@ def application(address: str, scratch: Path, password: str) -> Starlette:
         response: Response
         try:
             query = await _receive(request, Path(folder.name))
-            if await request.is_disconnected():  # Its writer may have a successor by now.
+            if await request.is_disconnected():
                 raise ClientDisconnect
-            result = await run_in_threadpool(_run, address, query)
+            result = await run_in_threadpool(run_in_turn, query)
             response = _Answer(result) if isinstance(result, Path) else Response(result)
         except ClientDisconnect:
             response = Response(status_code=400)
-        except (chdb.ChdbError, OSError) as error:
+        except (chdb.ChdbError, OSError, Superseded) as error:
             response = _refusal(str(error), 500)
         response.background = BackgroundTask(folder.cleanup)
         return response

@@ -1,6 +1,7 @@
 """The one way to ClickHouse, embedded or remote: SQL with bound values in, Arrow out."""
 
 import json
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
+from proofplay_dagster.warehouse import turns
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -53,6 +55,7 @@ class Warehouse:
     database: str
     run_id: str = ""  # Goes with every query, for the server's query log.
     writer: str = ""
+    turn: tuple[str, int] | None = None  # A writer's name, and when it got its lock.
 
     @property
     def zone(self) -> ZoneInfo:
@@ -135,22 +138,24 @@ class Warehouse:
         """Be the only writer called `name`, waiting for the present one to finish.
 
         The lock dies with its process, but a query outlives its client. So a new writer first ends
-        whatever its predecessor left running.
+        whatever its predecessor left running, and the embedded engine refuses what was still on its way.
         """
         writer = f"{self.database}.{name}"
         if self.writer == writer:
             yield self
             return
-        with self.home.lock(writer):
+        with turns.turn(self.home, writer):
+            successor = replace(self, turn=(writer, time.monotonic_ns()))
             try:
-                self.execute(SQL["end_writer"], writer=writer)
+                successor.execute(SQL["end_writer"], writer=writer)
             except DatabaseError as error:
                 if error.name != "NOTHING_TO_KILL":
                     raise
-            yield replace(self, writer=writer)
+            yield replace(successor, writer=writer)
 
     def _settings(self, extra: QuerySettings | None) -> dict[str, int | str]:
-        return {"log_comment": json.dumps({"run_id": self.run_id, "writer": self.writer}), **(extra or {})}
+        comment = {"run_id": self.run_id, "writer": self.writer, "turn": self.turn}
+        return {"log_comment": json.dumps(comment), **(extra or {})}
 
     @contextmanager
     def _reachable(self) -> Iterator[None]:
