@@ -54,7 +54,10 @@ def check_past(day: date, zone: ZoneInfo) -> None:
 
 
 class Fleet:
-    """`faulty` is the share of screens with a fault. They take the faults in the order of `FAULTS`."""
+    """`faulty` is the share of screens with a fault. They take the faults in the order of `FAULTS`.
+
+    `lossy` is the share of exchanges that every screen's link drops: half as requests, half as answers.
+    """
 
     def __init__(
         self,
@@ -64,6 +67,7 @@ class Fleet:
         zone: ZoneInfo,
         seed: int = 0,
         faulty: float = 0.1,
+        lossy: float = 0.0,
     ) -> None:
         self.days, self.zone = days.between(first_day, last_day), zone
         check_past(last_day, zone)
@@ -72,7 +76,7 @@ class Fleet:
                 f"{screens:,} screens for {len(self.days):,} days is over {MAX_SCREEN_DAYS:,} screen-days. "
                 "Simulate less at a time, or use --bulk."
             )
-        self._seed = f"{seed}/{first_day}"
+        self._seed, self._lossy = f"{seed}/{first_day}", lossy
         random = Random(seed)
         unlucky = random.sample(range(screens), round(screens * faulty))
         faults = {number: list(FAULTS)[place % len(FAULTS)] for place, number in enumerate(unlucky)}
@@ -116,6 +120,7 @@ class Fleet:
             for own in threads.map(lambda plan: self._run(plan, tokens[plan.screen_id], connect), self.plans):
                 ledger.airings += own.airings
                 ledger.faults += own.faults
+                ledger.dropped += own.dropped
                 tell()
         finally:
             threads.shutdown(cancel_futures=True)
@@ -128,6 +133,8 @@ class Fleet:
         first_ms, last_ms = hours[0][0], hours[-1][1]
         machine = Machine(first_ms - 1, random)
         screen = Screen(plan.screen_id, token, plan.loop, machine, connect(machine), random)
+        screen.link.lost_requests = self._lossy / 2
+        screen.link.lost_answers = self._lossy / (2 - self._lossy)  # Of the requests that got through.
         faults = []
         if plan.fault:
             start_ms, end_ms = FAULTS[plan.fault](screen, first_ms)
@@ -136,7 +143,7 @@ class Fleet:
             screen.at(opens_ms, screen.open)
             screen.at(closes_ms, screen.close if closes_ms < last_ms else screen.finish)
         screen.run(last_ms)
-        return Ledger(screen.airings, faults)
+        return Ledger(screen.airings, faults, screen.link.dropped)
 
     def _ms(self, day: date, local: time) -> int:
         return int(datetime.combine(day, local, self.zone).timestamp()) * 1000

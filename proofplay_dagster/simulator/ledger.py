@@ -42,6 +42,7 @@ class Injection:
 class Ledger:
     airings: list[Airing] = field(default_factory=list)
     faults: list[Injection] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)  # Requests and answers that the links lost.
 
     def by_day(self, zone: ZoneInfo) -> list[dict[str, object]]:
         """A row for each day: how many airings played, and how many of them met each fate."""

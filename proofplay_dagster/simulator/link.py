@@ -1,5 +1,6 @@
 """A screen's link: between virtual time and the real endpoint, and unreliable on purpose."""
 
+from collections import Counter
 from random import Random
 
 from player_agent.link import Answer, Link, Request
@@ -40,6 +41,7 @@ class FaultyLink:
     def __init__(self, link: Link, machine: Machine, random: Random) -> None:
         self._link, self._machine, self._random = link, machine, random
         self.told_time_to = ""  # The last boot of the machine that heard the server's clock.
+        self.dropped: Counter[str] = Counter()  # Requests and answers, lost by chance.
         self.mend()
 
     def mend(self) -> None:
@@ -47,12 +49,16 @@ class FaultyLink:
         self.lost_requests = self.lost_answers = 0.0  # Shares of all requests.
 
     def exchange(self, request: Request, now_ms: int | None) -> Answer:
-        if self.is_down or self._random.random() < self.lost_requests:
+        if self.is_down:
             raise OSError("the network is unreachable")
+        if self._random.random() < self.lost_requests:
+            self.dropped["request"] += 1
+            raise TimeoutError("timed out")
         if self.is_captive:
             return Answer(200, {"date": "Tue, 01 Jan 2030 00:00:00 GMT"})
         answer = self._link.exchange(request, now_ms)
         if self._random.random() < self.lost_answers:
+            self.dropped["answer"] += 1
             raise TimeoutError("timed out")
         if _TIME in answer.headers:
             self.told_time_to = self._machine.os_boot
