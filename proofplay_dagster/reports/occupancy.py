@@ -6,7 +6,8 @@ house content on one screen. No percentage includes any of the three.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import partial
 from string import Template
@@ -29,6 +30,7 @@ SQL = statements(__file__)
 
 MAX_DAYS = 732
 
+_SCREEN_DAYS_AT_ONCE = 30_000
 _DOUBLED_PERCENT = 2  # Of a screen's open time. Less is spots that ran past midnight or closing.
 
 _TIMES = ("open", "paid", "house", "unbilled", "empty", "excess", "overlap", "outside_hours")
@@ -59,12 +61,12 @@ def report(
     if len(period) > MAX_DAYS:
         raise ProofplayError(f"Occupancy covers up to {MAX_DAYS} days at a time, not {len(period)}.")
 
-    of_day = partial(_of_day, warehouse, version, places)
+    read = partial(_sums, warehouse, version, places, period)
     notes: list[str] = []
     if by in _OF_TIME:
-        sums = _by_time(of_day, period, _OF_TIME[by], warehouse.zone)
+        sums = _by_time(read, _OF_TIME[by], warehouse.zone)
     else:
-        sums, notes = _by_place(of_day, period, _OF_SCREENS[by])
+        sums, notes = _by_place(read, _OF_SCREENS[by])
     if not sums:
         return Report(
             title, stands, [], notes=[f"The catalogue has no screen{places} from {first} to {last}."]
@@ -80,45 +82,64 @@ def report(
     )
 
 
-def _of_day(
-    warehouse: Warehouse, version: int, places: Places, day: date, keys: Sequence[str], hourly: bool = False
-) -> pa.Table:
-    """The day's `_SUMS`, by columns of the screen or by `slot`: its hours, numbered from 0, if `hourly`."""
-    start_ms, end_ms = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
-    chosen = Template(SQL["chosen"]).substitute(places=CONDITION) if places else "true"
-    return warehouse.query(
-        Template(SQL["one_day"]).substitute(keys=", ".join(keys), chosen=chosen),
-        tables={"open_times": terms.open_times(warehouse, day, version)},
-        day=day,
-        version=version,
-        start_ms=start_ms,
-        until_ms=min(end_ms, days.now_ms()),
-        slot_ms=days.HOUR_MS if hourly else end_ms - start_ms,
-        **places.values(),
-    )
+def _sums(
+    warehouse: Warehouse, version: int, places: Places, period: list[date], keys: Sequence[str], hourly: bool
+) -> Iterator[pa.Table]:
+    """The `_SUMS` of a few days at a time: by columns of the screen, or by `day` and `slot`.
+
+    Slots are the day's hours, numbered from 0, if `hourly`. Otherwise it has one.
+    """
+    sql = Template(SQL["sums"]).substitute(keys=", ".join(keys), places=CONDITION)
+    for some_days, open_times in _open_times(warehouse, version, places, period):
+        midnights = [days.start_ms(day, warehouse.zone) for day in some_days]
+        yield warehouse.query(
+            sql,
+            tables={"open_times": open_times},
+            first=some_days[0],
+            last=some_days[-1],
+            version=version,
+            midnights_ms=[*midnights, days.end_ms(some_days[-1], warehouse.zone)],
+            now_ms=days.now_ms(),
+            slot_ms=days.HOUR_MS if hourly else 2 * days.DAY_MS,
+            narrowed=bool(places),
+            **places.values(),
+        )
 
 
-def _by_time(
-    of_day: Callable[..., pa.Table], period: list[date], keys: Sequence[str], zone: ZoneInfo
-) -> list[Row]:
+def _open_times(
+    warehouse: Warehouse, version: int, places: Places, period: list[date]
+) -> Iterator[tuple[list[date], pa.Table]]:
+    """Runs of days, each with the `terms.open_times` by `day` of the screens that may be in `places`."""
+    sql = Template(SQL["ever_chosen"]).substitute(places=CONDITION)
+    chosen = warehouse.query(sql, version=version, **places.values())["screen_id"].unique()
+
+    def of_day(day: date) -> pa.Table:
+        times = terms.open_times(warehouse, day, version).filter(pc.field("screen_id").isin(chosen))
+        return times.append_column("day", pa.repeat(day, len(times)))
+
+    at_once = max(_SCREEN_DAYS_AT_ONCE // max(len(chosen), 1), 1)
+    with ThreadPoolExecutor(4) as pool:
+        for start in range(0, len(period), at_once):
+            some_days = period[start : start + at_once]
+            yield some_days, pa.concat_tables(pool.map(of_day, some_days))
+
+
+def _by_time(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str], zone: ZoneInfo) -> list[Row]:
     groups = defaultdict(list)
-    for day in period:
-        for row in of_day(day, ["slot"], hourly="hour" in keys).to_pylist():
-            hour = days.instant(days.start_ms(day, zone) + row["slot"] * days.HOUR_MS, zone).hour
-            labels: Row = {"day": day, "weekday": day.weekday(), "hour": hour}
+    for table in sums(["day", "slot"], hourly="hour" in keys):
+        for row in table.to_pylist():
+            start = days.instant(days.start_ms(row["day"], zone) + row["slot"] * days.HOUR_MS, zone)
+            labels: Row = {"day": row["day"], "weekday": start.weekday(), "hour": start.hour}
             groups[tuple(labels[key] for key in keys)].append(row)
     rows = [dict(zip(keys, group, strict=True)) | summed(groups[group], _SUMS) for group in sorted(groups)]
     return [row | {"weekday": WEEKDAYS[row["weekday"]]} for row in rows] if "weekday" in keys else rows
 
 
-def _by_place(
-    of_day: Callable[..., pa.Table], period: list[date], keys: Sequence[str]
-) -> tuple[list[Row], list[str]]:
+def _by_place(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str]) -> tuple[list[Row], list[str]]:
     """The rows, and notes on them. A screen that moved has its days under each of its places."""
     own = (*_OF_SCREENS["screen"], "known")
     screens = None
-    for day in period:
-        more = of_day(day, own)
+    for more in sums(own, hourly=False):
         screens = more if screens is None else _grouped(pa.concat_tables([screens, more]), own)
     if screens is None:
         return [], []

@@ -4,11 +4,10 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 from fractions import Fraction
-
-import pyarrow as pa
 
 from proofplay_dagster.billing import delivery
 from proofplay_dagster.billing.pricing import PricedDay
@@ -40,7 +39,7 @@ def report(warehouse: Warehouse, first: date, last: date) -> Report:
 
     version = catalog.current_version(warehouse)
     periods = catalog.order_periods(warehouse, version)
-    orders = [progress.terms_by(own, last) for own in periods.values()]
+    orders = [_terms(own, last) for own in periods.values()]
     priced = delivery.price_all(periods, delivery.summarized(warehouse, version, last))
     after_end = _plays_after_end(warehouse, orders, min(first, last - timedelta(days=_RATE_DAYS - 1)), last)
     rows = [
@@ -60,16 +59,24 @@ def report(warehouse: Warehouse, first: date, last: date) -> Report:
     )
 
 
+def _terms(periods: Sequence[Order], day: date) -> Order:
+    """Those of a day. A change that takes effect later does not end the order."""
+    terms = progress.terms_by(periods, day)
+    return replace(terms, last_day=periods[-1].last_day) if day <= terms.last_day else terms
+
+
 def _plays_after_end(warehouse: Warehouse, orders: list[Order], since: date, last: date) -> dict[str, int]:
-    ends = {terms.order_id: end for terms in orders if (end := min(terms.ends_on, terms.last_day)) < last}
-    ended = pa.table({"id": pa.array(ends, pa.string()), "ends_on": pa.array(ends.values(), pa.date32())})
-    rows = warehouse.rows(SQL["after_end"], tables={"ended": ended}, since=since, last=last)
-    return {row["order_id"]: row["airings"] for row in rows}
+    ends = {terms.order_id: progress.last_day(terms) for terms in orders}
+    plays = Counter[str]()
+    for row in warehouse.rows(SQL["unbilled_airings"], since=since, last=last):
+        if row["day"] > ends.get(row["order_id"], FOREVER):
+            plays[row["order_id"]] += row["airings"]
+    return plays
 
 
 def _row(terms: Order, priced: Sequence[PricedDay], last: date, whole: date, plays_after_end: int) -> Row:
     """`whole` is the last day whose figures are taken to be complete."""
-    ends_on = min(terms.ends_on, terms.last_day)  # Removing an order ends it too.
+    ends_on = progress.last_day(terms)
     whole = min(whole, ends_on)
     delivered = progress.delivered(terms, priced, last)
     to_go = terms.contracted - Fraction(progress.delivered(terms, priced, whole))

@@ -15,9 +15,14 @@ def terms_by(periods: Sequence[Order], day: date) -> Order:
     return next((terms for terms in reversed(periods) if terms.first_day <= day), periods[0])
 
 
+def last_day(terms: Order) -> date:
+    """Removing an order ends it too."""
+    return min(terms.ends_on, terms.last_day)
+
+
 def in_flight(terms: Order, first: date, last: date) -> bool:
     """On any of these days, and not removed before them."""
-    return terms.starts_on <= last and first <= min(terms.ends_on, terms.last_day)
+    return terms.starts_on <= last and first <= last_day(terms)
 
 
 def unit(terms: Order) -> str:

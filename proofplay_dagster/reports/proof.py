@@ -25,6 +25,7 @@ SQL = statements(__file__)
 
 _OF_DAYS = ("order", "month", "day")
 _ATTEMPTS = 5
+_BILLABLE = delivery.totals_of(SQL["billable"])
 
 
 class UnknownOrder(ProofplayError):
@@ -127,18 +128,20 @@ def gather(
     for _ in range(_ATTEMPTS):
         before = warehouse.rows(SQL["marks"])
         counted = {by: airings.count(warehouse, selection, by, version) for by in wanted}
-        delivered = delivery.summarized(warehouse, version, Month.of(last).last_day, order_id)
+        billable = warehouse.rows(
+            _BILLABLE, version=version, order_id=order_id, through=Month.of(last).last_day
+        )
         if _same_until(last, before, warehouse.rows(SQL["marks"])):
             break
     else:
         raise ProofplayError("The summaries kept changing while they were read. Try again in a minute.")
 
-    priced = pricing.price(periods, delivered.get(order_id, ()))
+    priced = pricing.price(periods, delivery.by_order(billable).get(order_id, ()))
     invoices = warehouse.rows(SQL["invoices"], order_id=order_id, first=first, last=last)
     for invoice in invoices:
         month = invoice["month"] = Month(invoice["month"])
-        billable = sum(day.plays for day in priced if Month.of(day.day) == month)
-        invoice["late_plays"] = billable - invoice["billable_plays"]
+        now = sum(day.plays for day in priced if Month.of(day.day) == month)
+        invoice["late_plays"] = now - invoice["billable_plays"]
     terms = progress.terms_by(periods, last) if periods else None
     made_good_by = [other for other, (*_, latest) in orders.items() if latest.makes_good == order_id]
     return Proof(selection, stands, terms, priced, counted, invoices, made_good_by)

@@ -7,3 +7,7 @@ FROM invoices
 WHERE order_id = {order_id:String} AND month IN (SELECT month FROM closes)
     AND month BETWEEN toStartOfMonth({first:Date}) AND {last:Date}
 ORDER BY month;
+
+-- name: billable
+SELECT order_id, day, screen_id, plays FROM daily_delivery
+WHERE order_id = {order_id:String} AND reason = 'billable' AND day <= {through:Date};

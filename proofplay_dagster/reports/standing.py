@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes
 from proofplay_dagster.pipeline import freshness
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Standing:
 def of(warehouse: Warehouse, first: date, last: date) -> Standing:
     """Ask before reading the figures, which are then at least this fresh."""
     fresh = freshness.of_reports(warehouse)
-    is_open = last > (closes.last_closed_day(warehouse) or date.min)
+    is_open = not warehouse.value(SQL["is_closed"], day=last)
     is_stale = any(first <= day <= last for day in fresh.stale_days)
     return Standing(warehouse.zone.key, fresh.summarized_through, is_open or is_stale)
 

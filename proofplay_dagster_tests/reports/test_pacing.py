@@ -1,3 +1,5 @@
+from datetime import date
+
 from proofplay_dagster import days
 from proofplay_dagster_tests.network import an_upload, at, plays
 from proofplay_dagster_tests.reports.stories import an_order, columns, load_catalog
@@ -23,6 +25,7 @@ def test_each_order_is_projected_from_its_last_whole_week(network, monkeypatch):
         an_order("NEXT", starts_on="2026-10-12"),
     ]
     load_catalog(network, screens=[{"screen_id": order} for order in daily], orders=orders)
+    load_catalog(network, date(2026, 10, 20), orders=[an_order("STEADY", contracted=62, price="2.00")])
     for order, counts in daily.items():
         lines = [
             line

@@ -2,9 +2,8 @@ import json
 from datetime import date
 from decimal import Decimal
 
-from proofplay_dagster.billing import delivery
 from proofplay_dagster.catalog.load import load
-from proofplay_dagster.reports import proof
+from proofplay_dagster.reports import airings, proof
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
 from proofplay_dagster.reports.places import Places
 from proofplay_dagster_tests.network import EXAMPLE, Line, an_upload, at, plays
@@ -123,12 +122,13 @@ def test_an_order_needs_no_catalogue_and_nothing_is_never_shown_as_zeros(network
 def test_a_refresh_in_the_middle_of_a_proof_does_not_tear_it(network, monkeypatch):
     load_catalog(network, screens=[{"screen_id": "LIFT-1"}], orders=[an_order()])
     network.receive(an_upload(plays(2)))
-    late, summarized = [an_upload(plays(3, "2026-10-05 10:00", first_seq=3))], delivery.summarized
+    late, count = [an_upload(plays(3, "2026-10-05 10:00", first_seq=3))], airings.count
 
-    def after_a_refresh(*arguments):
+    def count_then_refresh(*arguments):
+        rows = count(*arguments)
         if late:
             network.receive(late.pop())
-        return summarized(*arguments)
+        return rows
 
-    monkeypatch.setattr(delivery, "summarized", after_a_refresh)
+    monkeypatch.setattr(airings, "count", count_then_refresh)
     assert columns(network.json("report", "proof", "SODA"), "billable", "amount") == [(5, "5.00")]

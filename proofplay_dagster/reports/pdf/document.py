@@ -203,10 +203,10 @@ class _Document:
         yield from self._section(
             "by_screen", self._counts(screens, {"screen_id": 3, "venue": 5, "city": 3.5})
         )
-        yield from self._section("method", _SMALL.paragraph(words("method_text")), room=75)
+        yield from self._section("method", _SMALL.paragraph(words("method_text")), room=70)
 
     def _section(self, key: str, body: Flowable, room: float = 120) -> Iterator[Flowable]:
-        yield CondPageBreak(min(room, body.wrap(_WIDTH, 0)[1] + 36))
+        yield CondPageBreak(min(room, body.wrap(_WIDTH, 0)[1] + 34))
         yield self._heading(key)
         yield body
 

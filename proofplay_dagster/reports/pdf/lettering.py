@@ -23,7 +23,7 @@ BLUE, GREEN, AMBER, WHITE = map(HexColor, ("#1f5fbf", "#1c8a64", "#d98a1c", "#ff
 
 # Noto Sans has Latin, Greek and Cyrillic. FiraGO adds Arabic, Hebrew, Thai, Devanagari and Georgian.
 _EMBEDDED = {False: ("notos", "figo"), True: ("notosbo", "figbo")}
-# Every PDF reader brings these, by the character set that each covers.
+# Too large to embed, so the PDF reader supplies them. By the character set that each covers.
 _EAST_ASIAN = {"gbk": "STSong-Light", "euc_kr": "HYGothic-Medium"}
 
 

@@ -47,4 +47,4 @@ class Wording:
 
     def airtime(self, airtime: timedelta) -> str:
         minutes, seconds = divmod(round(airtime.total_seconds()), 60)
-        return f"{self.number(minutes // 60)}:{minutes % 60:02}:{seconds:02}"
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
