@@ -1,24 +1,33 @@
 """The demo's steps, in order. Each tells the user what it does."""
 
 from collections import Counter
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
 
+from proofplay_dagster import amendments
+from proofplay_dagster.billing import books, closing
+from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.defs import runs
+from proofplay_dagster.demo import catalog
 from proofplay_dagster.demo.comparison import compare
 from proofplay_dagster.demo.home import demo_day
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.evidence import export
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.pipeline import reconciliation
+from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.reports.places import ANYWHERE
 from proofplay_dagster.simulator.fleet import Fleet
 from proofplay_dagster.simulator.ledger import Ledger
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 SCREENS = 200
+ORDER = "SIM-SODA"  # Whose proof and evidence are saved.
 
 
 def run(home: Home, ingest_url: str, output_format: str) -> None:
@@ -26,9 +35,13 @@ def run(home: Home, ingest_url: str, output_format: str) -> None:
     day = demo_day(home.settings)
     fleet = Fleet(SCREENS, day, day, home.settings.timezone)
     with open_warehouse(home) as warehouse:
+        files = home.settings.cache / "demo"  # They outlast the demo's home.
+        catalog.write(fleet, files / "catalog")
+        amendments.load(warehouse, [files / "catalog"], None)
         ledger = _play(home, fleet, ingest_url)
         say("Running the Dagster jobs: import, then summaries.")
         runs.sync(warehouse)
+        _bill(warehouse, Month.of(day), files)
         _show_result(warehouse, fleet, ledger, output_format)
 
 
@@ -44,15 +57,26 @@ def _play(home: Home, fleet: Fleet, ingest_url: str) -> Ledger:
         )
 
 
+def _bill(warehouse: Warehouse, month: Month, files: Path) -> None:
+    closing.close(warehouse, month, sync=runs.sync)
+    invoices = books.invoices(warehouse, month)
+    say(f"Closed {month}: {len(invoices)} invoices, {sum(invoice.total for invoice in invoices):,} in all.")
+    proof, evidence = files / f"{ORDER}.pdf", files / f"{ORDER}.jsonl.gz"
+    proof.write_bytes(document.render(warehouse, ORDER, None, None, "en", ANYWHERE))
+    export.save(warehouse, month, ORDER, evidence)
+    say(f"An advertiser's proof of play: {proof}")
+    say(f"The signed lines behind its invoice: {evidence}")
+
+
 def _show_result(warehouse: Warehouse, fleet: Fleet, ledger: Ledger, output_format: str) -> None:
     rows, problems = compare(warehouse, fleet, ledger)
-    books = reconciliation.everything(warehouse)
+    reconciled = reconciliation.everything(warehouse)
     say("")
     print_rows(rows, output_format)
     say("")
-    if problems := books.problems + problems:
+    if problems := reconciled.problems + problems:
         raise ProofplayError(f"The reports disagree with the screens. {' '.join(problems[:5])}")
-    counts = books.counts
+    counts = reconciled.counts
     say("lost_on_player: not yet flushed when the power was cut, or torn on the card.")
     say("held_for_clock: from a boot that never learnt the time, so set aside and not billed to a wrong day.")
     say(

@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import replace
 
 from click.testing import CliRunner
+from pypdf import PdfReader
 
 from proofplay_dagster.cli.main import main
 from proofplay_dagster.demo import steps
@@ -26,6 +27,9 @@ def test_demo_runs_beside_a_real_network_reports_what_played_and_leaves_nothing(
     assert [order["reported"] for order in orders] == [order["played"] for order in orders]
     assert sum(order["played"] for order in orders) > 20_000
     assert f"http://127.0.0.1:{ports['dagster_port']}" in result.stderr
+    assert ": 8 invoices" in result.stderr
+    proof = PdfReader(real.settings.cache / "demo/SIM-SODA.pdf")
+    assert "Refrigerantes Aurora" in proof.pages[0].extract_text()
     assert not list(tmp_path.glob("proofplay-demo-*"))
     assert [path.name for path in real.path.iterdir()] == ["timezone"]
     assert Settings.load() == real.settings

@@ -33,7 +33,9 @@ def command(stops: bool, output_format: str) -> None:
         if not stops:
             day = demo_day(home.settings)
             say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={home.path}")
-            say(f"  proofplay report proof SIM-SODA --from {day} --to {day} --by screen")
+            say(f"  proofplay report proof {steps.ORDER} --by screen")
+            say(f"  proofplay invoice show {day:%Y-%m}")
+            say(f"  proofplay report gaps --from {day} --to {day}")
             say("\nProofplay is ready. Press Ctrl-C to stop it and delete the demo's home.")
             while True:
                 time.sleep(1)
