@@ -95,6 +95,8 @@ def main(screens, orders, pdf, output_format):
         say("Generating the month.")
         fleet = month.generate(warehouse, screens, orders, screen_windows=True)
         add_order_on_every_screen(warehouse, screens)
+        while warehouse.value("SELECT count() FROM system.merges"):  # A real month is not written at once.
+            time.sleep(1)
         [(largest, _)] = Counter(order for order, _ in fleet.bookings()).most_common(1)
         rows = list(measure(warehouse, largest, pdf.write_bytes if pdf else len))
     print_rows(rows, output_format)
