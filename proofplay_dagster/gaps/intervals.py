@@ -1,0 +1,35 @@
+"""Stretches of time or of seq, as pairs that include their start and exclude their end."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+
+from proofplay_dagster.catalog.ranges import joined
+
+Interval = tuple[int, int]
+
+
+def union(intervals: Iterable[Interval]) -> list[Interval]:
+    """Disjoint and in order, as the other functions want them."""
+    return joined((start, end) for start, end in intervals if start < end)
+
+
+def within(whole: Interval, others: Sequence[Interval]) -> list[Interval]:
+    """The parts of `whole` that `others` cover."""
+    start, end = whole
+    found = []
+    place = bisect_right(others, start, key=itemgetter(1))
+    while start < end and place < len(others) and others[place][0] < end:
+        found.append((max(start, others[place][0]), min(end, others[place][1])))
+        place += 1
+    return found
+
+
+def without(whole: Interval, others: Sequence[Interval]) -> list[Interval]:
+    """The parts of `whole` that `others` leave."""
+    edges = [whole[0], *(edge for part in within(whole, others) for edge in part), whole[1]]
+    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end]
+
+
+def length(intervals: Iterable[Interval]) -> int:
+    return sum(end - start for start, end in intervals)

@@ -1,0 +1,236 @@
+"""The gaps of some days as they stand now: set against opening hours, the present and our own outages."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from string import Template
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from proofplay_dagster import days
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.gaps import intervals
+from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, NO_END_MS
+from proofplay_dagster.gaps.kinds import KINDS
+from proofplay_dagster.gaps.mapping import DUE_MS
+from proofplay_dagster.gaps.runs import IDLE_MS
+from proofplay_dagster.pipeline.lines import changes, timeline
+from proofplay_dagster.reports import places as narrowing
+from proofplay_dagster.reports.places import ANYWHERE, Places
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+MAX_SCREEN_DAYS = 6_000_000  # A year of 15,000 screens.
+STALL_MS = 1_800_000  # The map is refreshed every 10 minutes. This far behind, the fault is ours.
+
+_SLIVER_MS = 60_000  # Between a shutdown and closing time, say.
+
+Numbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`screen` is a row of `screens`, and `gap` a row of `gaps`."""
+
+    version: int  # Of the catalogue.
+    heard_through: datetime | None  # Every upload received before this is in the map.
+    is_stalled: bool
+    screens: pd.DataFrame  # screen_id, venue, city, listed: the catalogue's, and any other in the map.
+    opening: pd.DataFrame  # screen, day, start_ms, end_ms: the open times, in order.
+    # screen, kind, start_ms, end_ms, lines (0 if unknown), since_ms, is_ongoing, open_ms. In order.
+    gaps: pd.DataFrame
+    # gap, screen, day, start_ms, end_ms: the gaps' open times within the days. No two overlap.
+    pieces: pd.DataFrame
+
+    def placed(self, times: pd.DataFrame) -> pd.DataFrame:
+        """The rows whose `screen_id` is among the screens, each with its `screen`, in order."""
+        times = times.assign(screen=_place(times["screen_id"], self.screens))
+        return times[times["screen"] >= 0].sort_values(["screen", "start_ms"])
+
+    def outside(self, times: pd.DataFrame) -> pd.DataFrame:
+        """All of the screens' time but for some disjoint times, which name their `screen_id`."""
+        times, every = self.placed(times), np.arange(len(self.screens))
+        starts = np.sort(np.concatenate([every << 42, _line(times, "end_ms")]))
+        ends = np.sort(np.concatenate([every << 42 | NO_END_MS, _line(times, "start_ms")]))
+        return pd.DataFrame(
+            {"screen": starts >> 42, "start_ms": starts & NO_END_MS, "end_ms": ends & NO_END_MS}
+        )
+
+
+def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHERE) -> Reading:
+    """A gap of missing lines comes whole. Any other is cut to the days, and to each stretch of open time."""
+    zone, now_ms, version = warehouse.zone, days.now_ms(), terms.current_version(warehouse)
+    places.check(warehouse, version)
+    period = (days.start_ms(first, zone), days.end_ms(last, zone))
+    first_day = warehouse.home.settings.first_day
+    stored = warehouse.query(
+        SQL["stored"],
+        kinds=list(KINDS),
+        first_day=(first - EPOCH).days - 1,
+        no_day=NO_DAY,
+        start_ms=period[0],
+        end_ms=period[1],
+        screens=list(places.screens),
+    ).to_pandas()
+    listed = warehouse.query(
+        Template(SQL["screens"]).substitute(places=narrowing.CONDITION),
+        version=version,
+        first=first,
+        last=last,
+        **places.values(),
+    ).to_pandas()
+    heard_ms = max(stored.loc[stored["kind"] == "mark", "end_ms"], default=0)
+    outages = stored.loc[stored["kind"] == "outage"]
+    stored = stored[stored["kind"].isin(KINDS)]
+
+    screens = _screens(listed, stored, places)
+    its_days = days.between(max(first, first_day), min(last, days.instant(now_ms, zone).date()))
+    if len(its_days) * len(screens) > MAX_SCREEN_DAYS:
+        raise ProofplayError(
+            f"{len(its_days):,} days of {len(screens):,} screens are over {MAX_SCREEN_DAYS:,} screen-days. "
+            "Ask for fewer days, or name a venue or a city."
+        )
+    opening = _opening(warehouse, version, its_days, screens)
+    is_stalled = now_ms - heard_ms > STALL_MS
+    gaps = _up_to_now(_with_unheard(stored, screens), heard_ms - DUE_MS, now_ms if is_stalled else 0)
+    gaps["start_ms"] = np.minimum(gaps["start_ms"].clip(lower=days.start_ms(first_day, zone)), gaps["end_ms"])
+    gaps["since_ms"] = gaps["start_ms"]
+    for outage in intervals.union(zip(outages["start_ms"], outages["end_ms"], strict=True)):
+        gaps = _blame_outage(gaps, *outage)
+    gaps = gaps[
+        (gaps["start_ms"] < period[1]) & ((gaps["end_ms"] > period[0]) | (gaps["start_ms"] == period[0]))
+    ]
+    gaps = _in_open_time(gaps, opening, period)
+    pieces = _pieces(gaps, opening)
+    open_ms = np.bincount(pieces["gap"], pieces["end_ms"] - pieces["start_ms"], len(gaps))
+    gaps["open_ms"] = open_ms.astype(np.int64)
+    heard_through = days.instant(heard_ms, zone) if heard_ms else None
+    return Reading(version, heard_through, is_stalled, screens, opening, gaps, pieces)
+
+
+def overlaps(some: pd.DataFrame, others: pd.DataFrame) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+    """Where two sets of screens' times meet: the row of each, the start and the end.
+
+    `others` are disjoint, and in order of screen and time.
+    """
+    begin = _line(others, "end_ms").searchsorted(_line(some, "start_ms"), "right")
+    counts = (_line(others, "start_ms").searchsorted(_line(some, "end_ms")) - begin).clip(0)
+    rows, other_rows = spread(begin, counts)
+    start = np.maximum(some["start_ms"].to_numpy()[rows], others["start_ms"].to_numpy()[other_rows])
+    end = np.minimum(some["end_ms"].to_numpy()[rows], others["end_ms"].to_numpy()[other_rows])
+    some_time = start < end
+    return rows[some_time], other_rows[some_time], start[some_time], end[some_time]
+
+
+def spread(firsts: Numbers, counts: Numbers) -> tuple[Numbers, Numbers]:
+    """Each row's number as many times as its count, and beside it the numbers from its first on."""
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts - firsts)[rows]
+
+
+def _line(times: pd.DataFrame, edge: str) -> Numbers:
+    return timeline(times["screen"].to_numpy(), times[edge].to_numpy())
+
+
+def _screens(listed: pd.DataFrame, stored: pd.DataFrame, places: Places) -> pd.DataFrame:
+    screens = listed.assign(listed=True)
+    if not (places.venues or places.cities):
+        others = stored["screen_id"][_place(stored["screen_id"], listed) < 0].unique()
+        unlisted = pd.DataFrame({"screen_id": others, "venue": "", "city": "", "listed": False})
+        screens = pd.concat([screens, unlisted])
+    return screens.sort_values("screen_id", ignore_index=True)
+
+
+def _place(ids: "pd.Series[str]", screens: pd.DataFrame) -> Numbers:
+    """Each screen's row, or -1."""
+    found = pc.index_in(pa.array(ids, pa.large_string()), pa.array(screens["screen_id"], pa.large_string()))
+    return np.asarray(found.fill_null(-1), np.int64)
+
+
+def _opening(warehouse: Warehouse, version: int, its_days: list[date], screens: pd.DataFrame) -> pd.DataFrame:
+    parts = [np.empty((4, 0), np.int64)]
+    for day in its_days:
+        times = terms.open_times(warehouse, day, version)
+        opens, closes = (times[name].combine_chunks() for name in ("opens_ms", "closes_ms"))
+        screen = _place(times["screen_id"].to_pandas(), screens)[opens.value_parent_indices()]
+        part = np.array([screen, np.full(len(screen), (day - EPOCH).days), opens.flatten(), closes.flatten()])
+        parts.append(part[:, screen >= 0])
+    screen, day_number, start, end = np.concatenate(parts, axis=1)
+    opening = pd.DataFrame({"screen": screen, "day": day_number, "start_ms": start, "end_ms": end})
+    return opening.take(np.argsort(screen, kind="stable")).reset_index(drop=True)
+
+
+def _with_unheard(stored: pd.DataFrame, screens: pd.DataFrame) -> pd.DataFrame:
+    """The gaps of the screens, with one for each that has never sent a line."""
+    gaps = stored.drop(columns="screen_id").assign(screen=_place(stored["screen_id"], screens))
+    unheard = pd.DataFrame(0, np.setdiff1d(np.arange(len(screens)), gaps["screen"]), gaps.columns)
+    unheard = unheard.assign(screen=unheard.index, kind="silent", end_ms=NO_END_MS).astype(gaps.dtypes)
+    return pd.concat([gaps[gaps["screen"] >= 0], unheard], ignore_index=True)
+
+
+def _up_to_now(gaps: pd.DataFrame, due_ms: int, stalled_until_ms: int) -> pd.DataFrame:
+    """A silence lasts as far as lines are due. In a stall, the time beyond that is the pipeline's."""
+    gaps = gaps.assign(is_ongoing=gaps["end_ms"] == NO_END_MS)
+    unending = gaps[gaps["is_ongoing"]]
+    stall = unending.assign(
+        kind="pipeline", start_ms=unending["start_ms"].clip(lower=due_ms), end_ms=stalled_until_ms
+    )
+    cut = pd.concat([unending.assign(end_ms=due_ms), stall])
+    return pd.concat([gaps[~gaps["is_ongoing"]], cut[cut["start_ms"] < cut["end_ms"]]], ignore_index=True)
+
+
+def _blame_outage(gaps: pd.DataFrame, start_ms: int, end_ms: int) -> pd.DataFrame:
+    """Uploads received between two instants may be gone, and with them whole boots."""
+    came, next_came = gaps["received_ms"], gaps["last_received_ms"]
+    is_ours = (
+        gaps["kind"].isin(["lost", "lost_start"])
+        & (came < next_came)
+        & (came <= end_ms)
+        & (next_came > start_ms)
+    )
+    gaps = gaps.assign(kind=gaps["kind"].mask(is_ours, "pipeline"))
+    start_ms -= DUE_MS
+    is_unproven = gaps["kind"].isin(["silent", "power_cut"]) | gaps["shut_down"]
+    is_hit = is_unproven & (gaps["start_ms"] < end_ms) & (gaps["end_ms"] > start_ms)
+    hit = gaps[is_hit]
+    inside = {edge: hit[edge].clip(start_ms, end_ms) for edge in ("start_ms", "end_ms")}
+    parts = pd.concat(
+        [
+            hit.assign(end_ms=inside["start_ms"], is_ongoing=False),
+            hit.assign(kind="pipeline", is_ongoing=False, **inside),
+            hit.assign(start_ms=inside["end_ms"]),
+        ]
+    )
+    return pd.concat([gaps[~is_hit], parts[parts["start_ms"] < parts["end_ms"]]], ignore_index=True)
+
+
+def _in_open_time(gaps: pd.DataFrame, opening: pd.DataFrame, period: tuple[int, int]) -> pd.DataFrame:
+    is_whole = (gaps["lines"] > 0) | (gaps["kind"] == "power_cut")
+    start, end = _line(opening, "start_ms"), _line(opening, "end_ms")
+    begins = start != np.roll(end, 1)  # Else it goes on over midnight.
+    stretches = opening[begins].assign(end_ms=opening["end_ms"].to_numpy()[np.roll(begins, -1)])
+    rows, _, start, end = overlaps(gaps[~is_whole], stretches)
+    cut = gaps[~is_whole].take(rows).assign(start_ms=start, end_ms=end)
+    goes_on = (start == period[0]) | (end == period[1])
+    cut = cut[goes_on | (end - start >= np.where(cut["kind"] == "dark", IDLE_MS, _SLIVER_MS))]
+    gaps = pd.concat([gaps[is_whole], cut])
+    order = np.lexsort((pd.Index(KINDS).get_indexer(pd.Index(gaps["kind"])), _line(gaps, "start_ms")))
+    columns = ["screen", "kind", "start_ms", "end_ms", "lines", "since_ms", "is_ongoing"]
+    return gaps[columns].take(order).reset_index(drop=True)
+
+
+def _pieces(gaps: pd.DataFrame, opening: pd.DataFrame) -> pd.DataFrame:
+    """Gaps can share time, as when a hole's lines are partly lost and partly held. It counts once."""
+    screen = gaps["screen"].to_numpy()
+    taken_ms = np.roll(np.maximum.accumulate(_line(gaps, "end_ms")), 1) & NO_END_MS
+    taken_ms[changes(screen)] = 0
+    own = gaps.assign(start_ms=np.maximum(gaps["start_ms"], taken_ms))
+    rows, open_rows, start, end = overlaps(own, opening)
+    day = opening["day"].to_numpy()[open_rows]
+    return pd.DataFrame({"gap": rows, "screen": screen[rows], "day": day, "start_ms": start, "end_ms": end})
