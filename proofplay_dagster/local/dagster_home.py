@@ -1,4 +1,4 @@
-"""Dagster's folder in the home, and its three parts.
+"""Dagster's folder in the home, and the parts that use it.
 
 The web server and the daemon share one code server, which is also the parent of every run.
 """
@@ -20,6 +20,7 @@ from proofplay_dagster.settings import Settings
 
 LOCATION = "proofplay"
 DEFINITIONS = "proofplay_dagster.definitions"
+ALERTS_READY = "Watching for what deserves an alert."
 
 
 def prepare(home: Home) -> Path:
@@ -98,6 +99,11 @@ def _launch_daemon(home: Home) -> Launch:
     )
 
 
+def _launch_alerts(_: Home) -> Launch:
+    return Launch([sys.executable, "-m", "proofplay_dagster.defs.alerts"], ready_line=ALERTS_READY)
+
+
 CODE_SERVER = Part("dagster-code", _launch_code_server)
 WEBSERVER = Part("dagster-webserver", _launch_webserver, _claim_port)
 DAEMON = Part("dagster-daemon", _launch_daemon)
+ALERTS = Part("alerts", _launch_alerts)

@@ -28,7 +28,7 @@ ROLES = {
     # the daemon would race to create Dagster's tables.
     "dagster": Role(
         (services.KAFKA, services.WAREHOUSE),
-        (dagster_home.CODE_SERVER, dagster_home.WEBSERVER, dagster_home.DAEMON),
+        (dagster_home.CODE_SERVER, dagster_home.WEBSERVER, dagster_home.DAEMON, dagster_home.ALERTS),
     ),
 }
 
