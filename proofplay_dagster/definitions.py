@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from proofplay_dagster.defs import housekeeping, importing, invoices, lag_sensor, replay, summaries
+from proofplay_dagster.defs import gaps, housekeeping, importing, invoices, lag_sensor, replay, summaries
 from proofplay_dagster.defs.resources import Broker, ClickHouse
 
 defs = dg.Definitions(
@@ -11,6 +11,7 @@ defs = dg.Definitions(
         importing.stage_lines,
         importing.load_lines,
         summaries.summarize_day,
+        gaps.gap_map,
         invoices.invoices,
         replay.replayed_uploads,
     ],
@@ -18,13 +19,14 @@ defs = dg.Definitions(
     jobs=[
         importing.import_job,
         summaries.summaries_job,
+        gaps.gaps_job,
         invoices.invoices_job,
         invoices.audit_job,
         replay.replay_job,
         housekeeping.housekeeping,
     ],
     sensors=[lag_sensor.lag_sensor, invoices.closed_month_sensor],
-    schedules=[summaries.refresh_summaries, housekeeping.hourly_housekeeping],
+    schedules=[summaries.refresh_summaries, gaps.refresh_gaps, housekeeping.hourly_housekeeping],
     resources={"clickhouse": ClickHouse(), "broker": Broker()},
     # The steps follow one another, and a process for each would cost more than most runs take.
     executor=dg.in_process_executor,

@@ -35,15 +35,16 @@ def gap_map(
                 context.log.warning(f"Mapping what has been imported, without the broker. {error}")
                 reader = None
             done = mapping.refresh(warehouse, reader)
-        return metadata.result(
+        result = metadata.result(
             warehouse,
-            "gap_map",
+            "gap_entries",
             batches.counts(warehouse, done.batches),
             watch,
             through_batch=done.mark.batch,
             screens_traced=done.screens,
             seconds_behind=(now_ms() - done.mark.heard_ms) // 1000 if done.mark.heard_ms else 0,
         )
+        return dg.MaterializeResult(metadata=result.metadata)
 
 
 gaps_job = dg.define_asset_job("map_gaps", [gap_map], description="Brings the gap map up to date.")

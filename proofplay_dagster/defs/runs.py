@@ -12,6 +12,7 @@ import dagster as dg
 
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import partitions
+from proofplay_dagster.defs.gaps import RECALCULATE, gaps_job
 from proofplay_dagster.defs.importing import import_job
 from proofplay_dagster.defs.replay import replay_job
 from proofplay_dagster.defs.summaries import REFRESH, summaries_job
@@ -59,11 +60,11 @@ def sync(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
             tell(f"Imported {drained.metadata['uploads'].value:,} uploads from the broker.")
             if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
                 break  # It stopped at the end of the topic, and not at its own limit.
-    refresh(warehouse, tell)
+        refresh(warehouse, tell)  # The gap map asks the broker too.
 
 
 def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
-    """Bring the summaries up to the lines that have been imported, and to the catalogue."""
+    """Bring the summaries and the gap map up to the lines that have been imported, and to the catalogue."""
     with runner(warehouse) as jobs:
         for day in marks.stale_days(warehouse):
             tell(f"Refreshing the summaries of {day}.")
@@ -71,15 +72,19 @@ def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
                 jobs.run(summaries_job.name, day.isoformat(), REFRESH)
             else:  # Just before midnight, a line may start tomorrow, which has no partition yet.
                 summaries.refresh(warehouse, day, Stopwatch())
+        tell("Refreshing the gap map.")
+        jobs.run(gaps_job.name)
 
 
 def recalculate(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> None:
-    """Rebuild the summaries of some days from their lines, as a backfill does."""
+    """Rebuild the summaries and the gaps of some days from their lines, as a backfill does."""
     _check_partitions(days)
     with runner(warehouse) as jobs:
         for day in days:
             tell(f"Recalculating {day}.")
             jobs.run(summaries_job.name, day.isoformat())
+        tell("Recalculating their gaps.")
+        jobs.run(gaps_job.name, tags={RECALCULATE: f"{days[0]}/{days[-1]}"})
 
 
 def replay(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> list[dict[str, object]]:
