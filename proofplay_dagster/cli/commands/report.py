@@ -13,6 +13,7 @@ import click
 from proofplay_dagster.cli.options import DAY, check_period
 from proofplay_dagster.cli.output import print_rows, printable, say
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.gaps.kinds import KINDS
 
 if TYPE_CHECKING:
     from proofplay_dagster.reports.report import Report
@@ -206,6 +207,32 @@ def occupancy(
     with open_warehouse() as warehouse:
         period = _month_to_date(warehouse, first, last)
         destination.send(occupancy.report(warehouse, *period, by, Places(**chosen)))
+
+
+@command.command()
+@_period_options("the last day", "today")
+@click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Only this kind of gap.")
+@click.option("--order", default="", help="Only the gaps that affect this order, and what it has at stake.")
+@_place_options
+@_output_options()
+def gaps(
+    first: date | None,
+    last: date | None,
+    kinds: tuple[str, ...],
+    order: str,
+    output_format: str | None,
+    out: Path | None,
+    **chosen: tuple[str, ...],
+) -> None:
+    """The gap map: what is missing on which screen, when and why. Its estimates are never billed."""
+    from proofplay_dagster.gaps.report import report
+    from proofplay_dagster.reports.places import Places
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    destination = _Destination.of(output_format, out)
+    with open_warehouse() as warehouse:
+        _, last = _month_to_date(warehouse, first, last)
+        destination.send(report(warehouse, first or last, last, Places(**chosen), kinds, order))
 
 
 @command.command()
