@@ -39,6 +39,8 @@ MAX_MEMORY_BYTES = 3_000_000_000
 _TRANSPORT = {"query", "query_id", "wait_end_of_query", "client_protocol_version"}
 _ENDS_IN_FORMAT = re.compile(r"(?s)(.*\s)FORMAT (\w+)\s*")
 
+_END_OF_ARROW = b"\xff\xff\xff\xff\0\0\0\0"
+
 
 class _Answer(FileResponse):
     chunk_size = 4 << 20
@@ -113,10 +115,21 @@ def _run(address: str, query: _Query) -> Path | bytes:
                 f"{statement} FROM INFILE {_quoted(query.rows)} FORMAT {data_format}", params=values
             )
             return b""
+        if data_format != "ArrowStream":  # Only the driver's own small queries.
+            return bytes(connection.query(statement, data_format, params=values).bytes())
         # Through a file, so that a result of any size costs no memory and is whole before it is sent.
         result = query.folder / "result"
         connection.query(f"{statement} INTO OUTFILE {_quoted(result)} FORMAT {data_format}", params=values)
+        _check_whole(result)
         return result
+
+
+def _check_whole(result: Path) -> None:
+    """The engine says nothing when it cannot write a result's end, and Arrow reads the rest as fewer rows."""
+    with result.open("rb") as file:
+        file.seek(max(0, result.stat().st_size - len(_END_OF_ARROW)))
+        if file.read() != _END_OF_ARROW:
+            raise OSError(f"Code: 243. The disk of {result.parent.parent} has no room for a query's result.")
 
 
 def application(address: str, scratch: Path, password: str) -> Starlette:
