@@ -9,7 +9,7 @@ from proofplay_dagster.pipeline.lines import Reason, arrival, column
 from proofplay_dagster.pipeline.raw import INSTANT
 from proofplay_dagster.warehouse.client import Warehouse
 
-_ROWS_AT_ONCE = 250_000
+_BYTES_AT_ONCE = 4 * 1024 * 1024
 _REASONS = pa.array(["", *(reason.name.lower() for reason in Reason)])
 
 
@@ -21,27 +21,25 @@ def store(warehouse: Warehouse, batch: int, uploads: pa.Table, rejects: pa.Table
         warehouse, batch, uploads, messages.append_column("text", uploads["body"].take(messages["upload"]))
     )
 
-    rejects = rejects.filter(~is_message)
-    if not rejects.num_rows:
-        return
-    rejects = rejects.take(np.argsort(arrival(rejects), kind="stable"))
-    numbers = column(rejects, "upload")
+    if messages.num_rows:  # Else spare the copy: there may be millions.
+        rejects = rejects.filter(~is_message)
+    places = arrival(rejects)
+    if (places[1:] < places[:-1]).any():
+        rejects = rejects.take(np.argsort(places, kind="stable"))
+        places.sort()
     waiting: list[pa.Table] = []
-    for piece in upload_text.pieces(uploads, np.unique(numbers).tolist(), []):
+    for piece in upload_text.pieces(uploads, pc.unique(rejects["upload"]).to_pylist(), []):
         if piece.uploads:
-            begin, end = numbers.searchsorted([piece.uploads[0], piece.uploads[-1] + 1]).tolist()
             lines = piece.lines()
-            for first in range(begin, end, _ROWS_AT_ONCE):
-                some = rejects[first : min(end, first + _ROWS_AT_ONCE)]
-                rows = (
-                    column(lines, "upload").searchsorted(column(some, "upload"))
-                    + column(some, "line_number")
-                    - 1
-                )
-                waiting.append(some.append_column("text", pc.binary_slice(lines["text"].take(rows), 0, -1)))
-                if sum(map(len, waiting)) >= _ROWS_AT_ONCE or first + len(some) == rejects.num_rows:
-                    _insert(warehouse, batch, uploads, pa.concat_tables(waiting))
-                    waiting.clear()
+            own = arrival(lines)
+            begin, end = places.searchsorted([own[0], own[-1] + 1]).tolist()
+            texts = lines["text"].take(own.searchsorted(places[begin:end]))
+            waiting.append(rejects[begin:end].append_column("text", pc.binary_slice(texts, 0, -1)))
+            if sum(each.nbytes for each in waiting) >= _BYTES_AT_ONCE:
+                _insert(warehouse, batch, uploads, pa.concat_tables(waiting))
+                waiting.clear()
+    if waiting:
+        _insert(warehouse, batch, uploads, pa.concat_tables(waiting))
 
 
 def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, rejects: pa.Table) -> None:

@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +10,16 @@ import pyarrow as pa
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
 
 _PIECE_BYTES = 4 * 1024 * 1024
+_PART_BYTES = 1024 * 1024  # Of one upload. A line costs far more in memory than its two bytes may.
 
 
 @dataclass(frozen=True)
 class Piece:
-    """The text of whole uploads, each ending in a newline."""
+    """The text of uploads, or of parts of large ones, each ending in a newline."""
 
-    uploads: list[int]
-    texts: list[bytes]
+    uploads: list[int] = field(default_factory=list)
+    texts: list[bytes] = field(default_factory=list)
+    lines_before: list[int] = field(default_factory=list)  # In the same upload.
 
     def lines(self) -> pa.Table:
         """`upload`, `line_number` and `text`, with its newline, for every line."""
@@ -26,10 +28,11 @@ class Piece:
         offsets = np.concatenate([[0], ends], dtype=np.int32)
         bounds = np.searchsorted(offsets, np.cumsum([0, *map(len, self.texts)])).astype(np.uint32)
         sizes = np.diff(bounds)
+        skipped = np.repeat(np.array(self.lines_before, np.uint32) - bounds[:-1], sizes)
         return pa.table(
             {
                 "upload": np.repeat(np.array(self.uploads, np.uint32), sizes),
-                "line_number": np.arange(1, len(ends) + 1, dtype=np.uint32) - np.repeat(bounds[:-1], sizes),
+                "line_number": np.arange(1, len(ends) + 1, dtype=np.uint32) + skipped,
                 "text": pa.Array.from_buffers(
                     pa.binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(text)]
                 ),
@@ -41,7 +44,7 @@ def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> 
     """The uploads with these numbers. Those that have no text to give are added to `unreadable`."""
     screens, gzipped = uploads["screen_id"].to_pylist(), uploads["gzipped"].to_pylist()
     bodies = uploads["body"].to_pylist()
-    piece, size = Piece([], []), 0
+    piece, size = Piece(), 0
     for number in numbers:
         if not screens[number]:  # No endpoint vouches for it.
             unreadable.append(number)
@@ -51,10 +54,21 @@ def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> 
         except (DamagedGzip, InflatesTooFar):
             unreadable.append(number)
             continue
-        piece.uploads.append(number)
-        piece.texts.append(text if text.endswith(b"\n") else text + b"\n")
-        size += len(text)
-        if size >= _PIECE_BYTES:
-            yield piece
-            piece, size = Piece([], []), 0
+        for lines_before, part in _parts(text if text.endswith(b"\n") else text + b"\n"):
+            piece.uploads.append(number)
+            piece.texts.append(part)
+            piece.lines_before.append(lines_before)
+            size += len(part)
+            if size >= _PIECE_BYTES or len(part) >= _PART_BYTES:
+                yield piece
+                piece, size = Piece(), 0
     yield piece
+
+
+def _parts(text: bytes) -> Iterator[tuple[int, bytes]]:
+    """Runs of whole lines, each with the number of lines before it."""
+    begin = lines_before = 0
+    while 0 < (end := text.find(b"\n", begin + _PART_BYTES) + 1) < len(text):
+        yield lines_before, text[begin:end]
+        begin, lines_before = end, lines_before + text.count(b"\n", begin, end)
+    yield lines_before, text[begin:]
