@@ -1,0 +1,47 @@
+"""A connection to the warehouse that can break just as an answer comes back."""
+
+import socket
+import threading
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+
+class Relay:
+    def __init__(self, url):
+        self._target = urlsplit(url)
+        self._server = socket.create_server(("127.0.0.1", 0))
+        credentials = self._target.netloc.rpartition("@")[0]
+        self.url = self._target._replace(
+            netloc=f"{credentials}@127.0.0.1:{self._server.getsockname()[1]}"
+        ).geturl()
+        self.losing = threading.Event()  # Set it, and the next answer is lost.
+        self.on_loss = lambda: None
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        self._server.shutdown(socket.SHUT_RDWR)
+        self._server.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._serve, args=[self._server.accept()[0]], daemon=True).start()
+
+    def _serve(self, client):
+        address = (self._target.hostname, self._target.port)
+        with client, suppress(OSError), socket.create_connection(address) as engine:
+            for end in (client, engine):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=self._forward, args=[client, engine], daemon=True).start()
+            while (data := engine.recv(1 << 20)) and not self.losing.is_set():
+                client.sendall(data)
+            if data:
+                self.losing.clear()
+                self.on_loss()
+            client.shutdown(socket.SHUT_RDWR)
+
+    def _forward(self, client, engine):
+        with suppress(OSError):
+            while data := client.recv(1 << 20):
+                engine.sendall(data)
+            engine.shutdown(socket.SHUT_RDWR)
