@@ -135,7 +135,8 @@ def _first_days(warehouse: Warehouse, new: Sequence[Entry]) -> dict[str, int]:
                 first_ms[gap.screen_id] = min(first_ms[gap.screen_id], gap.start_ms)
     # The next line by seq may have started up to an hour sooner.
     return {
-        screen_id: entries.day_of(ms - days.HOUR_MS, warehouse.zone) for screen_id, ms in first_ms.items()
+        screen_id: entries.day_of(max(ms - days.HOUR_MS, days.DAY_MS), warehouse.zone)
+        for screen_id, ms in first_ms.items()
     }
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 from string import Template
 
 import numpy as np
@@ -31,6 +32,8 @@ STALL_MS = 1_800_000  # The map is refreshed every 10 minutes. This far behind, 
 
 _SLIVER_MS = 60_000  # Between a shutdown and closing time, say.
 
+_open_times = lru_cache(maxsize=64)(terms.open_times)  # A version of the catalogue never changes.
+
 Numbers = NDArray[np.int64]
 
 
@@ -47,6 +50,11 @@ class Reading:
     gaps: pd.DataFrame
     # gap, screen, day, start_ms, end_ms: the gaps' open times within the days. No two overlap.
     pieces: pd.DataFrame
+
+    @property
+    def stalls(self) -> "pd.Index[int]":
+        """The gaps that are only time whose uploads have not reached the map."""
+        return self.gaps.index[self.gaps["is_ongoing"] & (self.gaps["kind"] == "pipeline")]
 
     def placed(self, times: pd.DataFrame) -> pd.DataFrame:
         """The rows whose `screen_id` is among the screens, each with its `screen`, in order."""
@@ -156,7 +164,7 @@ def _place(ids: "pd.Series[str]", screens: pd.DataFrame) -> Numbers:
 def _opening(warehouse: Warehouse, version: int, its_days: list[date], screens: pd.DataFrame) -> pd.DataFrame:
     parts = [np.empty((4, 0), np.int64)]
     for day in its_days:
-        times = terms.open_times(warehouse, day, version)
+        times = _open_times(warehouse, day, version)
         opens, closes = (times[name].combine_chunks() for name in ("opens_ms", "closes_ms"))
         screen = _place(times["screen_id"].to_pandas(), screens)[opens.value_parent_indices()]
         part = np.array([screen, np.full(len(screen), (day - EPOCH).days), opens.flatten(), closes.flatten()])

@@ -66,7 +66,7 @@ def report(
 
 
 def stall_notes(found: Reading) -> list[str]:
-    if not found.is_stalled:
+    if found.heard_through and found.stalls.empty:
         return []
     since = f"after {found.heard_through:%Y-%m-%d %H:%M}" if found.heard_through else "yet"
     return [

@@ -1,0 +1,64 @@
+"""The ledger of make-goods, each a credit or an order of free airtime, tied to some screens' time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+import pandas as pd
+import pyarrow as pa
+
+from proofplay_dagster.billing import credits
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+_TIMES = {"screen_ids": "screen_id", "starts_ms": "start_ms", "ends_ms": "end_ms"}
+
+
+@dataclass(frozen=True)
+class Grant:
+    """The `make_goods` table describes each field."""
+
+    number: int
+    order_id: str
+    units: int
+    amount: Decimal
+    airtime: str
+    reason: str
+    author: str
+    granted_at: datetime
+    times: pd.DataFrame  # screen_id, start_ms, end_ms.
+    month: str = ""  # Of the invoice that has its credit.
+
+
+def standing(warehouse: Warehouse, order_id: str = "") -> list[Grant]:
+    """Of one order or of all. One whose credit was withdrawn, or whose order is gone, frees its gaps."""
+    if not (rows := warehouse.rows(SQL["grants"], order_id=order_id)):
+        return []
+    months = {
+        (entry.order_id, entry.reason): entry.month for entry in credits.standing(credits.entries(warehouse))
+    }
+    orders = terms.orders(warehouse, terms.current_version(warehouse))
+    latest = {row["airtime"]: row["number"] for row in rows}  # An attempt that died left its order's id free.
+    found = []
+    for row in rows:
+        month, airtime = months.get((row["order_id"], row["reason"]), ""), orders.get(row["airtime"])
+        if month or (
+            airtime and airtime.makes_good == row["order_id"] and latest[row["airtime"]] == row["number"]
+        ):
+            times = pd.DataFrame({name: row.pop(column) for column, name in _TIMES.items()})
+            row["granted_at"] = row["granted_at"].astimezone(warehouse.zone)
+            found.append(Grant(**row, times=times, month=month))
+    return found
+
+
+def next_number(writer: Warehouse) -> int:
+    return int(writer.value(SQL["next_number"]))
+
+
+def record(writer: Warehouse, grant: Grant) -> None:
+    row = {name: value for name, value in vars(grant).items() if name not in ("times", "month")}
+    row |= {column: grant.times[name].tolist() for column, name in _TIMES.items()}
+    writer.insert("make_goods", pa.Table.from_pylist([row]))
