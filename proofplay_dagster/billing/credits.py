@@ -50,7 +50,7 @@ def of_month(warehouse: Warehouse, month: Month) -> dict[str, list[Credit]]:
     """Those that stand, by order. The first close also takes those entered for months before it."""
     is_first = not any(close.month < month for close in closes.ledger(warehouse))
     credits = defaultdict(list)
-    for entry in _standing(entries(warehouse)):
+    for entry in standing(entries(warehouse)):
         if entry.month == str(month) or (is_first and entry.month < str(month)):
             credits[entry.order_id].append(Credit(entry.number, entry.kind, entry.amount, entry.reason))
     return dict(credits)
@@ -80,7 +80,7 @@ def waive(
     kind = "adjustment_waiver" if adjustment_only else "waiver"
     with warehouse.writing(closes.WRITER) as writer:
         _check_order(writer, order_id)
-        for entry in _standing(entries(writer)):
+        for entry in standing(entries(writer)):
             if (entry.month, entry.order_id, entry.kind) == (str(month), order_id, kind):
                 raise ProofplayError(f"Entry {entry.number} already waives that for {order_id} in {month}.")
         return _enter(writer, month, order_id, kind, reason, author)
@@ -89,13 +89,13 @@ def waive(
 def withdraw(warehouse: Warehouse, number: int, reason: str, author: str | None = None) -> Entry:
     """Take back a credit or a waiver whose month is still open."""
     with warehouse.writing(closes.WRITER) as writer:
-        if not (entry := next((e for e in _standing(entries(writer)) if e.number == number), None)):
+        if not (entry := next((e for e in standing(entries(writer)) if e.number == number), None)):
             raise ProofplayError(f"No credit or waiver {number} stands. See `proofplay invoice credits`.")
         month = Month.parse(entry.month)
         return _enter(writer, month, entry.order_id, "withdrawal", reason, author, withdraws=number)
 
 
-def _standing(every: list[Entry]) -> list[Entry]:
+def standing(every: list[Entry]) -> list[Entry]:
     withdrawn = {entry.withdraws for entry in every}
     return [entry for entry in every if not entry.withdraws and entry.number not in withdrawn]
 

@@ -13,6 +13,7 @@ from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.make_goods.listing import MakeGood, make_goods
 from proofplay_dagster.reports import airings, progress, standing
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED, Selection
 from proofplay_dagster.reports.places import ANYWHERE, Places
@@ -43,6 +44,7 @@ class Proof:
     counted: Mapping[str, list[Row]]  # By `day`, and by whatever else was asked for.
     invoices: list[Row]  # Of the period's months, each with its net `late_plays`.
     made_good_by: list[str]
+    make_goods: list[MakeGood]
 
     @property
     def is_priced(self) -> bool:
@@ -144,7 +146,9 @@ def gather(
         invoice["late_plays"] = now - invoice["billable_plays"]
     terms = progress.terms_by(periods, last) if periods else None
     made_good_by = [other for other, (*_, latest) in orders.items() if latest.makes_good == order_id]
-    return Proof(selection, stands, terms, priced, counted, invoices, made_good_by)
+    return Proof(
+        selection, stands, terms, priced, counted, invoices, made_good_by, make_goods(warehouse, order_id)
+    )
 
 
 def report(
@@ -192,6 +196,7 @@ def _notes(proof: Proof) -> list[str]:
         notes.append(f"This order makes good {proof.terms.makes_good}.")
     if proof.made_good_by:
         notes.append(f"Made good by {', '.join(proof.made_good_by)}.")
+    notes += [note for make_good in proof.make_goods for note in make_good.notes()]
     notes += [
         f"Invoice {invoice['number']} for {invoice['month']} has {invoice['billable_plays']} billable plays. "
         f"Lines that came after its close make a difference of {invoice['late_plays']:+}, "

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.cli.output import format_option, print_object, print_rows, say
+from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.errors import ProofplayError
 
 if TYPE_CHECKING:
@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 _NOT_IN_TABLE = ("month", "tax_id", "seller", "makes_good", "rates")
 
 
-def _month(text: str) -> Month:
+def parse_month(text: str) -> Month:
     try:
         return Month.parse(text)
     except ProofplayError as error:
         raise ValueError(str(error)) from None
 
 
-def _money(text: str) -> Decimal:
+def parse_money(text: str) -> Decimal:
     if not re.fullmatch(r"[0-9]+(\.[0-9]{1,2})?", text):
         raise ValueError(
             f"{text!r} is not an amount such as 1250.00: a point before the cents, and no other mark."
@@ -38,7 +38,7 @@ def _money(text: str) -> Decimal:
     return Decimal(text)
 
 
-_month_argument = click.argument("month", metavar="YYYY-MM", type=_month)
+_month_argument = click.argument("month", metavar="YYYY-MM", type=parse_month)
 _reason_option = click.option("--reason", required=True, help="Why. The advertiser sees it in the evidence.")
 _earlier_option = click.option(
     "--earlier",
@@ -62,11 +62,11 @@ def preview(month: Month, earlier: "Earlier | None", output_format: str) -> None
 
     with _warehouse() as warehouse:
         if close := closes.find(warehouse, month):
-            _print_invoices(books.invoices(warehouse, month), month, output_format)
+            _print_invoices(warehouse, books.invoices(warehouse, month), month, output_format)
             say(_closed(close))
             return
         draft = drafts.preview(warehouse, month, earlier or "")
-        _print_invoices(draft.invoices, month, output_format)
+        _print_invoices(warehouse, draft.invoices, month, output_format)
         say(f"These are provisional. Days are counted in {warehouse.zone.key}.")
         ready = readiness.of(warehouse, draft)
     for concern in ready.concerns:
@@ -103,7 +103,7 @@ def close(month: Month, earlier: "Earlier | None", output_format: str) -> None:
 
     with _warehouse() as warehouse:
         closed = closing.close(warehouse, month, sync=lambda own: runs.sync(own, say), earlier=earlier or "")
-        _print_invoices(closed.invoices, month, output_format)
+        _print_invoices(warehouse, closed.invoices, month, output_format)
         say("Nothing was changed. " * closed.already + _closed(closed.close))
         if invoices.months.has_partition_key(str(month)):
             with runs.runner(warehouse) as jobs:
@@ -122,7 +122,7 @@ def show(month: Month, order: str | None, output_format: str) -> None:
         found = (
             books.invoices(warehouse, month) if order is None else [books.invoice(warehouse, month, order)]
         )
-        _print_invoices(found, month, output_format)
+        _print_invoices(warehouse, found, month, output_format)
         say(_closed(closes.of(warehouse, month)))
 
 
@@ -172,7 +172,7 @@ def check(month: Month) -> None:
 @command.command()
 @_month_argument
 @click.argument("order")
-@click.argument("amount", type=_money)
+@click.argument("amount", type=parse_money)
 @_reason_option
 @format_option
 def credit(month: Month, order: str, amount: Decimal, reason: str, output_format: str) -> None:
@@ -228,7 +228,11 @@ def _warehouse() -> AbstractContextManager["Warehouse"]:
     return open_warehouse()
 
 
-def _print_invoices(invoices: Sequence["Invoice"], month: Month, output_format: str) -> None:
+def _print_invoices(
+    warehouse: "Warehouse", invoices: Sequence["Invoice"], month: Month, output_format: str
+) -> None:
+    from proofplay_dagster.make_goods import listing
+
     rows = [asdict(invoice) for invoice in invoices]
     if output_format == "table":
         rows = [{name: row[name] for name in row if name not in _NOT_IN_TABLE} for row in rows]
@@ -241,6 +245,8 @@ def _print_invoices(invoices: Sequence["Invoice"], month: Month, output_format: 
             say(f"{invoice.order_id!r} has more than one price: {invoice.rates}.")
         if invoice.makes_good:
             say(f"{invoice.order_id!r} makes good {invoice.makes_good!r}.")
+    for make_good in listing.on_invoices(warehouse, month, {invoice.order_id for invoice in invoices}):
+        say(printable(" ".join(make_good.notes())))
     say(f"Invoices for {month}: {len(invoices):,}. Payable in all: {sum(own.payable for own in invoices):,}.")
 
 

@@ -117,6 +117,8 @@ class _Document:
             yield from self._progress(terms)
         if not terms:
             yield Style().paragraph(words("not_in_catalog"), spaceAfter=4)
+        for text in self._make_goods(terms) if terms else ():
+            yield Style(9).paragraph(text, spaceAfter=4)
         if proof.standing.provisional:
             yield _SMALL.paragraph(words("provisional_note"))
         yield Spacer(0, 14)
@@ -124,6 +126,21 @@ class _Document:
         if terms and proof.is_priced:
             yield Spacer(0, 8)
             yield charts.cumulative(proof, terms, self._through, words, _WIDTH)
+
+    def _make_goods(self, terms: Order) -> Iterator[str]:
+        words = self._words
+        for own in self._proof.make_goods:
+            text = words(
+                "make_good_airtime" if own.grant.airtime else "make_good_credit",
+                number=own.grant.number,
+                units=words.number(own.grant.units),
+                unit=words(f"unit_{progress.unit(terms)}"),
+                order=own.grant.airtime,
+                amount=words.money(own.grant.amount),
+                month=own.grant.month,
+            )
+            filled = words("make_good_filled", share=words.percent(own.filled_percent))
+            yield f"{text} {filled}" if own.filled_time else text
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         proof, words, terms = self._proof, self._words, self._proof.terms
