@@ -46,6 +46,8 @@ class Settings:
     first_day: date = _setting(date(2026, 1, 1), _first_day, "a day from 2000 on, such as 2026-01-01")
     ingest_host: str = _setting("127.0.0.1")
     ingest_port: int = _setting(8480, _port, "a port from 1 to 65535")
+    console_host: str = _setting("127.0.0.1")
+    console_port: int = _setting(8481, _port, "a port from 1 to 65535")
     dagster_host: str = _setting("127.0.0.1")
     dagster_port: int = _setting(3000, _port, "a port from 1 to 65535")
     broker_url: str | None = _setting(None, secret=True)
