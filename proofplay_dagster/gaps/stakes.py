@@ -57,16 +57,18 @@ def of(
     found: dict[int, Stake] = {}
     for place in range(0, len(rows), _PIECES_AT_ONCE):
         some = rows.slice(place, _PIECES_AT_ONCE)
-        its_days: dict[str, Any] = {"first": some["day"][0].as_py(), "last": some["day"][-1].as_py()}
-        cells = warehouse.query(SQL["cells"], tables={"pieces": some}, reach=_REACH_DAYS, **its_days)
+        values: dict[str, Any] = {
+            "first": some["day"][0].as_py(),
+            "last": some["day"][-1].as_py(),
+            "version": reading.version,
+        }
+        if not (orders := warehouse.query(SQL["orders"], order_id=order_id, **values)):
+            continue
+        cells = warehouse.query(SQL["cells"], tables={"pieces": some}, reach=_REACH_DAYS, **values)
+        tables = {"pieces": some, "cells": cells, "orders": orders}
         for row in warehouse.rows(
-            _TOTALS,
-            tables={"pieces": some, "cells": cells},
-            version=reading.version,
-            order_id=order_id,
-            usual_days=cells["usual_day"].unique().to_pylist(),
-            **its_days,
+            _TOTALS, tables=tables, usual_days=cells["usual_day"].unique().to_pylist(), **values
         ):
-            stake = Stake(tuple(row["orders"]), row["plays"], row["units"], row["money"])
+            stake = Stake(tuple(row["order_ids"]), row["plays"], row["units"], row["money"])
             found[row["key"]] = found[row["key"]] + stake if row["key"] in found else stake
     return found
