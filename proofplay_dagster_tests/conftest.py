@@ -76,6 +76,7 @@ def warehouse(services_home, shared_warehouse, tmp_path, use_settings):
         home=tmp_path / "home",
         clickhouse_url=with_fresh_path(shared_warehouse),
         ingest_port=free_port(),
+        console_port=free_port(),
         dagster_port=free_port(),
     )
     with open_warehouse(use_settings(settings)) as warehouse:
