@@ -15,28 +15,33 @@ import click
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.simulator.faults import FAULTS
 from proofplay_dagster_tests.faults.storm import Plan, storm
-from proofplay_dagster_tests.faults.system import PARTS
 
 LONG = Plan(
     screens=1500,
     hours=12,
-    agents=4 * len(FAULTS),
+    agents=2 * len(FAULTS),
     few=10,
-    accidents=470,
+    accidents=440,
     hangs=1,
     strikes={
-        "endpoint killed": 5,
+        "endpoint killed": 8,
         "warehouse killed": 6,
         "broker killed": 3,
-        "Dagster daemon killed": 3,
-        "Dagster code server killed": 1,
-        **{f"{name} hung": 1 for name in PARTS if name != "Dagster code server"},
-        "Dagster run killed": 3,
-        "Dagster run killed while starting": 1,
-        "Dagster run hung": 1,
-        "everything killed at once": 1,
+        "endpoint hung": 1,
+        "warehouse hung": 1,
+        "broker hung": 1,
         "merges stopped": 1,
         "disk full": 2,
+    },
+    dagster_strikes={
+        "warehouse killed": 1,
+        "broker killed": 1,
+        "Dagster daemon killed": 2,
+        "Dagster code server killed": 1,
+        "Dagster run killed": 1,
+        "Dagster run killed while starting": 1,
+        "Dagster run hung": 1,
+        "disk full": 1,
     },
     disk_megabytes=3000,
 )

@@ -1,4 +1,7 @@
-"""The whole system under faults: screens upload while importers have accidents and parts are struck.
+"""The whole system under faults, in two acts. Screens upload throughout.
+
+In the first, the suite starts importers, which have accidents, while parts are struck. In the second,
+Dagster alone imports, and the suite only strikes and watches.
 
 The seed fixes the lines and the order of the faults. Their timing is the machine's.
 """
@@ -12,6 +15,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from random import Random
 
@@ -32,6 +36,7 @@ from proofplay_dagster_tests.network import Network
 
 _ACCIDENTS = (importers.KILLED_BEFORE, importers.KILLED_DURING, importers.KILLED_AFTER, importers.ANSWER_LOST)
 _ACCIDENTS_A_WAVE = 10
+_TRICKLE_UPLOADS = 10  # A second, in the second act.
 _LEFT = """
 SELECT (SELECT count() FROM staged_lines) AS staged,
     countIf(notEmpty(uuid) AND received_at < now() - INTERVAL 39 DAY) AS old_uuids FROM plays"""
@@ -45,7 +50,8 @@ class Plan:
     few: int  # The screens of the stall, and of each late resend.
     accidents: int  # Of importers.
     hangs: int
-    strikes: dict  # How many of each of `System.faults`.
+    strikes: dict  # How many of each of `System.faults`, in the first act,
+    dagster_strikes: dict  # and in the second.
     disk_megabytes: int
     seed: int = 0
 
@@ -86,9 +92,12 @@ def storm(plan, folder, tell=lambda _: None):
             blowing = Storm(plan, system, Network(warehouse), tell)
             blowing.players.load_catalog(warehouse, folder)
             blowing.make_history()
+            system.start("--only", "ingest")
+            blowing.first_act()
+            system.stop()
+            blowing.stall()
             system.start()
-        blowing.blow()
-        blowing.leave_alone()
+        blowing.second_act()
         blowing.take_stock()
         yield blowing
 
@@ -104,7 +113,7 @@ class Storm:
         self.outcome = Outcome(steps=Counter(dict.fromkeys((*importers.STEPS, importers.UNDO), 0)))
 
     def make_history(self):
-        """Lines of 40 and 4 days ago that have been through their retention, and 39 hours left unread."""
+        """Lines of 40 and 4 days ago that have been through their retention."""
         warehouse = self.network.warehouse
         for old in self.players.resending.values():
             self.network.publish(*old.uploads())
@@ -112,13 +121,20 @@ class Storm:
         retention.drop_expired(warehouse, days.now_ms())
         warehouse.execute("OPTIMIZE TABLE plays FINAL")
         assert warehouse.row(_LEFT) == {"staged": 0, "old_uuids": 0}
+
+    def stall(self):
+        """Leave in the broker what 39 hours with no importer would, under those times of receipt."""
         self.network.publish(*self.players.stalled.uploads())
         self.outcome.server["importer stopped for 39 hours"] += 1
 
-    def blow(self):
+    def first_act(self):
+        self._side_by_side(self.players.run_agents, self._import, partial(self._strike, self._plan.strikes))
+
+    def _side_by_side(self, *actions):
         self._is_well.set()
-        with ThreadPoolExecutor(3) as threads:
-            lanes = [threads.submit(lane) for lane in (self.players.run_agents, self._import, self._strike)]
+        self._is_calm = False
+        with ThreadPoolExecutor(len(actions)) as threads:
+            lanes = [threads.submit(action) for action in actions]
             try:
                 for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
                     lane.result()
@@ -136,8 +152,8 @@ class Storm:
             wave = list(islice(self._bodies, size)) or wave[:5]
             self.players.send(wave)
             accidents = [(random.choice(_ACCIDENTS), step) for step in importers.STEPS]
-            rivalled = random.choice(importers.IMPORT_STEPS[:4])
-            is_imported = False  # By Dagster's own run, say.
+            rivalled = random.choice(importers.UNDONE)
+            is_imported = False
             for accident, step in accidents:
                 if is_imported and step in importers.IMPORT_STEPS:
                     continue
@@ -162,8 +178,8 @@ class Storm:
         outcome.steps[step] += met
         return bool(met)
 
-    def _strike(self):
-        faults = list(Counter(self._plan.strikes).elements())
+    def _strike(self, strikes):
+        faults = list(Counter(strikes).elements())
         Random(self._plan.seed).shuffle(faults)
         for number, fault in enumerate(faults):
             # Spread over the importers' accidents, so that there is always work under way.
@@ -191,8 +207,14 @@ class Storm:
             slowest[fault] = max(seconds, slowest.get(fault, 0))
             self._tell(f"{fault}: well again after {seconds} s.")
 
-    def leave_alone(self):
-        """Leave work in the broker and a batch halfway, kill everything, and then only watch."""
+    def _trickle(self):
+        wave = list(self.players.resending[4].hourly_bodies())
+        while not self._is_calm and not self._is_over.wait(1):
+            self.players.send(wave := list(islice(self._bodies, _TRICKLE_UPLOADS)) or wave[:1])
+
+    def second_act(self):
+        """It ends with work in the broker and a batch left halfway, when everything is killed."""
+        self._side_by_side(self._trickle, partial(self._strike, self._plan.dagster_strikes))
         self.players.send(self._bodies)
         resends = self.players.resending
         self.players.send(resends[4].hourly_bodies())

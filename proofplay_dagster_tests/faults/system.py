@@ -26,7 +26,7 @@ PARTS = {
 RECOVERY_SECONDS = 400
 _FULL_SECONDS = 6
 _NO_MERGES_SECONDS = 10
-_RUN_WAIT_SECONDS = 30
+_RUN_WAIT_SECONDS = 150
 
 
 class System:
@@ -51,9 +51,9 @@ class System:
         environment = {**os.environ, **self.home.settings.variables()}
         return {"args": [sys.executable, "-m", "proofplay_dagster", *arguments], "env": environment}
 
-    def start(self):
+    def start(self, *options):
         """As the machine does when it boots."""
-        self._up = subprocess.Popen(**self.command("up"), stderr=subprocess.PIPE, text=True)
+        self._up = subprocess.Popen(**self.command("up", *options), stderr=subprocess.PIPE, text=True)
         said = ""
         while "is ready" not in said:
             line = self._up.stderr.readline()
@@ -64,6 +64,7 @@ class System:
         if self._up:
             self._up.terminate()
             self._up.communicate()
+            self._up = None
 
     def wait_until_well(self):
         def is_well():

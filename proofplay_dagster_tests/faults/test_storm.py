@@ -6,15 +6,16 @@ from proofplay_dagster.simulator.faults import FAULTS
 from proofplay_dagster_tests.faults.audit import audit
 from proofplay_dagster_tests.faults.storm import Plan, storm
 
-STRIKES = ("endpoint killed", "warehouse killed", "broker killed", "Dagster daemon killed", "disk full")
+STRIKES = ("endpoint killed", "warehouse killed", "broker killed", "disk full")
 SHORT = Plan(
     screens=60,
     hours=3,
     agents=len(FAULTS),
     few=2,
-    accidents=12,
+    accidents=10,
     hangs=0,
     strikes=dict.fromkeys(STRIKES, 1),
+    dagster_strikes={"Dagster daemon killed": 1},
     disk_megabytes=400,
 )
 
