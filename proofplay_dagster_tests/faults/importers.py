@@ -34,7 +34,8 @@ UNDONE = ("raw_uploads", "line_spans", "staged_lines", "plays", "screen_events")
 STEPS = (*IMPORT_STEPS, "summaries", "gap_entries")
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload([__name__, "pandas"])  # So that an importer starts in milliseconds.
+# So that an importer starts in milliseconds. Each imports the main script too: pytest, or the long run.
+_PROCESSES.set_forkserver_preload([f"{__package__}.storm", "pandas", "pytest"])
 
 
 class Importer:
