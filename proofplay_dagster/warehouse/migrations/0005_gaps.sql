@@ -18,7 +18,7 @@ CREATE TABLE IF NOT EXISTS gap_entries (
     received_ms      Int64 COMMENT 'When a run''s first line came, or the line before a hole',
     last_received_ms Int64 COMMENT 'When a run''s last line came, or the line after a hole',
     copies           Int32 COMMENT '1, or -1 to take the row back',
-    INDEX by_start start_ms TYPE minmax GRANULARITY 1,
+    INDEX by_start (day, start_ms) TYPE minmax GRANULARITY 1,
     INDEX by_boot boot TYPE bloom_filter(0.001) GRANULARITY 1
 ) ENGINE = SummingMergeTree(copies)
 PRIMARY KEY (kind, day, screen_id)  -- The day before the screen, so that a refresh reads no history.
