@@ -1,0 +1,86 @@
+"""One day in full detail: where an order was due, each line with its verdict, and its uploads."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from string import Template
+from typing import Any
+
+import pyarrow as pa
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import recount
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.reports import airings
+from proofplay_dagster.reports.airings import COUNTS, Selection
+from proofplay_dagster.reports.report import Row
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+_AIRINGS = Template(SQL["airings"]).substitute(judged=recount.JUDGED)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A stretch of some screens' lines, in order of time."""
+
+    day: date
+    screen_ids: tuple[str, ...]
+    order_id: str | None  # None for every airing, and the events too.
+    from_hour: int
+    offset: int
+    limit: int
+
+
+def screens_of_day(warehouse: Warehouse, order_id: str, day: date) -> list[Row]:
+    """An order's `COUNTS` on each screen that aired it, and zeros for each that was booked and did not."""
+    version = terms.current_version(warehouse)
+    booked = warehouse.rows(SQL["booked"], version=version, order_id=order_id, day=day)
+    aired = airings.count(warehouse, Selection(order_id, day, day), "screen", version)
+    found = {row["screen_id"]: dict.fromkeys(COUNTS, 0) | row for row in (*booked, *aired)}
+    return [found[screen_id] for screen_id in sorted(found)]
+
+
+def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tuple[list[Row], int]:
+    """The lines, each airing with its `verdict` as of a batch and a catalogue, and their number in all."""
+    day, screen_ids, bounds = choice.day, list(choice.screen_ids), _bounds(warehouse, choice.day)
+    since_ms = int(datetime.combine(day, time(choice.from_hour), warehouse.zone).timestamp()) * 1000
+    wanted = {"since_ms": since_ms, "limit": choice.offset + choice.limit}
+    parts = []
+    if choice.order_id is None:
+        orders = warehouse.query(SQL["orders"], screen_ids=screen_ids, **bounds)["order_id"].to_pylist()
+        parts.append(warehouse.rows(SQL["events"], screen_ids=screen_ids, batch=batch, **bounds, **wanted))
+    else:
+        orders = [choice.order_id]
+    among = pa.table({"screen_id": pa.array(screen_ids, pa.string())})
+    if screens := recount.screens(warehouse, day, batch, among):
+        for arguments in recount.queries(
+            warehouse, day, batch, terms.for_day(warehouse, day, version), screens, orders
+        ):
+            parts.append(warehouse.rows(_AIRINGS, **arguments, **wanted))
+    rows = sorted(
+        (row for part in parts for row in part),
+        key=lambda r: (r["start_ms"], r["screen_id"], r["boot"], r["seq"]),
+    )
+    shown = [
+        row | {"verdict": verdicts.REASONS[row["reason"]] if "reason" in row else None}
+        for row in rows[choice.offset : choice.offset + choice.limit]
+    ]
+    return shown, sum(part[0]["total"] for part in parts if part)
+
+
+def uploads(warehouse: Warehouse, screen_id: str, day: date, batch: int) -> list[Row]:
+    """Those that brought a screen's accepted lines of a day, however late. They outlast `raw_uploads`."""
+    return warehouse.rows(SQL["uploads"], screen_id=screen_id, batch=batch, **_bounds(warehouse, day))
+
+
+def _bounds(warehouse: Warehouse, day: date) -> dict[str, Any]:
+    start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+    return {
+        "start_ms": start,
+        "end_ms": end,
+        "first_hour": start // days.HOUR_MS,
+        "last_hour": (end - 1) // days.HOUR_MS,
+    }
