@@ -1,0 +1,45 @@
+"""Advertisers' links: each is signed, shows one order, expires and can be revoked."""
+
+import hashlib
+import secrets
+from typing import Any
+
+from itsdangerous import BadSignature, Signer
+
+from proofplay_dagster.console.store import Store
+from proofplay_dagster.days import DAY_MS
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+MAX_DAYS = 365
+
+
+class Links:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._signer = Signer(store.home.secret("console"), salt="link", digest_method=hashlib.sha256)
+
+    def make(self, order_id: str, days: int, author: str) -> None:
+        with self._store.transaction() as own:
+            own.run(
+                SQL["make"], id=secrets.token_hex(8), order_id=order_id, author=author, lasts_ms=days * DAY_MS
+            )
+            own.record(author, "link_make", order_id)
+
+    def revoke(self, link_id: str, author: str) -> None:
+        with self._store.transaction() as own:
+            for link in own.run(SQL["revoke"], id=link_id):
+                own.record(author, "link_revoke", link["order_id"])
+
+    def of_order(self, order_id: str) -> list[dict[str, Any]]:
+        """Those that work now, each with its `token`."""
+        links = self._store.run(SQL["of_order"], order_id=order_id)
+        return [link | {"token": self._signer.sign(link["id"]).decode()} for link in links]
+
+    def find(self, token: str) -> dict[str, Any] | None:
+        try:
+            link_id = self._signer.unsign(token).decode()
+        except BadSignature:
+            return None
+        return next(iter(self._store.run(SQL["live"], id=link_id)), None)

@@ -1,0 +1,80 @@
+"""The gap map, one screen's day, and one line's way."""
+
+from datetime import date, timedelta
+from typing import Any
+
+from flask import Blueprint, render_template
+
+from proofplay_dagster import days
+from proofplay_dagster.console import asking, heat
+from proofplay_dagster.console.state import console, today, view
+from proofplay_dagster.gaps import report
+from proofplay_dagster.gaps.kinds import KINDS
+from proofplay_dagster.recovery import trace
+from proofplay_dagster.reports import lines
+from proofplay_dagster.reports.places import Places
+
+pages = Blueprint("gaps", __name__)
+
+TIMELINE_CELL_MS = 300_000
+LINES_A_PAGE = 100
+
+_CELL_HOURS = {"2": 1, "1": 1, "7": 1, "31": 6}  # By the days shown.
+
+
+@pages.get("/gaps")
+def heat_map() -> str:
+    span, last = asking.choice("days", _CELL_HOURS), asking.day("to") or today()
+    first = last - timedelta(days=int(span) - 1)
+    found = view().get(
+        view().gaps(), heat.read, first, last, asking.places(), _CELL_HOURS[span] * days.HOUR_MS
+    )
+    kind = asking.choice("kind", ("", *KINDS))
+    screens = [row for row in found.screens if row[kind]] if kind else found.screens
+    return render_template(
+        "gaps.html",
+        heat=found,
+        screens=asking.page(asking.matching(screens, "screen_id", "venue", "city"), 40),
+        first=first,
+        last=last,
+        span=int(span),
+        kind=kind,
+        cell=timedelta(hours=_CELL_HOURS[span]),
+    )
+
+
+@pages.get("/screen")
+def screen() -> str:
+    own, screen_id, day = view(), asking.text("id"), asking.day("day") or today()
+    places, batch = Places(screens=(screen_id,)), own.state["batch"]
+    return render_template(
+        "screen.html",
+        screen_id=screen_id,
+        day=day,
+        heat=own.peek(own.gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
+        cell=timedelta(milliseconds=TIMELINE_CELL_MS),
+        gaps=own.peek(own.gaps(), report.report, day, day, places),
+        uploads=own.peek(batch, lines.uploads, screen_id, day, batch),
+        **page_of_lines(day, batch, own.state["version"], (screen_id,), None),
+    )
+
+
+@pages.get("/line")
+def line() -> str:
+    screen_id, ms = asking.text("screen"), asking.number("at", days.now_ms(), days.DAY_MS, 2**42)
+    moment = days.instant(ms, console().warehouse.zone)
+    inputs = view().books(), view().state["batch"]
+    found = view().get(inputs, trace.at, screen_id, moment)
+    # The line that was clicked comes first, then whatever ran at the same moment.
+    found = sorted(found, key=lambda own: own["start"] != moment)
+    return render_template("line.html", screen_id=screen_id, moment=moment, traces=found)
+
+
+def page_of_lines(
+    day: date, batch: int, version: int, screen_ids: tuple[str, ...], order_id: str | None
+) -> dict[str, Any]:
+    """What `lines.html` shows: the page that the request asks for, from the hour that it asks for."""
+    own, hour, number = view(), asking.number("hour", 0, 0, 23), asking.number("lines", 1, 1, 1000)
+    asked = lines.Choice(day, screen_ids, order_id, hour, (number - 1) * LINES_A_PAGE, LINES_A_PAGE)
+    found = own.peek(None, lines.judged, asked, batch, version)  # A batch and a version fix them for good.
+    return {"hour": hour, "lines": found and asking.Page(found[0], number, LINES_A_PAGE, found[1], "lines")}

@@ -1,0 +1,139 @@
+"""Month close: readiness, preview, the close, and each invoice."""
+
+import csv
+import io
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any, cast
+
+from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import accounting, books, closes, closing, credits, drafts, readiness
+from proofplay_dagster.billing.closes import Earlier
+from proofplay_dagster.billing.invoices import Invoice
+from proofplay_dagster.billing.months import Month
+from proofplay_dagster.cli.output import csv_cell
+from proofplay_dagster.console import asking, downloads
+from proofplay_dagster.console.language import _
+from proofplay_dagster.console.state import console, today, view
+from proofplay_dagster.reports import proof
+from proofplay_dagster.reports.report import summed
+from proofplay_dagster.warehouse.client import Warehouse
+
+pages = Blueprint("months", __name__, url_prefix="/months")
+
+_MONEY = ("amount", "adjustment", "credits", "payable")
+
+
+@pages.get("")
+def every() -> str:
+    ledger = closes.ledger(console().warehouse)
+    month = ledger[-1].month.next if ledger else Month.of(console().home.settings.first_day)
+    still_open = []
+    while month <= Month.of(today()):
+        still_open.append(month)
+        month = month.next
+    return render_template("months.html", ledger=ledger, still_open=still_open)
+
+
+@pages.get("/<name>")
+def one(name: str) -> str:
+    month, own = Month.parse(name), view()
+    outcome = console().jobs.outcome(month)
+    if outcome and outcome.is_running:
+        g.is_busy = True
+        return render_template("closing.html", month=month)
+    console().jobs.forget(month)
+    if close := closes.find(console().warehouse, month):
+        invoices = own.get(None, books.invoices, month)
+        return render_template("month.html", month=month, close=close, **_listed(invoices))
+    if outcome and outcome.refusal:
+        raise outcome.refusal
+    return render_template("month.html", close=None, **_open_month(month))
+
+
+@pages.route("/<name>/close", methods=["GET", "POST"])
+def close(name: str) -> ResponseReturnValue:
+    month = Month.parse(name)
+    if request.method == "POST":
+        if asking.text("confirm").strip() != str(month):
+            abort(400, _("Nothing was closed. Go back and type %(month)s to confirm.", month=month))
+        earlier = cast(Earlier, asking.choice("earlier", ("", "bill", "settled")))
+        console().jobs.start(month, partial(_close, console().warehouse, month, earlier, g.user.name))
+    elif not closes.find(console().warehouse, month):
+        return render_template("close.html", **_open_month(month))
+    return redirect(url_for(".one", name=name), 303)
+
+
+@pages.get("/<name>/accounting.csv")
+def export(name: str) -> Response:
+    rows = accounting.rows(console().warehouse, Month.parse(name))
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerows([*rows[:1], *(map(csv_cell, row.values()) for row in rows)])
+    return downloads.content(text.getvalue().encode(), f"invoices-{name}.csv")
+
+
+@pages.get("/<name>/invoice")
+def invoice(name: str) -> str:
+    month, order_id, own, warehouse = Month.parse(name), asking.text("order"), view(), console().warehouse
+    closed = closes.find(warehouse, month)
+    invoices = own.get(None, books.invoices, month) if closed else _draft(month).invoices
+    if not (found := next((each for each in invoices if each.order_id == order_id), None)):
+        abort(404, _("That order has no invoice in this month. Choose one from the month's list."))
+    aired = own.get(own.books(month.last_day), proof.gather, order_id, month.first_day, month.last_day)
+    by_day = {row["day"]: row for row in aired.rows("day")}
+    padding = [None] * month.first_day.weekday()
+    return render_template(
+        "invoice.html",
+        month=month,
+        close=closed,
+        invoice=found,
+        credits=credits.of_month(warehouse, month).get(order_id, ()),
+        late_plays=sum(row["late_plays"] for row in aired.invoices),
+        calendar=[
+            *padding,
+            *((day, by_day.get(day)) for day in days.between(month.first_day, month.last_day)),
+        ],
+    )
+
+
+@pages.get("/<name>/evidence")
+def evidence(name: str) -> Response:
+    return downloads.evidence(asking.text("order"), Month.parse(name))
+
+
+def _draft(month: Month) -> drafts.Draft:
+    return view().get(view().books(month.last_day), drafts.preview, month)
+
+
+def _open_month(month: Month) -> dict[str, Any]:
+    draft, warehouse = _draft(month), console().warehouse
+    ledger = closes.ledger(warehouse)
+    return {
+        "month": month,
+        "draft": draft,
+        "ready": view().peek(view().live(), _readiness, month),
+        "can_close": not closing.obstacle(warehouse, month),
+        "due": ledger[-1].month.next if ledger else month,
+        "ends": month.last_day + timedelta(days=1),
+        **_listed(draft.invoices),
+    }
+
+
+def _readiness(warehouse: Warehouse, month: Month) -> readiness.Readiness:
+    return readiness.of(warehouse, drafts.preview(warehouse, month))
+
+
+def _listed(invoices: Sequence[Invoice]) -> dict[str, Any]:
+    rows = [vars(each) for each in invoices]
+    found = asking.matching(rows, "order_id", "advertiser")
+    return {"invoices": asking.page(found), "count": len(rows), "total": summed(rows, _MONEY)}
+
+
+def _close(warehouse: Warehouse, month: Month, earlier: Earlier, author: str) -> None:
+    from proofplay_dagster.defs import runs  # Only a close pays for Dagster.
+
+    closing.close(warehouse, month, sync=runs.sync, earlier=earlier, author=author)
