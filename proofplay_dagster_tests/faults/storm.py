@@ -147,13 +147,13 @@ class Storm:
         """Uploads come in waves. A row of importers carries each on, every one a step further."""
         plan, random, outcome = self._plan, Random(self._plan.seed), self.outcome
         size = plan.screens * plan.hours // (plan.accidents // _ACCIDENTS_A_WAVE + 1)
-        wave = []
+        wave, last_met = [], time.monotonic()
         while not self._is_over.is_set() and not (self._is_calm and outcome.steps.total() >= plan.accidents):
             wave = list(islice(self._bodies, size)) or wave[:5]
             self.players.send(wave)
             accidents = [(random.choice(_ACCIDENTS), step) for step in importers.STEPS]
             rivalled = random.choice(importers.UNDONE)
-            is_imported = False
+            is_imported, before = False, outcome.steps.total()
             for accident, step in accidents:
                 if is_imported and step in importers.IMPORT_STEPS:
                     continue
@@ -162,7 +162,10 @@ class Storm:
                 is_imported = not self._have_accident(accident, step, 1 + (step == rivalled))
                 if not is_imported and step in importers.UNDONE and accident == importers.KILLED_AFTER:
                     self._have_accident(_ACCIDENTS[outcome.steps[importers.UNDO] % 3], importers.UNDO, 1)
-            self._tell(f"{outcome.steps.total()} of {plan.accidents} importers have had an accident.")
+            if outcome.steps.total() > before:
+                last_met = time.monotonic()
+                self._tell(f"{outcome.steps.total()} of {plan.accidents} importers have had an accident.")
+            assert time.monotonic() < last_met + RECOVERY_SECONDS, "No importer gets as far as a write."
 
     def _have_accident(self, accident, step, side_by_side):
         self._is_well.wait()
