@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from proofplay_dagster.home import Home
-from proofplay_dagster.local import services
+from proofplay_dagster.local import ports, services
 from proofplay_dagster.settings import PREFIX, Settings
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Network
@@ -32,6 +32,7 @@ def services_home(tmp_path_factory):
             home=tmp_path_factory.mktemp("services"),
             cache=Settings.load().cache,
             maven_url=Settings.load().maven_url,
+            console_port=ports.free_port(),
             clickhouse_url=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_URL"),
         )
     )
