@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, LockHeld
-from proofplay_dagster.local import dagster_home, ingest, services
+from proofplay_dagster.local import console, dagster_home, ingest, services
 from proofplay_dagster.local.lease import Lease, Part
 
 WATCH_SECONDS = 0.5
@@ -30,6 +30,7 @@ ROLES = {
         (services.KAFKA, services.WAREHOUSE),
         (dagster_home.CODE_SERVER, dagster_home.WEBSERVER, dagster_home.DAEMON, dagster_home.ALERTS),
     ),
+    "console": Role((services.KAFKA, services.WAREHOUSE), (console.CONSOLE,)),
 }
 
 

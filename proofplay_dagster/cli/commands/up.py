@@ -1,3 +1,4 @@
+import sys
 import time
 
 import click
@@ -6,10 +7,14 @@ from proofplay_dagster.cli.output import say
 
 
 @click.command("up")
-@click.option("--only", type=click.Choice(["ingest", "dagster"]), help="Run one part, and what it needs.")
+@click.option(
+    "--only", type=click.Choice(["ingest", "dagster", "console"]), help="Run one part, and what it needs."
+)
 def command(only: str | None) -> None:
     """Run everything in the foreground, until Ctrl-C or SIGTERM."""
     from player_agent.protocol import HEALTH_PATH
+    from proofplay_dagster.console.accounts import Accounts
+    from proofplay_dagster.console.store import Store
     from proofplay_dagster.home import Home
     from proofplay_dagster.local import probe, stack
     from proofplay_dagster.settings import Settings
@@ -20,6 +25,10 @@ def command(only: str | None) -> None:
             for role, address in addresses.items():
                 say(f"{role:8} {address}")
             say(f"{'logs':8} {home.path / 'logs'}")
+            if "console" in addresses and sys.stderr.isatty():
+                say(f"Sign in to the console, once, within an hour: {Accounts(Store(home)).way_in()}")
+            elif "console" in addresses:  # Whoever reads a log must not get in.
+                say("To sign in to the console, run `proofplay user link`.")
             if "ingest" in addresses and not probe.answers_ok(addresses["ingest"] + HEALTH_PATH, 10):
                 say("The broker is not accepting uploads, so players are told to wait. See ingest.log.")
             say("Proofplay is ready. Press Ctrl-C to stop it.")
