@@ -31,6 +31,7 @@ def temporary_home(settings: Settings) -> Iterator[Home]:
         clickhouse_url=None,
         first_day=min(Settings.first_day, demo_day(settings)),
         ingest_port=_free(settings.ingest_host, settings.ingest_port),
+        console_port=_free(settings.console_host, settings.console_port),
         dagster_port=_free(settings.dagster_host, settings.dagster_port),
     )
     before = dict(os.environ)

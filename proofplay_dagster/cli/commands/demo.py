@@ -13,6 +13,8 @@ def command(stops: bool, output_format: str) -> None:
 
     Prints what the screens played beside what the reports count, and exits 1 if they differ.
     """
+    from proofplay_dagster.console.accounts import Accounts
+    from proofplay_dagster.console.store import Store
     from proofplay_dagster.demo.home import demo_day, temporary_home
     from proofplay_dagster.local import stack
     from proofplay_dagster.settings import Settings
@@ -32,6 +34,8 @@ def command(stops: bool, output_format: str) -> None:
             say(f"{role:8} {address}")
         if not stops:
             day = demo_day(home.settings)
+            way_in = f"{Accounts(Store(home)).way_in()}?next=/gaps?to={day}"
+            say(f"\nThe console, at that day's gap map (the link works once):\n  {way_in}")
             say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={home.path}")
             say(f"  proofplay report proof {steps.ORDER} --by screen")
             say(f"  proofplay invoice show {day:%Y-%m}")
