@@ -1,0 +1,23 @@
+"""What an upload from a file carries beside its rows, so that it reads the same for as long as it is kept."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+
+# Headers of such an upload. The endpoint passes on no such names.
+READING = "reading"
+ROW_NUMBERS = "rows"  # Each line's row in its file, rising, with commas between.
+
+
+@dataclass(frozen=True)
+class Reading:
+    timezone: str = ""
+    types: Mapping[str, str] = field(default_factory=dict)  # Legacy codes that are not plays.
+    orders: Mapping[str, str] = field(default_factory=dict)  # Xibo ids that are not their own order.
+
+    def __str__(self) -> str:
+        return json.dumps({name: value for name, value in asdict(self).items() if value})
+
+    @classmethod
+    def of(cls, header: str) -> "Reading":
+        return cls(**json.loads(header))
