@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from player_agent import protocol
 from proofplay_dagster import days
-from proofplay_dagster.pipeline.lines import Reason, changes, column
+from proofplay_dagster.pipeline.lines import AUTHOR, OFFSET, Reason, changes, column
 from proofplay_dagster.pipeline.parsing import Parsed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -24,15 +25,14 @@ SQL = statements(__file__)
 
 MAX_AHEAD_MS = 600_000
 
-# Headers of an upload that is made of reprocessed lines. The endpoint passes on no such names.
-OFFSET = "offset_ms"
-AUTHOR = "author"
-
 _HOLDS = {"wrong_clock": Reason.WRONG_CLOCK, "unverified_clock": Reason.UNVERIFIED_CLOCK}
 
 
-def settle(warehouse: Warehouse, batch: int, parsed: Parsed, first_day: date) -> pa.Table:
-    """The batch's lines whose time can be believed, each with its `start_ms`. The rest are rejected."""
+def settle(warehouse: Warehouse, batch: int, parsed: Parsed, first_day: date) -> tuple[pa.Table, pa.Table]:
+    """The batch's lines whose time can be believed, and those that are held, with the `hold`'s reason.
+
+    Each has its `start_ms`. Lines that start too early or too late are rejected.
+    """
     lines = parsed.lines
     corrections = warehouse.rows(SQL["corrections"], tables={"ranges": _ranges(parsed)}, batch=batch)
 
@@ -45,14 +45,36 @@ def settle(warehouse: Warehouse, batch: int, parsed: Parsed, first_day: date) ->
             rows = covered.by(correction)
             start[rows] = column(lines, "sent_ms")[rows] + correction["offset_ms"]
             held[rows] = _HOLDS.get(correction["kind"], 0)
+        # A player that could not know the time may have learnt it since, as after its card was copied.
+        held[(held == Reason.UNVERIFIED_CLOCK.value) & _vouched(parsed)[column(lines, "upload")]] = 0
 
-    received = column(parsed.uploads, "received_ms")[column(lines, "upload")]
+    lines = lines.append_column("start_ms", pa.array(start))
+    on_hold = lines.append_column("hold", pa.array(held)).filter(held > 0)
+    if on_hold.num_rows:
+        lines = lines.filter(held == 0)
+    start, received = column(lines, "start_ms"), column(parsed.uploads, "received_ms")[column(lines, "upload")]
     faults = {
-        **{reason: held == reason.value for reason in _HOLDS.values()},
         Reason.BEFORE_FIRST_DAY: start < days.start_ms(first_day, warehouse.zone),
         Reason.IN_THE_FUTURE: start > received + MAX_AHEAD_MS,
     }
-    return parsed.rejects.sift(lines.append_column("start_ms", pa.array(start)), faults)
+    return parsed.rejects.sift(lines, faults), on_hold
+
+
+def _vouched(parsed: Parsed) -> NDArray[np.bool_]:
+    """Whether each upload came with a right clock, and no doubt about its lines."""
+    vouched = []
+    for upload in parsed.uploads.select(["headers", "received_ms"]).to_pylist():
+        headers = dict(upload["headers"])
+        is_right = _skew_ms(headers, upload["received_ms"]) == 0
+        vouched.append(is_right and protocol.UNVERIFIED_HEADER not in headers)
+    return np.array(vouched)
+
+
+def _skew_ms(headers: Mapping[str, str], received_ms: int) -> int | None:
+    """What to add to the player's clock: 0 if it is near enough, and None if it was not sent."""
+    if (clock := _milliseconds(headers.get(protocol.CLOCK_HEADER))) is None:
+        return None
+    return received_ms - clock if abs(received_ms - clock) > protocol.MAX_CLOCK_SKEW_MS else 0
 
 
 def _ranges(parsed: Parsed) -> pa.Table:
@@ -98,12 +120,11 @@ def _findings(headers: Mapping[str, str], received_ms: int, boot: int) -> list[t
     findings = []
     if offset := _milliseconds(headers.get(protocol.CORRECTED_HEADER)):
         findings.append(("corrected_by_player", offset))
-    clock = _milliseconds(headers.get(protocol.CLOCK_HEADER))
     if headers.get(protocol.UNVERIFIED_HEADER) == "1":
         findings.append(("unverified_clock", 0))
-    elif clock is not None and abs(received_ms - clock) > protocol.MAX_CLOCK_SKEW_MS:
+    elif skew := _skew_ms(headers, received_ms):
         is_its_boot = headers.get(protocol.BOOT_HEADER) == str(boot)
-        findings.append(("corrected", received_ms - clock) if is_its_boot else ("wrong_clock", 0))
+        findings.append(("corrected", skew) if is_its_boot else ("wrong_clock", 0))
     return findings
 
 

@@ -16,6 +16,7 @@ from proofplay_dagster.days import DAY_MS
 from proofplay_dagster.pipeline import spans
 from proofplay_dagster.pipeline.lines import RENUMBERED, arrival, changes, column
 from proofplay_dagster.pipeline.parsing import Parsed
+from proofplay_dagster.sources.formats.rows import LEGACY
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -39,7 +40,7 @@ def fates(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
     if not lines.num_rows:
         return result
     received = column(parsed.uploads, "received_ms")
-    earlier = _earlier_lines(warehouse, batch, lines, parsed.screens, int(received.min()))
+    earlier = _earlier_lines(warehouse, batch, lines, parsed, int(received.min()))
 
     is_suspect = np.zeros(len(parsed.screens), np.bool_)
     is_suspect[column(earlier, "screen")] = True
@@ -56,14 +57,32 @@ def fates(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
     return result
 
 
+def uncounted(warehouse: Warehouse, batch: int, held: pa.Table, parsed: Parsed) -> pa.Table:
+    """Those held lines whose identity no earlier batch has accepted. A copy needs no clock to be one."""
+    dated = held.filter(pc.field("sent_ms") >= 0)
+    if not dated.num_rows:
+        return held
+    earlier = _earlier_lines(warehouse, batch, dated, parsed, int(column(parsed.uploads, "received_ms").min()))
+    places = held.select(["upload", "line_number", "hold", *_IDENTITY])
+    return places.join(earlier.select(_IDENTITY), list(_IDENTITY), join_type="left anti")
+
+
 def _earlier_lines(
-    warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, received_ms: int
+    warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed, received_ms: int
 ) -> pa.Table:
-    """Every line of an earlier batch that one of these could match, and some more."""
+    """Every line of an earlier batch that one of these could match, and some more.
+
+    The legacy format has whole seconds. So that an export to it cannot come back as new lines, its
+    rows also match a line of their screen, boot and seq that starts within their second.
+    """
+    screens, is_legacy = parsed.screens, parsed.source == LEGACY
     # A correction may be younger than a line's first copy, which then stands at its start as sent.
     sent = column(lines, "sent_ms")
     moved = lines.filter((sent != column(lines, "start_ms")) & (sent >= 0))
     probes = pa.concat_tables([spans.of(lines, screens), spans.of(moved, screens, "sent_ms")])
+    if is_legacy:
+        last = pc.add(probes["last_start_ms"], 999)
+        probes = probes.drop_columns("last_start_ms").append_column("last_start_ms", last)
     cells = warehouse.query(
         SQL["cells"], tables={"probes": probes}, batch=batch, since_ms=received_ms - CONFLICT_WINDOW_MS
     )
@@ -76,8 +95,12 @@ def _earlier_lines(
     if older.num_rows:  # Their batches have left the stage.
         found += [lines_in("plays", older), lines_in("screen_events", older)]
     earlier = pa.concat_tables(found)
+    if is_legacy:
+        cut = earlier.filter(pc.field("sent_ms") != pc.field("legacy_ms"))
+        cut = cut.set_column(cut.column_names.index("sent_ms"), cut.field("sent_ms"), cut["legacy_ms"])
+        earlier = pa.concat_tables([earlier, cut])
     screen = pc.index_in(earlier["screen_id"], screens)
-    return earlier.drop_columns(["batch", "screen_id"]).append_column("screen", screen)
+    return earlier.drop_columns(["batch", "screen_id", "legacy_ms"]).append_column("screen", screen)
 
 
 def _uuid_hashes(lines: pa.Table) -> NDArray[np.uint64]:

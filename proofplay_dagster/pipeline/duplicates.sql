@@ -23,6 +23,7 @@ WHERE s.batch >= (
 -- name: lines
 SELECT
     batch, screen_id, boot, seq, toUnixTimestamp64Milli(started_at) - clock_offset_ms AS sent_ms,
+    toUnixTimestamp64Second(started_at) * 1000 AS legacy_ms,
     UUIDToNum(uuid) AS uuid, toUnixTimestamp64Milli(received_at) AS received_ms,
     CAST(type = {renumbered:String}, 'Bool') AS renumbered
 FROM {table:Identifier}

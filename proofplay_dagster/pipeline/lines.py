@@ -20,6 +20,10 @@ from player_agent.protocol import AIRING_TYPES, EVENT_TYPES
 RENUMBERED = "renumbered"
 TYPES = (*AIRING_TYPES, *EVENT_TYPES, RENUMBERED)
 
+# Headers of an upload that is made of reprocessed lines. The endpoint passes on no such names.
+OFFSET = "offset_ms"
+AUTHOR = "author"
+
 
 class Reason(IntEnum):
     """Why a line is set aside. Stored as its name in lower case."""
@@ -35,6 +39,8 @@ class Reason(IntEnum):
     BEFORE_FIRST_DAY = auto()
     IN_THE_FUTURE = auto()
     CONFLICT = auto()
+    AMBIGUOUS_TIME = auto()
+    NOT_ONE_PLAY = auto()
 
 
 class Rejects:

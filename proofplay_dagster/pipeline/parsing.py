@@ -3,7 +3,7 @@
 import binascii
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,10 @@ from pyarrow import csv
 
 from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_DURATION_MS, is_id
 from proofplay_dagster.pipeline import upload_text
-from proofplay_dagster.pipeline.lines import TYPES, Reason, Rejects, column
+from proofplay_dagster.pipeline.lines import OFFSET, TYPES, Reason, Rejects, column
 from proofplay_dagster.pipeline.upload_text import Piece
+from proofplay_dagster.sources.formats import rows
+from proofplay_dagster.sources.formats.reading import READING
 
 _MAX_LINE_BYTES = 1024  # Three ids of 64 four-byte characters, and room to spare.
 
@@ -69,12 +71,19 @@ def parse(uploads: pa.Table) -> Parsed:
     """Read a batch of `raw_uploads`."""
     screens = pc.unique(uploads["screen_id"]).sort()
     screen_of_upload = pc.index_in(uploads["screen_id"], screens).to_numpy()
-    screen_numbers = {name.encode(): number for number, name in enumerate(screens.to_pylist())}
+    source = uploads["source"][0].as_py() if uploads.num_rows else None
+    read: Callable[[Piece, Rejects], tuple[pa.Table, int]]
+    if source in rows.READERS:
+        read = _FileRows(uploads, source, screens, screen_of_upload).parse_piece
+    else:
+        screen_numbers = {name.encode(): number for number, name in enumerate(screens.to_pylist())}
+        read = partial(_parse_piece, screen_of_upload, screen_numbers)
     rejects = Rejects()
     unreadable: list[int] = []
     parts = [
-        _parse_piece(piece, screen_of_upload, screen_numbers, rejects)
+        read(piece, rejects)
         for piece in upload_text.pieces(uploads, range(uploads.num_rows), unreadable)
+        if piece.uploads or source not in rows.READERS
     ]
     rejects.add_messages(unreadable)
     lines = pa.concat_tables(lines for lines, _ in parts).unify_dictionaries().combine_chunks()
@@ -91,7 +100,7 @@ def numbers(texts: pa.Array, screens: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def _parse_piece(
-    piece: Piece, screen_of_upload: NDArray[np.int32], screen_numbers: dict[bytes, int], rejects: Rejects
+    screen_of_upload: NDArray[np.int32], screen_numbers: dict[bytes, int], piece: Piece, rejects: Rejects
 ) -> tuple[pa.Table, int]:
     lines = piece.lines()
     received = lines.num_rows
@@ -106,18 +115,63 @@ def _parse_piece(
 
     fields = _fields(lines["text"])
     screen = screen_of_upload[column(lines, "upload")]
+    faults = {
+        Reason.UNREADABLE: _each(fields["boot"], lambda digits: int(digits) >= 2**64, np.bool_),
+        Reason.WRONG_SCREEN: _each(fields["screen_id"], lambda name: screen_numbers.get(name, -1), np.int32)
+        != screen,
+    }
+    fields["boot"] = _each(fields["boot"], lambda digits: int(digits) % 2**64, np.uint64)
+    fields["uuid"] = _uuid_bytes(fields["uuid"])
+    return _checked(lines, screen, fields, faults, rejects), received
+
+
+class _FileRows:
+    """Reads uploads that were made of another system's files. They have no blank lines."""
+
+    def __init__(
+        self, uploads: pa.Table, source: str, screens: pa.Array, screen_of_upload: NDArray[np.int32]
+    ) -> None:
+        self._source, self._screen_of_upload = source, screen_of_upload
+        self._keys = rows.screen_keys(screens)
+        self._readings = upload_text.header(uploads, READING).dictionary_encode()
+        self._has_no_screen = column(uploads, "screen_id") == ""
+        self._has_no_offset = upload_text.header(uploads, OFFSET).is_null().to_numpy(zero_copy_only=False)
+
+    def parse_piece(self, piece: Piece, rejects: Rejects) -> tuple[pa.Table, int]:
+        lines = piece.lines()
+        found = rows.read(
+            self._source, lines["text"].combine_chunks(), self._readings.take(column(lines, "upload"))
+        )
+        is_read = np.zeros(lines.num_rows, np.bool_)
+        is_read[column(found, "row")] = True
+        places = rejects.sift(lines.drop_columns("text"), {Reason.UNREADABLE: ~is_read})
+        upload = column(places, "upload")
+        screen = self._screen_of_upload[upload]
+        faults = {
+            Reason.UNREADABLE: self._has_no_screen[upload],
+            Reason.NOT_ONE_PLAY: column(found, "is_total"),
+            # Whoever reprocesses it with an offset has said which of its two times is meant.
+            Reason.AMBIGUOUS_TIME: column(found, "is_ambiguous") & self._has_no_offset[upload],
+        }
+        fields = {name: found[name].combine_chunks() for name in found.column_names}
+        fields["uuid"] = rows.uuids(self._keys[screen], found)
+        return _checked(places, screen, fields, faults, rejects), lines.num_rows
+
+
+def _checked(
+    lines: pa.Table,
+    screen: NDArray[np.int32],
+    fields: dict[str, pa.Array],
+    faults: dict[Reason, NDArray[np.bool_]],
+    rejects: Rejects,
+) -> pa.Table:
+    """The lines that have neither a fault of their own format, nor one that any line can have."""
     types = _each(fields["type"], lambda name: _TYPE_NUMBERS.get(name, -1), np.int8)
     start = fields["start"].to_numpy()
     duration = fields["end"].to_numpy() - start
-    readable = (
-        _each(fields["boot"], lambda digits: int(digits) < 2**64, np.bool_)
-        & _each(fields["order_id"], _is_id, np.bool_)
-        & _each(fields["content_id"], _is_id, np.bool_)
-    )
-    faults = {
-        Reason.UNREADABLE: ~readable,
-        Reason.WRONG_SCREEN: _each(fields["screen_id"], lambda name: screen_numbers.get(name, -1), np.int32)
-        != screen,
+    has_ids = _each(fields["order_id"], _is_id, np.bool_) & _each(fields["content_id"], _is_id, np.bool_)
+    faults = faults | {
+        Reason.UNREADABLE: faults[Reason.UNREADABLE] | ~has_ids,
         Reason.UNKNOWN_TYPE: types < 0,
         Reason.ENDS_BEFORE_START: duration < 0,
         Reason.TOO_LONG: duration > MAX_DURATION_MS,
@@ -127,17 +181,17 @@ def _parse_piece(
             "upload": lines["upload"],
             "line_number": lines["line_number"],
             "screen": screen,
-            "boot": _each(fields["boot"], lambda digits: int(digits) % 2**64, np.uint64),
+            "boot": fields["boot"],
             "seq": fields["seq"],
             "type": types,
             "order_id": fields["order_id"],
             "content_id": fields["content_id"],
             "sent_ms": start,
             "duration_ms": duration.astype(np.uint32),
-            "uuid": _uuid_bytes(fields["uuid"]),
+            "uuid": fields["uuid"],
         }
     )
-    return rejects.sift(parsed, faults), received
+    return rejects.sift(parsed, faults)
 
 
 def _fields(lines: pa.ChunkedArray) -> dict[str, pa.Array]:

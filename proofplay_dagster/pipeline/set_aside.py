@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from proofplay_dagster.pipeline import parsing, upload_text
 from proofplay_dagster.pipeline.lines import Reason, arrival, column
 from proofplay_dagster.pipeline.raw import INSTANT
+from proofplay_dagster.sources.formats.reading import READING
 from proofplay_dagster.warehouse.client import Warehouse
 
 _BYTES_AT_ONCE = 4 * 1024 * 1024
@@ -53,6 +54,10 @@ def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, rejects: pa.Tab
         **{name: origins[name] for name in ("origin", "source", "screen_id")},
         "received_at": origins["received_ms"].cast(INSTANT),
         "reason": _REASONS.take(rejects["reason"]),
+        "reading": upload_text.header(uploads, READING)
+        .fill_null("")
+        .dictionary_encode()
+        .take(rejects["upload"]),
         "boot": boot,
         "seq": seq,
     }

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
+from proofplay_dagster.sources.formats.reading import ROW_NUMBERS
 
 _PIECE_BYTES = 4 * 1024 * 1024
 _PART_BYTES = 1024 * 1024  # Of one upload. A line costs far more in memory than its two bytes may.
@@ -20,6 +22,7 @@ class Piece:
     uploads: list[int] = field(default_factory=list)
     texts: list[bytes] = field(default_factory=list)
     lines_before: list[int] = field(default_factory=list)  # In the same upload.
+    row_numbers: pa.Array | None = None  # By upload, if they are from files: a list of their lines' rows.
 
     def lines(self) -> pa.Table:
         """`upload`, `line_number` and `text`, with its newline, for every line."""
@@ -29,10 +32,14 @@ class Piece:
         bounds = np.searchsorted(offsets, np.cumsum([0, *map(len, self.texts)])).astype(np.uint32)
         sizes = np.diff(bounds)
         skipped = np.repeat(np.array(self.lines_before, np.uint32) - bounds[:-1], sizes)
+        uploads = np.repeat(np.array(self.uploads, np.uint32), sizes)
+        numbers = np.arange(1, len(ends) + 1, dtype=np.uint32) + skipped
+        if (rows := self.row_numbers) is not None:
+            numbers = rows.values.take(rows.offsets.to_numpy()[uploads] + numbers - 1)
         return pa.table(
             {
-                "upload": np.repeat(np.array(self.uploads, np.uint32), sizes),
-                "line_number": np.arange(1, len(ends) + 1, dtype=np.uint32) + skipped,
+                "upload": uploads,
+                "line_number": numbers,
                 "text": pa.Array.from_buffers(
                     pa.binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(text)]
                 ),
@@ -44,9 +51,10 @@ def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> 
     """The uploads with these numbers. Those that have no text to give are added to `unreadable`."""
     screens, gzipped = uploads["screen_id"].to_pylist(), uploads["gzipped"].to_pylist()
     bodies = uploads["body"].to_pylist()
-    piece, size = Piece(), 0
+    rows = _row_numbers(uploads)
+    piece, size = Piece(row_numbers=rows), 0
     for number in numbers:
-        if not screens[number]:  # No endpoint vouches for it.
+        if not screens[number] and rows is None:  # No endpoint vouches for it.
             unreadable.append(number)
             continue
         try:
@@ -61,8 +69,18 @@ def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> 
             size += len(part)
             if size >= _PIECE_BYTES or len(part) >= _PART_BYTES:
                 yield piece
-                piece, size = Piece(), 0
+                piece, size = Piece(row_numbers=rows), 0
     yield piece
+
+
+def header(uploads: pa.Table, name: str) -> pa.Array:
+    """Each upload's, or null."""
+    return pc.map_lookup(uploads["headers"], name, "first").combine_chunks()
+
+
+def _row_numbers(uploads: pa.Table) -> pa.Array | None:
+    rows = header(uploads, ROW_NUMBERS)
+    return None if rows.null_count else pc.split_pattern(rows, ",").cast(pa.list_(pa.uint32()))
 
 
 def _parts(text: bytes) -> Iterator[tuple[int, bytes]]:

@@ -6,6 +6,7 @@ They become a new batch, with the time of their first receipt, and meet every ch
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,10 +15,12 @@ from proofplay_dagster.billing import repricing
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import batches, clocks, main_tables, parsing, raw, stage
+from proofplay_dagster.pipeline import batches, main_tables, parsing, raw, stage
 from proofplay_dagster.pipeline.batches import Counts
+from proofplay_dagster.pipeline.lines import AUTHOR, OFFSET
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.recovery.set_aside import Choice
+from proofplay_dagster.sources.formats.reading import READING, ROW_NUMBERS
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -41,11 +44,17 @@ class Preview:
     effects: list[Effect]
 
 
-def plan(warehouse: Warehouse, choice: Choice, offset_ms: int | None, author: str) -> Plan:
-    """`offset_ms` is to be added to the lines' times. Zero vouches for them as they are."""
+def plan(warehouse: Warehouse, choice: Choice, offset_ms: int | None, author: str, owner: str | None = None) -> Plan:
+    """`offset_ms` is to be added to the lines' times. Zero vouches for them as they are.
+
+    `owner` is the screen whose lines they are, where its player was given another screen's token.
+    """
+    if owner is not None and (choice.reason != "wrong_screen" or choice.screen_id is None):
+        raise ProofplayError("--belongs-to needs --reason wrong_screen, and --screen to name the token's screen.")
     if offset_ms is not None and choice.screen_id is None:
         raise ProofplayError("A clock offset is one screen's: name it with --screen.")
     sql, values = choice.query(warehouse, SQL["lines"])
+    values["owner"] = owner
     lines = warehouse.query(sql, max_lines=raw.MAX_BATCH_LINES, max_bytes=raw.MAX_BATCH_BYTES, **values)
     if not lines.num_rows:
         raise ProofplayError(
@@ -54,21 +63,29 @@ def plan(warehouse: Warehouse, choice: Choice, offset_ms: int | None, author: st
     source, chosen = lines["source"][0].as_py(), lines["chosen"][0].as_py()
     lines = lines.filter(pc.field("source") == source)
 
-    keys = ["from_batch", "upload", "origin", "screen_id", "received_ms"]
-    texts = lines.select(keys).append_column("text", lines["text"].cast(pa.binary()))
-    grouped = texts.group_by(keys, use_threads=False).aggregate([("text", "list")])
+    keys = ["from_batch", "upload", "origin", "screen_id", "received_ms", "reading"]
+    texts = lines.select([*keys, "line_number"]).append_column("text", lines["text"].cast(pa.binary()))
+    grouped = texts.group_by(keys, use_threads=False).aggregate([("text", "list"), ("line_number", "list")])
     grouped = grouped.sort_by([("from_batch", "ascending"), ("upload", "ascending")]).to_pylist()
-    headers = {clocks.AUTHOR: author} | ({} if offset_ms is None else {clocks.OFFSET: str(offset_ms)})
+    if owner is not None:
+        grouped = [{**row, "screen_id": owner} for row in grouped]
+    headers = {AUTHOR: author} | ({} if offset_ms is None else {OFFSET: str(offset_ms)})
     return Plan(
-        [
-            Upload(row["screen_id"], row["received_ms"], b"\n".join(row["text_list"]), headers=headers)
-            for row in grouped
-        ],
+        [_upload(row, headers) for row in grouped],
         [f"reprocessed {row['origin'].removeprefix('reprocessed ')}" for row in grouped],
         source,
         lines.select(["from_batch", "upload", "line_number"]),
         chosen - lines.num_rows,
     )
+
+
+def _upload(row: dict[str, Any], headers: dict[str, str]) -> Upload:
+    if row["reading"]:
+        headers = headers | {
+            READING: row["reading"],
+            ROW_NUMBERS: ",".join(map(str, row["line_number_list"])),
+        }
+    return Upload(row["screen_id"], row["received_ms"], b"\n".join(row["text_list"]), headers=headers)
 
 
 def preview(warehouse: Warehouse, planned: Plan) -> Preview:

@@ -1,9 +1,11 @@
 -- name: lines
 -- A message that could not be read has no lines.
-WITH readable AS (SELECT * FROM ($chosen) WHERE line_number > 0)
+WITH readable AS (SELECT * FROM ($chosen) WHERE line_number > 0
+    AND ({owner:Nullable(String)} IS NULL OR splitByChar(';', text)[8] = {owner:Nullable(String)}))
 SELECT
     batch AS from_batch, upload, line_number, toString(origin) AS origin, toString(source) AS source,
     toString(screen_id) AS screen_id, toUnixTimestamp64Milli(received_at) AS received_ms, text,
+    toString(reading) AS reading,
     (SELECT count() FROM readable) AS chosen
 FROM (SELECT * FROM readable ORDER BY batch, upload, line_number LIMIT {max_lines:UInt32})
 QUALIFY sum(length(text)) OVER (ORDER BY batch, upload, line_number) <= {max_bytes:UInt64}

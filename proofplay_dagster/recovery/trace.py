@@ -7,12 +7,13 @@ from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from player_agent.protocol import AGENT_HEADER, AIRING_TYPES, MAX_DURATION_MS
 from proofplay_dagster import days
 from proofplay_dagster.billing import books, closes, recount
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.pipeline import batches, marks, upload_text, verdicts
+from proofplay_dagster.pipeline import batches, marks, parsing, upload_text, verdicts
 from proofplay_dagster.pipeline.lines import RENUMBERED
 from proofplay_dagster.recovery.set_aside import SHOWN_BYTES, readable
 from proofplay_dagster.warehouse.client import Warehouse
@@ -102,18 +103,23 @@ def _upload(warehouse: Warehouse, line: Trace) -> Trace:
         SQL["uploads"], batch=line["batch"], screen_id=line["screen_id"], received_ms=received_ms
     )
     uploads = uploads.drop_columns("body").append_column("body", uploads["body"].cast(pa.binary()))
-    identity = [line["boot"], line["seq"], start_ms - line["clock_offset_ms"]]
-    for piece in upload_text.pieces(uploads, range(uploads.num_rows), []):
-        for row in piece.lines().to_pylist():
-            fields = row["text"].split(b";")
-            if [field.lstrip(b"0") for field in (*fields[:2], *fields[5:6])] == [
-                str(number).encode().lstrip(b"0") for number in identity
-            ]:
-                (upload,) = uploads.select(["upload", "origin", "headers"]).take([row["upload"]]).to_pylist()
-                text = row["text"].rstrip(b"\r\n").decode(errors="backslashreplace")
-                agent = dict(upload["headers"]).get(AGENT_HEADER)
-                return {**upload, "agent": agent, "line_number": row["line_number"], "text": text}
-    return {}
+    copies = parsing.parse(uploads).lines.filter(
+        (pc.field("boot") == pa.scalar(line["boot"], pa.uint64()))
+        & (pc.field("seq") == pa.scalar(line["seq"], pa.uint64()))
+        & (pc.field("sent_ms") == start_ms - line["clock_offset_ms"])
+    )
+    if not copies.num_rows:
+        return {}
+    place, number = (copies[name][0].as_py() for name in ("upload", "line_number"))
+    (upload,) = uploads.select(["upload", "origin", "headers"]).take([place]).to_pylist()
+    rows = pa.concat_tables(piece.lines() for piece in upload_text.pieces(uploads, [place], []))
+    text = rows.filter(pc.field("line_number") == number)["text"][0].as_py()
+    return {
+        **upload,
+        "agent": dict(upload["headers"]).get(AGENT_HEADER),
+        "line_number": number,
+        "text": text.rstrip(b"\r\n").decode(errors="backslashreplace"),
+    }
 
 
 def _onward(warehouse: Warehouse, line: Trace) -> Trace:

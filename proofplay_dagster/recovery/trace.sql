@@ -43,7 +43,7 @@ screen_id = {screen_id:String} AND toInt64OrNull(splitByChar(';', s.text)[6]) < 
     AND toInt64OrNull(splitByChar(';', s.text)[7]) > {ms:Int64};
 
 -- name: uploads
-SELECT upload, origin, screen_id, CAST(headers, 'Map(String, String)') AS headers, gzipped, body
+SELECT upload, toString(source) AS source, origin, screen_id, CAST(headers, 'Map(String, String)') AS headers, gzipped, body
 FROM raw_uploads
 WHERE batch = {batch:UInt32} AND screen_id = {screen_id:String} AND received_at = fromUnixTimestamp64Milli({received_ms:Int64}, 'UTC')
 ORDER BY upload;
