@@ -1,30 +1,30 @@
 """Taking in uploads that did not come through the broker. From `raw_uploads` on, they fare like any other."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.pipeline import raw
 from proofplay_dagster.warehouse.client import Warehouse
 
+Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
 
-def store(warehouse: Warehouse, uploads: Iterable[tuple[str, Upload]], source: str) -> list[int]:
-    """Store (origin, upload) pairs in batches of the usual size. Returns the batches' numbers."""
-    stored: list[int] = []
-    waiting: list[tuple[str, Upload]] = []
 
-    def close_batch() -> None:
-        stored.append(
-            raw.store(warehouse, [each for _, each in waiting], [origin for origin, _ in waiting], source)
-        )
-        waiting.clear()
+def store(warehouse: Warehouse, uploads: Uploads, source: str) -> list[int]:
+    """Store uploads in batches of the usual size. Returns the batches' numbers."""
+    return [
+        raw.store(warehouse, [each for _, each in batch], [origin for origin, _ in batch], source)
+        for batch in in_batches(uploads)
+    ]
 
+
+def in_batches(uploads: Uploads) -> Iterator[list[tuple[str, Upload]]]:
+    waiting = []
     lines = size = 0
     for origin, upload in uploads:
         waiting.append((origin, upload))
         lines, size = lines + upload.newlines, size + upload.inflated_bytes
         if lines >= raw.MAX_BATCH_LINES or size >= raw.MAX_BATCH_BYTES:
-            close_batch()
-            lines = size = 0
+            yield waiting
+            waiting, lines, size = [], 0, 0
     if waiting:
-        close_batch()
-    return stored
+        yield waiting

@@ -1,0 +1,57 @@
+"""Finding log files, opening them, and naming what kind they are."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from isal import igzip, isal_zlib
+
+from proofplay_dagster.errors import ProofplayError
+
+_READ_BYTES = 1024 * 1024
+
+_KINDS = {
+    rb"<": "XML, such as --source xibo takes",
+    rb"[{\[]": "JSON, such as --source broadsign takes",
+    rb"\d+;\d+;(?:[^;\n]*;){3}\d+;\d+;[^;\n]*;": "a Proofplay player's log",
+    rb"\d+;\d+;(?:[^;\n]*;){3}\d{4}-\d\d-\d\d": "a play log, such as --source legacy takes",
+    rb"PK\x03\x04": "a zip archive",
+    rb"PAR1": "Parquet",
+}
+
+
+def find(paths: Iterable[Path]) -> list[Path]:
+    """The files, and those in the folders at any depth but for hidden ones, each once."""
+    found: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith(".")]
+            found += find(entry for entry in entries if not (entry.is_symlink() and entry.is_dir()))
+        else:
+            found.append(path)
+    return list(dict.fromkeys(found))
+
+
+def blocks(path: Path, advance: Callable[[int], None]) -> Iterator[bytes]:
+    """A file's content, inflated if it is gzip. `advance` is told of the bytes read from the disk."""
+    try:
+        with path.open("rb") as file:
+            is_gzip = file.peek(2).startswith(b"\x1f\x8b")
+            content = igzip.open(file) if is_gzip else file  # type: ignore[no-untyped-call]
+            position = 0
+            while block := content.read1(_READ_BYTES):
+                if file.seekable():
+                    advance(file.tell() - position)
+                    position = file.tell()
+                yield block
+    except (EOFError, igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]  # The stub is wrong.
+        raise ProofplayError("its gzip is cut short or damaged.") from None
+    except OSError as error:
+        raise ProofplayError(f"it cannot be read: {error.strerror}.") from None
+
+
+def kind(content: bytes) -> str | None:
+    """What a file that begins so seems to be."""
+    head = content[:4096].replace(b"\0", b"").removeprefix(BOM_UTF8).lstrip()
+    return next((name for pattern, name in _KINDS.items() if re.match(pattern, head)), None)

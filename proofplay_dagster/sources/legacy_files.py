@@ -1,0 +1,161 @@
+"""Legacy files as each screen's rows. Small files are read many at a time, and large ones in parts."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline.lines import changes, column
+from proofplay_dagster.pipeline.upload_text import Piece
+from proofplay_dagster.sources import files
+from proofplay_dagster.sources.formats import legacy
+from proofplay_dagster.sources.screen_rows import Refuse, ScreenRows, screen_id
+
+# Large, so that a part that holds thousands of screens still has many rows of each.
+PART_BYTES = 16 * 1024 * 1024
+PART_ROWS = 250_000
+
+_TORN_ROW = rb"\d+(?:;\d*(?:;[^;\n]*){0,6})?\s*"
+
+
+@dataclass(frozen=True)
+class _Part:
+    path: Path
+    text: bytes
+    rows_before: int
+    rows: int
+
+
+def read(paths: Iterable[Path], refuse: Refuse, advance: Callable[[int], None]) -> Iterator[list[ScreenRows]]:
+    """A list for each file, or for each part of a large one."""
+    refused: set[Path] = set()
+    for parts in _gathered(paths, refuse, refused, advance):
+        for part, found in zip(parts, _split(parts), strict=True):
+            if not part.rows_before and found and not any(each.screen_id for each in found):
+                text = part.text.replace(b"\0", b"").strip()
+                if not re.fullmatch(_TORN_ROW, text):
+                    seems = files.kind(text)
+                    but = f", but {seems}" if seems and "legacy" not in seems else ""
+                    refused.add(part.path)
+                    refuse(
+                        part.path,
+                        f"it is not a legacy log{but}: "
+                        "no row reads boot;seq;order;content;type;start;end;device, with times such as "
+                        "2026-10-05 08:03:10.",
+                    )
+            if part.path not in refused:
+                yield found
+
+
+def _gathered(
+    paths: Iterable[Path], refuse: Refuse, refused: set[Path], advance: Callable[[int], None]
+) -> Iterator[list[_Part]]:
+    parts: list[_Part] = []
+    size = rows = 0
+    for path in paths:
+        for part in _parts(path, refuse, advance):
+            parts.append(part)
+            size, rows = size + len(part.text), rows + part.rows
+            if size >= PART_BYTES // 2 or rows >= PART_ROWS // 2:
+                yield parts
+                parts, size, rows = [], 0, 0
+            if path in refused:
+                break
+    if parts:
+        yield parts
+
+
+def _parts(path: Path, refuse: Refuse, advance: Callable[[int], None]) -> Iterator[_Part]:
+    text, rows, before = bytearray(), 0, 0
+    try:
+        for block in files.blocks(path, advance):
+            text += block
+            rows += block.count(b"\n")
+            if len(text) >= PART_BYTES or rows >= PART_ROWS:
+                end = text.rfind(b"\n") + 1 or len(text)  # What has no newline in so long is no row.
+                yield _Part(path, bytes(text[:end]), before, rows)
+                text, rows, before = text[end:], 0, before + rows
+    except ProofplayError as error:
+        del text[text.rfind(b"\n") + 1 :]
+        refuse(path, f"{error} Only its first {before + rows:,} rows could be read.")
+    if text:
+        yield _Part(path, bytes(text), before, rows)
+
+
+def _split(parts: list[_Part]) -> list[list[ScreenRows]]:
+    texts = [part.text if part.text.endswith(b"\n") else part.text + b"\n" for part in parts]
+    rows = Piece(list(range(len(parts))), texts, [part.rows_before for part in parts]).lines()
+    rows, screens = _with_screens(rows.rename_columns({"upload": "part"}))
+    keys = [column(rows, name) for name in ("part", "screen", "fragment")]
+    order = np.lexsort([column(rows, "line_number"), *reversed(keys)])
+    firsts = np.flatnonzero(changes(*(key[order] for key in keys)))
+    bounds = pa.array(np.append(firsts, len(order)), pa.int32())
+
+    def joined(values: pa.ChunkedArray, between: bytes | str) -> list[bytes | str]:
+        lists = pa.ListArray.from_arrays(bounds, values.take(order).combine_chunks())
+        return list(pc.binary_join(lists, pa.scalar(between)).to_pylist())
+
+    found: list[list[ScreenRows]] = [[] for _ in parts]
+    for part, screen, *rest in zip(
+        *(key[order[firsts]].tolist() for key in keys[:2]),
+        joined(rows["text"], b""),
+        joined(rows["line_number"].cast(pa.string()), ","),
+        strict=True,
+    ):
+        found[part].append(ScreenRows(parts[part].path, screens[screen], *rest))
+    return [
+        each if part.text.endswith(b"\n") else _without_torn_id(part, each)
+        for part, each in zip(parts, found, strict=True)
+    ]
+
+
+def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
+    """The rows that are not blank, each with its `screen`: a place in the list, empty if it is broken."""
+    rows = rows.append_column("fragment", pa.array(np.zeros(rows.num_rows, np.int32)))
+    texts, shaped = legacy.cleaned(rows["text"].combine_chunks())
+    devices = _devices(texts.filter(shaped))
+    broken = _fragments(rows.filter(pc.invert(shaped)))
+    texts, mended = legacy.cleaned(broken["text"].combine_chunks())
+    is_row = pc.match_substring_regex(texts, r"\S")
+    others = broken.filter(pc.and_not(is_row, mended))
+    nobody = pa.repeat(pa.scalar(b""), others.num_rows)
+    devices = pa.concat_arrays([devices, _devices(texts.filter(mended)), nobody]).dictionary_encode()
+    names = [screen_id(legacy.identifier(device)) for device in devices.dictionary.to_pylist()]
+    screens = pa.array(names, pa.string()).dictionary_encode()
+    rows = pa.concat_tables([rows.filter(shaped), broken.filter(mended), others])
+    return rows.append_column("screen", screens.indices.take(devices.indices)), screens.dictionary.to_pylist()
+
+
+def _devices(texts: pa.Array) -> pa.Array:
+    return pc.list_element(pc.split_pattern(texts, ";", max_splits=1, reverse=True), 1)
+
+
+def _fragments(broken: pa.Table) -> pa.Table:
+    """Broken rows, cut apart at their NULs if that frees a whole row: a card has overwritten a newline."""
+    has_nul = pc.match_substring(broken["text"], "\0")
+    fragments = []
+    for row in broken.filter(has_nul).to_pylist():
+        texts = [text + b"\n" for text in re.split(rb"\0+", row["text"][:-1])]
+        if not pc.any(legacy.cleaned(pa.array(texts))[1]).as_py():
+            texts = [row["text"]]
+        fragments += [{**row, "text": text, "fragment": number} for number, text in enumerate(texts)]
+    return pa.concat_tables(
+        [broken.filter(pc.invert(has_nul)), pa.Table.from_pylist(fragments, broken.schema)]
+    )
+
+
+def _without_torn_id(part: _Part, found: list[ScreenRows]) -> list[ScreenRows]:
+    """A last row that was torn within its device's id would read as another screen's. It gets none."""
+    last = str(part.rows_before + part.rows + 1)
+    return [
+        each._replace(screen_id="")
+        if each.row_numbers == last
+        and any(other.screen_id.startswith(each.screen_id) and other is not each for other in found)
+        else each
+        for each in found
+    ]

@@ -1,0 +1,2 @@
+-- name: stored
+SELECT screen_id, timezone FROM source_zones;
