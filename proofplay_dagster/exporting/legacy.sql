@@ -1,0 +1,19 @@
+-- name: complete
+batch BETWEEN {first_batch:UInt32} AND {last_batch:UInt32} AND type = 'play'
+    AND hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
+    AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64};
+
+-- name: batches
+SELECT batch, count() AS lines FROM plays WHERE $complete GROUP BY batch ORDER BY batch;
+
+-- name: rows
+-- LOAD DATA reads a backslash as an escape.
+WITH if(z.timezone = '', {zone:String}, z.timezone) AS zone
+SELECT replaceAll(concatWithSeparator(
+    ';', toString(boot), toString(seq), toString(order_id), toString(content_id), '1',
+    toString(toDateTime(started_at), zone), toString(toDateTime(addMilliseconds(started_at, duration_ms)), zone),
+    toString(screen_id)
+), '\\', '\\\\') AS row
+FROM (SELECT * FROM plays WHERE $complete) AS p
+LEFT ANY JOIN (SELECT screen_id AS id, timezone FROM zones) AS z ON p.screen_id = z.id
+ORDER BY boot, seq, screen_id, started_at, clock_offset_ms;
