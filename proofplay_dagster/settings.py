@@ -50,6 +50,8 @@ class Settings:
     console_port: int = _setting(8481, _port, "a port from 1 to 65535")
     dagster_host: str = _setting("127.0.0.1")
     dagster_port: int = _setting(3000, _port, "a port from 1 to 65535")
+    drop_folder: Path | None = _setting(None, _folder)
+    drop_types: str | None = _setting(None)
     broker_url: str | None = _setting(None, secret=True)
     clickhouse_url: str | None = _setting(None, secret=True)
     maven_url: str | None = _setting(None, secret=True)
