@@ -1,0 +1,39 @@
+"""Stores the legacy files of the drop folder. The lag sensor then finds their batches waiting."""
+
+import dagster as dg
+
+from proofplay_dagster.defs.resources import ClickHouse
+from proofplay_dagster.settings import Settings
+from proofplay_dagster.sources import drop_folder, logs
+
+
+@dg.op
+def store_dropped_files(context: dg.OpExecutionContext, clickhouse: ClickHouse) -> None:
+    """Takes the files that are ready to raw_uploads, and then moves them."""
+    settings = Settings.load()
+    if settings.drop_folder is None:
+        raise dg.Failure("PROOFPLAY_DROP_FOLDER is not set.")
+    types = logs.pairs(settings.drop_types.split(",") if settings.drop_types else [])
+    with clickhouse.warehouse(context.run.run_id) as warehouse:
+        taken, refused = drop_folder.take(warehouse, settings.drop_folder, types)
+    context.log.info(f"Stored {taken - len(refused):,} files.")
+    if refused:  # A failed run is seen, and alerted on. The files are out of the next one's way.
+        path, why = next(iter(refused.items()))
+        raise dg.Failure(f"Files moved to {drop_folder.REFUSED}/: {len(refused):,}. {path.name}: {why}")
+
+
+@dg.job
+def import_drop_folder() -> None:
+    store_dropped_files()
+
+
+@dg.sensor(job=import_drop_folder, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+def drop_folder_sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    """Starts a run when files are ready. It uses no run key, so after a failed run it asks again."""
+    folder = Settings.load().drop_folder
+    if folder is None:
+        return dg.SkipReason("PROOFPLAY_DROP_FOLDER is not set.")
+    runs = context.instance.get_runs(dg.RunsFilter(job_name=import_drop_folder.name), limit=5)
+    if any(not run.is_finished for run in runs):
+        return dg.SkipReason("Files are being stored.")
+    return dg.RunRequest() if drop_folder.waiting(folder) else dg.SkipReason("No file is ready.")
