@@ -2,7 +2,16 @@
 
 import dagster as dg
 
-from proofplay_dagster.defs import gaps, housekeeping, importing, invoices, lag_sensor, replay, summaries
+from proofplay_dagster.defs import (
+    drop_folder,
+    gaps,
+    housekeeping,
+    importing,
+    invoices,
+    lag_sensor,
+    replay,
+    summaries,
+)
 from proofplay_dagster.defs.resources import Broker, ClickHouse
 
 defs = dg.Definitions(
@@ -18,6 +27,7 @@ defs = dg.Definitions(
     asset_checks=[invoices.equals_lines_at_close],
     jobs=[
         importing.import_job,
+        drop_folder.import_drop_folder,
         summaries.summaries_job,
         gaps.gaps_job,
         invoices.invoices_job,
@@ -25,7 +35,7 @@ defs = dg.Definitions(
         replay.replay_job,
         housekeeping.housekeeping,
     ],
-    sensors=[lag_sensor.lag_sensor, invoices.closed_month_sensor],
+    sensors=[lag_sensor.lag_sensor, drop_folder.drop_folder_sensor, invoices.closed_month_sensor],
     schedules=[summaries.refresh_summaries, gaps.refresh_gaps, housekeeping.hourly_housekeeping],
     resources={"clickhouse": ClickHouse(), "broker": Broker()},
     # The steps follow one another, and a process for each would cost more than most runs take.
