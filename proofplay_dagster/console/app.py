@@ -112,7 +112,8 @@ def _finish(response: Response) -> Response:
     if "view" in g:
         g.view.end()
     if response.status_code < 400 and (g.get("is_busy") or ("view" in g and g.view.is_pending)):
-        response.headers["Refresh"] = "1"
+        # An address with a fragment would only be scrolled to, so name it without.
+        response.headers["Refresh"] = f"1; url={asking.here()}"
     return response
 
 

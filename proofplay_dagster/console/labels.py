@@ -58,6 +58,7 @@ _LABELS = {
     "removed": N_("Removed"),
     "boot": N_("Player started"),
     "clock": N_("Clock set"),
+    "dropped": N_("Player lost lines"),
     "heartbeat": N_("Heartbeat"),
     "shutdown": N_("Player shut down"),
     "monday": N_("Mon"),

@@ -3,7 +3,7 @@
 import io
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from gettext import GNUTranslations, NullTranslations
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,10 @@ def percent(value: float | None) -> str:
 
 
 def day(value: date | None, pattern: str = "date_pattern") -> str:
-    return wording().day(value, pattern) if value else NOTHING
+    return _day(wording(), value, pattern) if value else NOTHING
+
+
+_day = lru_cache(4096)(Wording.day)  # A heat map names the same few days a thousand times.
 
 
 def month(value: Month | str) -> str:
@@ -78,7 +81,7 @@ def month(value: Month | str) -> str:
 
 
 def instant(value: datetime | int | None) -> str:
-    return wording().instant(_local(value)) if value else NOTHING
+    return f"{day(_local(value).date())}, {_local(value):%H:%M}" if value else NOTHING
 
 
 def clock(value: datetime | int) -> str:

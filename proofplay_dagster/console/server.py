@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-import waitress
+from waitress.server import create_server
 
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
 from proofplay_dagster.console.figures import View
@@ -22,7 +22,7 @@ _WARM_SECONDS = 30
 def listen(console: Console) -> Any:
     """Bound, but not yet running. A proxy on this machine may say who asked, and whether over TLS."""
     settings = console.home.settings
-    return waitress.create_server(
+    return create_server(
         create_app(console),
         host=settings.console_host,
         port=settings.console_port,
