@@ -5,9 +5,11 @@ from __future__ import annotations
 import atexit
 import logging
 import os
+import re
 import signal
 import threading
 import zlib
+from base64 import urlsafe_b64encode
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -72,8 +74,13 @@ class Agent:
         check_id("screen_id", screen_id)
         if not screen_id:
             raise AgentError("screen_id is empty.")
+        token = token.strip()
         if not token or not all("!" <= character <= "~" for character in token):
             raise AgentError("The token is empty, or has a space or a character that no token has.")
+        # The server would confirm every upload, and set all its lines aside.
+        named = re.fullmatch(r"pp[0-9]+\.([\w-]+)\.[\w-]+", token)
+        if named and named[1] != urlsafe_b64encode(screen_id.encode()).decode().rstrip("="):
+            raise AgentError(f"This token is another screen's. Get one with `proofplay token {screen_id}`.")
         if not 0.1 <= flush_seconds <= upload_seconds <= 86_400:
             raise AgentError(
                 "Intervals run from 0.1 s to a day, and uploads come no more often than flushes."

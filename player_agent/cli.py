@@ -99,7 +99,7 @@ def _agent(options: argparse.Namespace) -> Agent:
     return Agent(
         options.url,
         options.screen,
-        token.strip(),
+        token,
         options.spool,
         runtime=None if options.runtime == default_runtime(options.spool) else options.runtime,
         ca_file=options.ca_file,

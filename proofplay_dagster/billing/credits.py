@@ -12,11 +12,12 @@ from decimal import Decimal
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes
+from proofplay_dagster.billing import closes, pricing
 from proofplay_dagster.billing.invoices import Credit
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -63,7 +64,11 @@ def credit(
     if not (amount.is_finite() and 0 < amount < MAX_AMOUNT and amount == round(amount, 2)):
         raise ProofplayError(f"A credit is whole cents, above 0 and below {MAX_AMOUNT:,}. {amount} is not.")
     with warehouse.writing(closes.WRITER) as writer:
-        _check_order(writer, order_id)
+        if amount > (worth := _contract_value(_order(writer, order_id))):
+            raise ProofplayError(
+                f"{amount:,} is more than the whole of order {order_id!r} is worth, which is {worth:,}. "
+                "Nothing was entered."
+            )
         return _enter(writer, month, order_id, "credit", reason, author, amount=round(amount, 2))
 
 
@@ -79,7 +84,7 @@ def waive(
     """Forgo the total of the order's invoice for an open month, or its adjustment, whatever they come to."""
     kind = "adjustment_waiver" if adjustment_only else "waiver"
     with warehouse.writing(closes.WRITER) as writer:
-        _check_order(writer, order_id)
+        _order(writer, order_id)
         for entry in standing(entries(writer)):
             if (entry.month, entry.order_id, entry.kind) == (str(month), order_id, kind):
                 raise ProofplayError(f"Entry {entry.number} already waives that for {order_id} in {month}.")
@@ -100,9 +105,15 @@ def standing(every: list[Entry]) -> list[Entry]:
     return [entry for entry in every if not entry.withdraws and entry.number not in withdrawn]
 
 
-def _check_order(warehouse: Warehouse, order_id: str) -> None:
-    if order_id not in terms.orders(warehouse, terms.current_version(warehouse)):
+def _order(warehouse: Warehouse, order_id: str) -> list[Order]:
+    if not (periods := terms.order_periods(warehouse, terms.current_version(warehouse)).get(order_id)):
         raise ProofplayError(f"The catalogue has no order {order_id!r}. Nothing was entered.")
+    return periods
+
+
+def _contract_value(periods: list[Order]) -> Decimal:
+    """The most that an order could ever be billed."""
+    return pricing.rounded(max(map(pricing.unit_price, periods)) * max(own.contracted for own in periods))
 
 
 def _enter(

@@ -64,7 +64,11 @@ class Readiness:
 
 def of(warehouse: Warehouse, draft: Draft) -> Readiness:
     month, version = draft.month, draft.catalog_version
-    rows = _airings(warehouse, month, version)
+    rates = _rates(warehouse, month, version)
+    # The month's airings and their worth by verdict: for each screen, and again for each order.
+    rows = warehouse.rows(
+        SQL["airings"], tables=rates, version=version, first=month.first_day, last=month.last_day
+    )
     by_screen, by_order = (
         [row for row in rows if row["of_screen"]],
         [row for row in rows if not row["of_screen"]],
@@ -75,7 +79,7 @@ def of(warehouse: Warehouse, draft: Draft) -> Readiness:
         *_not_imported(warehouse, per_line),
         *_not_summarized(warehouse, month, per_line),
         *_silent(warehouse, month, version, earned),
-        *_set_aside(warehouse, month, per_line),
+        *_set_aside(warehouse, month, version, rates, per_line),
         *_unbilled(by_screen, by_order),
     ]
     return Readiness(
@@ -83,18 +87,14 @@ def of(warehouse: Warehouse, draft: Draft) -> Readiness:
     )
 
 
-def _airings(warehouse: Warehouse, month: Month, version: int) -> list[dict[str, Any]]:
-    """The month's airings and their worth by verdict: for each screen, and again for each order."""
+def _rates(warehouse: Warehouse, month: Month, version: int) -> dict[str, pa.Table]:
     rates = []
     for order_id, periods in terms.order_periods(warehouse, version).items():
         own = invoices.latest_terms(periods, month)
         play, impression = pricing.units(own, 1, Decimal(0)), pricing.units(own, 0, Decimal(1))
         price = pricing.rounded(pricing.unit_price(own), 9)
         rates.append({"id": order_id, "per_play": play * price, "per_impression": impression * price})
-    tables = {"rates": pa.Table.from_pylist(rates, _RATES)}
-    return warehouse.rows(
-        SQL["airings"], tables=tables, version=version, first=month.first_day, last=month.last_day
-    )
+    return {"rates": pa.Table.from_pylist(rates, _RATES)}
 
 
 def _estimate(lines: Fraction | int | None, per_line: Fraction | None) -> Decimal | None:
@@ -160,10 +160,15 @@ def _silent(
         yield Concern("silent", "", len(stakes), "screens", at_stake, _some(worst))
 
 
-def _set_aside(warehouse: Warehouse, month: Month, per_line: Fraction | None) -> Iterator[Concern]:
+def _set_aside(
+    warehouse: Warehouse, month: Month, version: int, rates: dict[str, pa.Table], per_line: Fraction | None
+) -> Iterator[Concern]:
     start, end = days.start_ms(month.first_day, warehouse.zone), days.end_ms(month.last_day, warehouse.zone)
-    for row in warehouse.rows(SQL["set_aside"], start_ms=start, end_ms=end, named=_NAMED + 1):
-        at_stake = _estimate(row["lines"], per_line)
+    for row in warehouse.rows(
+        SQL["set_aside"], tables=rates, version=version, start_ms=start, end_ms=end, named=_NAMED + 1
+    ):
+        guessed = _estimate(row["unreadable"], per_line) if row["unreadable"] else pricing.NO_MONEY
+        at_stake = None if guessed is None else guessed + pricing.rounded(Fraction(row["worth"]))
         yield Concern("set_aside", row["reason"], row["lines"], "lines", at_stake, _some(row["screens"]))
 
 

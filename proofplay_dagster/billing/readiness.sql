@@ -47,9 +47,28 @@ GROUP BY screen_id;
 
 -- name: set_aside
 -- Any that came since the month began could be of it, unless it tells of a believable later start.
-WITH toInt64OrZero(splitByChar(';', text)[6]) AS sent_ms, toUnixTimestamp64Milli(received_at) AS received_ms
-SELECT CAST(s.reason AS String) AS reason, count() AS lines, topK({named:UInt8})(CAST(screen_id AS String)) AS screens
-FROM open_set_aside_lines AS s
-WHERE received_at >= fromUnixTimestamp64Milli({start_ms:Int64}) AND NOT (sent_ms BETWEEN {end_ms:Int64} AND received_ms)
-GROUP BY s.reason
+-- Copies of a line count once toward the money, and events and house content not at all.
+SELECT
+    reason, sum(copies) AS lines, topK({named:UInt8})(screen_id) AS screens,
+    countIf(NOT is_readable) AS unreadable,
+    sumIf(r.per_play + toDecimal128(r.per_impression * if(a.known, a.audience, 1), 9), is_play) AS worth
+FROM (
+    WITH
+        splitByChar(';', s.text) AS fields,
+        toInt64OrZero(fields[6]) AS sent_ms,
+        toUnixTimestamp64Milli(received_at) AS received_ms,
+        s.source = 'player' AND length(fields) = 9 AS is_readable
+    SELECT
+        CAST(s.reason AS String) AS reason, CAST(s.screen_id AS String) AS screen_id, count() AS copies,
+        is_readable, if(is_readable, fields[3], '') AS order_id, is_readable AND fields[5] = 'play' AS is_play
+    FROM open_set_aside_lines AS s
+    WHERE received_at >= fromUnixTimestamp64Milli({start_ms:Int64}) AND NOT (sent_ms BETWEEN {end_ms:Int64} AND received_ms)
+    GROUP BY reason, screen_id, cityHash64(s.text), is_readable, order_id, is_play
+) AS distinct_lines
+LEFT ANY JOIN (SELECT id AS rated, per_play, per_impression FROM rates) AS r ON order_id = r.rated
+LEFT ANY JOIN (
+    SELECT screen_id AS listed, argMax(audience, first_day) AS audience, true AS known
+    FROM screen_terms(version = {version:UInt32}) GROUP BY screen_id
+) AS a ON screen_id = a.listed
+GROUP BY reason
 ORDER BY lines DESC, reason;

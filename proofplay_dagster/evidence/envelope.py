@@ -53,7 +53,9 @@ def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[by
                     digest.update(lines)
                     yield lines
     except (EOFError, OSError, zlib.error) as error:
-        raise Rejected(f"is cut short, damaged, or not a gzipped evidence file ({error}).") from error
+        raise Rejected(
+            "is cut short, damaged, or not a gzipped evidence file. If it was unpacked, gzip it again."
+        ) from error
     _check(held, digest.hexdigest(), trusted)
 
 

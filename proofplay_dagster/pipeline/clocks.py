@@ -52,7 +52,10 @@ def settle(warehouse: Warehouse, batch: int, parsed: Parsed, first_day: date) ->
     on_hold = lines.append_column("hold", pa.array(held)).filter(held > 0)
     if on_hold.num_rows:
         lines = lines.filter(held == 0)
-    start, received = column(lines, "start_ms"), column(parsed.uploads, "received_ms")[column(lines, "upload")]
+    start, received = (
+        column(lines, "start_ms"),
+        column(parsed.uploads, "received_ms")[column(lines, "upload")],
+    )
     faults = {
         Reason.BEFORE_FIRST_DAY: start < days.start_ms(first_day, warehouse.zone),
         Reason.IN_THE_FUTURE: start > received + MAX_AHEAD_MS,

@@ -62,7 +62,9 @@ def uncounted(warehouse: Warehouse, batch: int, held: pa.Table, parsed: Parsed) 
     dated = held.filter(pc.field("sent_ms") >= 0)
     if not dated.num_rows:
         return held
-    earlier = _earlier_lines(warehouse, batch, dated, parsed, int(column(parsed.uploads, "received_ms").min()))
+    earlier = _earlier_lines(
+        warehouse, batch, dated, parsed, int(column(parsed.uploads, "received_ms").min())
+    )
     places = held.select(["upload", "line_number", "hold", *_IDENTITY])
     return places.join(earlier.select(_IDENTITY), list(_IDENTITY), join_type="left anti")
 

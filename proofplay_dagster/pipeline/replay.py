@@ -44,7 +44,7 @@ def check_retained(warehouse: Warehouse, day: date) -> None:
     if days.start_ms(day, warehouse.zone) < first_kept_ms:
         raise ProofplayError(
             f"The uploads received on {day} are past the {retention.KEPT_DAYS['raw_uploads']} days for which "
-            "raw uploads are kept, so they cannot be replayed. Restore a backup instead."
+            "raw uploads are kept, so they cannot be replayed. Restore a copy of the home instead."
         )
 
 
@@ -73,10 +73,12 @@ def day_of_receipt(warehouse: Warehouse, day: date, watch: Stopwatch) -> Replaye
 def _restore(warehouse: Warehouse, batch: int, expected: int, watch: Stopwatch) -> None:
     uploads = raw.read(warehouse, batch)
     if uploads.num_rows != warehouse.value(SQL["uploads"], batch=batch):
-        raise ProofplayError(f"raw_uploads no longer has all of batch {batch}. Restore a backup instead.")
+        raise ProofplayError(
+            f"raw_uploads no longer has all of batch {batch}. Restore a copy of the home instead."
+        )
     with watch.timing("parse"):
         parsed = parsing.parse(uploads)
-    lines = clocks.settle(warehouse, batch, parsed, _ANY_DAY)
+    lines, _ = clocks.settle(warehouse, batch, parsed, _ANY_DAY)
     lines = lines.filter(~np.isin(arrival(lines), arrival(warehouse.query(SQL["set_aside"], batch=batch))))
     lines, _ = stage.new_lines(warehouse, batch, lines, parsed, watch)
     if lines.num_rows != expected:

@@ -50,7 +50,9 @@ def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) ->
     """Write a batch's rows. They count for nothing until the ledger has it."""
     with watch.timing("check"):
         clocks.store_findings(warehouse, batch, parsed)
-        lines = clocks.settle(warehouse, batch, parsed, warehouse.home.settings.first_day)
+        lines, held = clocks.settle(warehouse, batch, parsed, warehouse.home.settings.first_day)
+        still_held = duplicates.uncounted(warehouse, batch, held, parsed)
+        parsed.rejects.add(still_held, column(still_held, "hold"))
     lines, tally = new_lines(warehouse, batch, lines, parsed, watch)
     with watch.timing("insert"):
         if lines.num_rows:
@@ -61,7 +63,7 @@ def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) ->
     return batches.Counts(
         received=parsed.received,
         accepted=tally[Fate.NEW],
-        duplicates=tally[Fate.DUPLICATE] + tally[Fate.RENUMBERED],
+        duplicates=tally[Fate.DUPLICATE] + tally[Fate.RENUMBERED] + len(held) - len(still_held),
         set_aside=rejects.num_rows,
     )
 

@@ -35,7 +35,13 @@ class Places:
         return {kind: list(names) for kind, names in asdict(self).items()}
 
     def check(self, warehouse: Warehouse, version: int) -> None:
-        """Refuse a venue or city that the catalogue lacks, lest a typo read as "nothing ran there"."""
+        """Refuse a place that nothing is known of, lest a typo read as "nothing ran there"."""
+        if self.screens and (
+            unknown := warehouse.rows(SQL["unknown_screens"], version=version, **self.values())
+        ):
+            raise ProofplayError(
+                f"Screen {unknown[0]['id']!r} is not in the catalogue and has sent no lines."
+            )
         if not (self.venues or self.cities):
             return
         known = warehouse.row(SQL["names"], version=version)

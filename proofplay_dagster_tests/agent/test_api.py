@@ -10,6 +10,9 @@ import pytest
 
 from player_agent import Agent, AgentError
 from player_agent.spool import waiting_lines
+from proofplay_dagster.home import Home
+from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.settings import Settings
 
 # Set this to the oldest Python that the agent supports to run its processes there.
 PYTHON = os.environ.get("PROOFPLAY_TEST_AGENT_PYTHON", sys.executable)
@@ -23,6 +26,14 @@ def open_agent(server, tmp_path):
         return Agent(spool=tmp_path / "spool", **{**arguments, **options})
 
     return open_agent
+
+
+def test_another_screens_token_is_refused_before_anything_is_recorded(open_agent, tmp_path):
+    tokens = Tokens(Home.open(Settings(home=tmp_path / "server"))).issue(["LIFT-1", "LIFT-2"])
+    with pytest.raises(AgentError, match="another screen's"):
+        open_agent(token=tokens["LIFT-2"])
+    with open_agent(token=tokens["LIFT-1"] + "\n") as agent:
+        assert agent.flush()
 
 
 def run_player(server, tmp_path, script):

@@ -131,6 +131,7 @@ def test_credits_and_waivers_lower_what_is_payable_and_never_come_back(finance):
     assert "closed invoice never changes" in enter("withdraw", 1, exit_code=1)
     assert "already waives" in enter("waive", "2026-11", "SODA", exit_code=1)
     assert "no order 'SOAD'" in enter("credit", "2026-10", "SOAD", "1", exit_code=1)
+    assert "more than the whole of order" in enter("credit", "2026-10", "SODA", "999999999", exit_code=1)
     assert "above 0" in enter("credit", "2026-10", "SODA", "0", exit_code=1)
     assert "not an amount" in enter("credit", "2026-10", "SODA", "1.000", exit_code=2)
     assert (

@@ -84,3 +84,12 @@ def test_a_slow_link_or_an_unreadable_header_changes_nothing(network):
         "n": 4,
         "moved": 0,
     }
+
+
+def test_a_player_that_has_since_learnt_the_time_lifts_its_own_hold(network):
+    lines = plays(3)
+    doubted = an_upload(lines, headers={UNVERIFIED_HEADER: "1"})
+    network.receive(doubted, an_upload(lines))  # A copy that says nothing of its clock is held too.
+    network.receive(sent_with_clock(lines, 0))
+    network.receive(doubted)
+    assert network.books() == {"received": 12, "accepted": 3, "duplicates": 3, "set_aside": 6}

@@ -96,3 +96,18 @@ def test_a_preview_that_is_killed_leaves_nothing_that_counts(held):
 )
 def test_a_mistyped_option_is_explained(network, arguments, message):
     assert message in network.run("set-aside", "reprocess", *arguments, exit_code=2).stderr
+
+
+def test_lines_sent_with_a_swapped_token_go_back_to_their_screen(network):
+    network.run("catalog", "load", EXAMPLE / "catalog")
+    upload = an_upload([*plays(3), *plays(1, screen="QUIET-1", order="")], "MALL-1")
+    network.receive(upload, upload)
+    (concern,) = [
+        row for row in network.json("invoice", "readiness", "2026-10") if row["kind"] == "set_aside"
+    ]
+    assert (concern["count"], concern["at_stake"]) == (8, "1.05")
+
+    choice = ("--reason", "wrong_screen", "--screen", "MALL-1")
+    network.run("set-aside", "reprocess", *choice, "--belongs-to", "LIFT-1", "--apply")
+    assert network.plays_by_reason() == {"billable": 3}
+    assert network.books() == {"received": 8, "accepted": 3, "duplicates": 3, "set_aside": 2}

@@ -132,3 +132,10 @@ def test_a_refresh_in_the_middle_of_a_proof_does_not_tear_it(network, monkeypatc
 
     monkeypatch.setattr(airings, "count", count_then_refresh)
     assert columns(network.json("report", "proof", "SODA"), "billable", "amount") == [(5, "5.00")]
+
+
+def test_a_mistyped_screen_is_refused_and_one_that_only_sent_lines_is_not(network):
+    network.receive(an_upload(plays(2)))
+    assert network.json("report", "proof", "SODA", "--screen", "LIFT-1")[0]["plays"] == 2
+    refusal = network.run("report", "proof", "SODA", "--screen", "lift-1", exit_code=1)
+    assert "'lift-1' is not in the catalogue and has sent no lines" in refusal.stderr

@@ -195,7 +195,8 @@ def waive(month: Month, order: str, adjustment: bool, reason: str, output_format
 
     with _warehouse() as warehouse:
         entry = credits.waive(warehouse, month, order, reason, adjustment_only=adjustment)
-    print_object(asdict(entry), output_format)
+    print_object({**asdict(entry), "amount": None}, output_format)
+    say(f"Its amount is whatever the close finds. `proofplay invoice preview {month}` shows it so far.")
 
 
 @command.command()
@@ -241,8 +242,12 @@ def _print_invoices(
         say(f"No order has an invoice for {month}.")
         return
     for invoice in invoices if output_format == "table" else ():
-        if ";" in invoice.rates:
-            say(f"{invoice.order_id!r} has more than one price: {invoice.rates}.")
+        if invoice.rates and (";" in invoice.rates or not invoice.rates.endswith(f" {invoice.unit_price:f}")):
+            say(f"{invoice.order_id!r} changed its price in this month. It bills {invoice.rates}.")
+        if invoice.credits > max(invoice.total, 0):
+            say(
+                f"{invoice.order_id!r} has more credits than its total, so {-invoice.payable:,} is owed to it."
+            )
         if invoice.makes_good:
             say(f"{invoice.order_id!r} makes good {invoice.makes_good!r}.")
     for make_good in listing.on_invoices(warehouse, month, {invoice.order_id for invoice in invoices}):

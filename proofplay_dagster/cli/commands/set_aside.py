@@ -76,18 +76,20 @@ def show(output_format: str, limit: int, **choice: Any) -> None:
 @command.command()
 @_choice_options
 @click.option("--offset", callback=_offset_ms, help="Add this to their times: 83d, -3h, or 0 to trust them.")
+@click.option("--belongs-to", "owner", metavar="SCREEN", help="Their screen, which used another's token.")
 @click.option("--apply", is_flag=True, help="Do it. Without this, only the effect is shown.")
-def reprocess(output_format: str, offset: int | None, apply: bool, **choice: Any) -> None:
+def reprocess(output_format: str, offset: int | None, owner: str | None, apply: bool, **choice: Any) -> None:
     """Take them through the import again, after a fix.
 
-    The fix is a clock offset, or an earlier PROOFPLAY_FIRST_DAY. The effect on money is shown first.
+    The fix is a clock offset, the right screen, or an earlier PROOFPLAY_FIRST_DAY. The effect on money
+    is shown first.
     """
     from proofplay_dagster.defs import runs
     from proofplay_dagster.recovery import reprocessing, set_aside
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        planned = reprocessing.plan(warehouse, set_aside.Choice(**choice), offset, getpass.getuser())
+        planned = reprocessing.plan(warehouse, set_aside.Choice(**choice), offset, getpass.getuser(), owner)
         runs.refresh(warehouse, say)
         preview = reprocessing.preview(warehouse, planned)
         counts, effects = preview.counts, [asdict(effect) for effect in preview.effects]
