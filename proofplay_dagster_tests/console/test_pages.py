@@ -1,0 +1,109 @@
+import re
+import threading
+from html import unescape
+from pathlib import Path
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+from babel.messages.extract import extract_from_dir
+from babel.messages.pofile import read_po
+
+from proofplay_dagster import console as package
+from proofplay_dagster.console import state
+from proofplay_dagster.reports import sellers
+from proofplay_dagster_tests.console.conftest import running
+from proofplay_dagster_tests.network import an_upload, plays
+
+PERIOD = "from=2026-10-01&to=2026-10-31"
+
+
+def crawl(client, *starts):
+    """Follow the links, once for each page and set of parameters. Returns the endpoints that answered."""
+    waiting, seen, endpoints = list(starts), set(), set()
+    while waiting:
+        url = urlsplit(waiting.pop(0))
+        endpoint, _ = client.app.url_map.bind("localhost").match(url.path)
+        shape = (
+            endpoint,
+            frozenset((name, name in ("by", "days") and value) for name, value in parse_qsl(url.query)),
+        )
+        if shape not in seen and not re.search("language=|^/static", url.geturl()):
+            seen.add(shape)
+            answer = client.get(url.geturl(), headers={"Accept-Language": "pt-BR"})
+            assert answer.status_code == 200, (url.geturl(), answer.text)
+            endpoints.add(endpoint)
+            if answer.mimetype == "text/html":
+                assert "<img src=x" not in answer.text
+                links = map(unescape, re.findall(r'href="([/?][^"#]*)', answer.text))
+                waiting += [
+                    urljoin(url.path, link) for link in links if url.geturl() in starts or link[0] == "/"
+                ]
+    return endpoints
+
+
+def test_every_page_opens_in_portuguese(console, client_of):
+    client = client_of(console, "editor")
+    starts = (f"/occupancy?{PERIOD}", f"/sellers?{PERIOD}", "/gaps?to=2026-10-06&days=31", "/order?id=SODA")
+    opened = crawl(client, "/months/2026-10", *starts, "/order/day?id=SODA&day=2026-10-06", "/order?id=NEW")
+    assert opened >= {"months.close", "months.invoice", "orders.plays", "gaps.line", "morning.silent"}
+    for path, status in {
+        "/gaps?to=9999-12-31": 400,
+        "/order?id=NONE": 404,
+        "/months/x": 400,
+        "/line?at=-1": 400,
+    }.items():
+        assert client.get(path).status_code == status
+
+
+def test_empty_network_says_what_to_do_next(network, client_of):
+    with running(network.home) as console:
+        client = client_of(console, "editor")
+        assert len(crawl(client, "/", "/screen?id=X", "/order/plays?id=X", "/line?screen=X")) > 10
+        assert "proofplay token" in client.get("/").text
+        assert "Load them in the catalogue" in client.get("/gaps").text
+
+
+def test_kept_figures_follow_lines_terms_and_credits(console, october, client_of, tmp_path):
+    client = client_of(console, "viewer")
+
+    def payable():
+        return re.search(r'<dd class="sum">(.*?)<', client.get("/months/2026-10/invoice?order=SODA").text)[1]
+
+    assert payable() == "1.75"
+    october.receive(an_upload(plays(1, "2026-10-20 09:00", boot=9)))
+    assert payable() == "2.10"
+    orders = tmp_path / "catalog" / "orders.csv"
+    orders.write_text(orders.read_text().replace("0.35", "1.00"))
+    october.run("catalog", "load", orders, "--effective", "2026-10-01")
+    assert payable() == "6.00"
+    october.run("invoice", "credit", "2026-10", "SODA", "0.50", "--reason", "Goodwill")
+    assert payable() == "5.50"
+
+
+def test_slow_figure_is_a_waiting_page_and_is_worked_out_once(console, client_of, monkeypatch):
+    client, go, calls, real = client_of(console, "viewer"), threading.Event(), [], sellers.report
+
+    def slow(*arguments):
+        calls.append(go.wait(60))
+        return real(*arguments)
+
+    monkeypatch.setattr(sellers, "report", slow)
+    with monkeypatch.context() as impatient:
+        impatient.setattr(state, "PATIENCE_SECONDS", 0)
+        waiting = client.get(f"/sellers?{PERIOD}")
+    go.set()
+    assert (waiting.status_code, waiting.headers["Refresh"]) == (202, f"1; url=?{PERIOD}")
+    assert "46.72" in client.get(f"/sellers?{PERIOD}").text
+    assert len(calls) == 1
+
+
+def test_every_message_has_its_portuguese_with_the_same_values():
+    folder = Path(package.__file__).parent
+    methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
+    used = {found[2] for found in extract_from_dir(folder, methods, {"**.html": {"silent": "false"}})}
+    with (folder / "pt.po").open("rb") as file:
+        translated = {
+            message.id: message.string for message in read_po(file) if message.id and message.string
+        }
+    assert used == translated.keys()
+    for english, portuguese in translated.items():
+        assert sorted(re.findall(r"%\S*?s", english)) == sorted(re.findall(r"%\S*?s", portuguese))
