@@ -1,5 +1,6 @@
 """Finding log files, opening them, and naming what kind they are."""
 
+import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
@@ -23,14 +24,18 @@ _KINDS = {
 
 def find(paths: Iterable[Path]) -> list[Path]:
     """The files, and those in the folders at any depth but for hidden ones, each once."""
-    found: list[Path] = []
-    for path in paths:
-        if path.is_dir():
-            entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith(".")]
-            found += find(entry for entry in entries if not (entry.is_symlink() and entry.is_dir()))
-        else:
-            found.append(path)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(each for path in paths for each in (_below(path) if path.is_dir() else [path])))
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise ProofplayError(f"{folder} cannot be read: {error.strerror}.") from None
+    for entry in entries:
+        if not entry.name.startswith("."):
+            is_folder = entry.is_dir(follow_symlinks=False)
+            yield from _below(folder / entry.name) if is_folder else [folder / entry.name]
 
 
 def blocks(path: Path, advance: Callable[[int], None]) -> Iterator[bytes]:

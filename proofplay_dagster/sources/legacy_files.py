@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,22 +35,33 @@ class _Part:
 def read(paths: Iterable[Path], refuse: Refuse, advance: Callable[[int], None]) -> Iterator[list[ScreenRows]]:
     """A list for each file, or for each part of a large one."""
     refused: set[Path] = set()
-    for parts in _gathered(paths, refuse, refused, advance):
-        for part, found in zip(parts, _split(parts), strict=True):
-            if not part.rows_before and found and not any(each.screen_id for each in found):
-                text = part.text.replace(b"\0", b"").strip()
-                if not re.fullmatch(_TORN_ROW, text):
-                    seems = files.kind(text)
-                    but = f", but {seems}" if seems and "legacy" not in seems else ""
-                    refused.add(part.path)
-                    refuse(
-                        part.path,
-                        f"it is not a legacy log{but}: "
-                        "no row reads boot;seq;order;content;type;start;end;device, with times such as "
-                        "2026-10-05 08:03:10.",
-                    )
-            if part.path not in refused:
-                yield found
+    for part, found in _split_ahead(_gathered(paths, refuse, refused, advance)):
+        if not part.rows_before and found and not any(each.screen_id for each in found):
+            text = part.text.replace(b"\0", b"").strip()
+            if not re.fullmatch(_TORN_ROW, text):
+                seems = files.kind(text)
+                but = f", but {seems}" if seems and "legacy" not in seems else ""
+                refused.add(part.path)
+                refuse(
+                    part.path,
+                    f"it is not a legacy log{but}: "
+                    "no row reads boot;seq;order;content;type;start;end;device, with times such as "
+                    "2026-10-05 08:03:10.",
+                )
+        if part.path not in refused:
+            yield found
+
+
+def _split_ahead(gathered: Iterator[list[_Part]]) -> Iterator[tuple[_Part, list[ScreenRows]]]:
+    """One core splits the next parts while the other reads the disk and stores the last ones."""
+    with ThreadPoolExecutor(1) as splitter:
+        upcoming: list[Future[list[tuple[_Part, list[ScreenRows]]]]] = []
+        for parts in gathered:
+            upcoming.append(splitter.submit(_split, parts))
+            if len(upcoming) > 1:
+                yield from upcoming.pop(0).result()
+        for last in upcoming:
+            yield from last.result()
 
 
 def _gathered(
@@ -87,7 +99,7 @@ def _parts(path: Path, refuse: Refuse, advance: Callable[[int], None]) -> Iterat
         yield _Part(path, bytes(text), before, rows)
 
 
-def _split(parts: list[_Part]) -> list[list[ScreenRows]]:
+def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
     texts = [part.text if part.text.endswith(b"\n") else part.text + b"\n" for part in parts]
     rows = Piece(list(range(len(parts))), texts, [part.rows_before for part in parts]).lines()
     rows, screens = _with_screens(rows.rename_columns({"upload": "part"}))
@@ -109,7 +121,7 @@ def _split(parts: list[_Part]) -> list[list[ScreenRows]]:
     ):
         found[part].append(ScreenRows(parts[part].path, screens[screen], *rest))
     return [
-        each if part.text.endswith(b"\n") else _without_torn_id(part, each)
+        (part, each if part.text.endswith(b"\n") else _without_torn_id(part, each))
         for part, each in zip(parts, found, strict=True)
     ]
 
