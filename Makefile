@@ -7,6 +7,7 @@ demo: .venv/installed
 	$(BIN)/proofplay demo $(ARGS)
 
 test: .venv/installed
+	.ci/system-packages
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed

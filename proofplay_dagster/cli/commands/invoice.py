@@ -245,9 +245,7 @@ def _print_invoices(
         if invoice.rates and (";" in invoice.rates or not invoice.rates.endswith(f" {invoice.unit_price:f}")):
             say(f"{invoice.order_id!r} changed its price in this month. It bills {invoice.rates}.")
         if invoice.credits > max(invoice.total, 0):
-            say(
-                f"{invoice.order_id!r} has more credits than its total, so {-invoice.payable:,} is owed to it."
-            )
+            say(f"{invoice.order_id!r} has credits above its total, so it is owed {-invoice.payable:,}.")
         if invoice.makes_good:
             say(f"{invoice.order_id!r} makes good {invoice.makes_good!r}.")
     for make_good in listing.on_invoices(warehouse, month, {invoice.order_id for invoice in invoices}):
