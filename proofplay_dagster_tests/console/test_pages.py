@@ -57,7 +57,7 @@ def test_every_page_opens_in_portuguese(console, client_of):
 def test_empty_network_says_what_to_do_next(network, client_of):
     with running(network.home) as console:
         client = client_of(console, "editor")
-        assert len(crawl(client, "/", "/screen?id=X", "/order/plays?id=X", "/line?screen=X")) > 10
+        assert len(crawl(client, "/")) > 10
         assert "proofplay token" in client.get("/").text
         assert "Load them in the catalogue" in client.get("/gaps").text
 

@@ -19,7 +19,6 @@ from proofplay_dagster import amendments
 from proofplay_dagster.billing import closes
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import history, terms
-from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.console import asking
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console, view
@@ -90,13 +89,12 @@ def preview(upload: str) -> ResponseReturnValue:
         return redirect(url_for(".versions"), 303)
     g.is_busy = bool(outcome and outcome.is_running)
     refusal = outcome.refusal if outcome else None
-    problems = refusal.problems if isinstance(refusal, Refused) else [refusal] if refusal else []
     return render_template(
         "catalog_preview.html",
         upload=upload,
         names=[path.name for path in _files(folder)],
         preview=result if isinstance(result, Preview) else None,
-        problems=[_without_folders(str(problem), folder) for problem in problems],
+        problems=_without_folders(str(refusal or ""), folder).splitlines(),
         most=SHOWN_CHANGES,
     )
 
