@@ -10,7 +10,7 @@ Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
 
 
 def store(warehouse: Warehouse, uploads: Uploads, source: str) -> list[int]:
-    """Store uploads in batches of the usual size. Returns the batches' numbers."""
+    """Store uploads in batches. Returns the batches' numbers."""
     return [
         raw.store(warehouse, [each for _, each in batch], [origin for origin, _ in batch], source)
         for batch in in_batches(uploads)
@@ -18,12 +18,13 @@ def store(warehouse: Warehouse, uploads: Uploads, source: str) -> list[int]:
 
 
 def in_batches(uploads: Uploads) -> Iterator[list[tuple[str, Upload]]]:
+    """Half as large as the broker's, because the process that stages them has just read the files too."""
     waiting = []
     lines = size = 0
     for origin, upload in uploads:
         waiting.append((origin, upload))
         lines, size = lines + upload.newlines, size + upload.inflated_bytes
-        if lines >= raw.MAX_BATCH_LINES or size >= raw.MAX_BATCH_BYTES:
+        if lines >= raw.MAX_BATCH_LINES // 2 or size >= raw.MAX_BATCH_BYTES // 2:
             yield waiting
             waiting, lines, size = [], 0, 0
     if waiting:
