@@ -20,7 +20,7 @@ def crawl(client, *starts):
     """Follow the links, once for each page and set of parameters. Returns the endpoints that answered."""
     waiting, seen, endpoints = list(starts), set(), set()
     while waiting:
-        url = urlsplit(waiting.pop(0))
+        url = urlsplit(waiting.pop(0))._replace(fragment="")
         endpoint, _ = client.app.url_map.bind("localhost").match(url.path)
         shape = (
             endpoint,
@@ -33,7 +33,7 @@ def crawl(client, *starts):
             endpoints.add(endpoint)
             if answer.mimetype == "text/html":
                 assert "<img src=x" not in answer.text
-                links = map(unescape, re.findall(r'href="([/?][^"#]*)', answer.text))
+                links = map(unescape, re.findall(r'href="([/?][^"]*)', answer.text))
                 waiting += [
                     urljoin(url.path, link) for link in links if url.geturl() in starts or link[0] == "/"
                 ]
@@ -57,7 +57,7 @@ def test_every_page_opens_in_portuguese(console, client_of):
 def test_empty_network_says_what_to_do_next(network, client_of):
     with running(network.home) as console:
         client = client_of(console, "editor")
-        assert len(crawl(client, "/")) > 10
+        assert crawl(client, "/") >= {"months.one", "orders.every", "sales.occupied", "sales.sold"}
         assert "proofplay token" in client.get("/").text
         assert "Load them in the catalogue" in client.get("/gaps").text
 
