@@ -39,6 +39,8 @@ _LABELS = {
     "before_first_day": N_("Before the first day"),
     "in_the_future": N_("In the future"),
     "conflict": N_("Conflicts with an earlier line"),
+    "ambiguous_time": N_("Ambiguous local time"),
+    "not_one_play": N_("A total, not one play"),
     "not_imported": N_("Not imported yet"),
     "not_summarized": N_("Not summarized yet"),
     "set_aside": N_("Set aside"),

@@ -44,13 +44,17 @@ class Preview:
     effects: list[Effect]
 
 
-def plan(warehouse: Warehouse, choice: Choice, offset_ms: int | None, author: str, owner: str | None = None) -> Plan:
+def plan(
+    warehouse: Warehouse, choice: Choice, offset_ms: int | None, author: str, owner: str | None = None
+) -> Plan:
     """`offset_ms` is to be added to the lines' times. Zero vouches for them as they are.
 
     `owner` is the screen whose lines they are, where its player was given another screen's token.
     """
     if owner is not None and (choice.reason != "wrong_screen" or choice.screen_id is None):
-        raise ProofplayError("--belongs-to needs --reason wrong_screen, and --screen to name the token's screen.")
+        raise ProofplayError(
+            "--belongs-to needs --reason wrong_screen, and --screen to name the token's screen."
+        )
     if offset_ms is not None and choice.screen_id is None:
         raise ProofplayError("A clock offset is one screen's: name it with --screen.")
     sql, values = choice.query(warehouse, SQL["lines"])

@@ -148,7 +148,7 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
                 return {**onward, "billed_as": "settled"}
             return {
                 **onward,
-                "invoice": max(numbers, default=None),
+                "invoice": next(iter(numbers), None),
                 "invoice_month": str(close.month),
                 "billed_as": billed_as,
             }

@@ -9,7 +9,6 @@ from typing import Any
 
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     TopicPartition,
@@ -94,23 +93,21 @@ class KafkaReader:
         return Delivery(taken, holes, Position(contents.topic_id, next_offsets))
 
     def confirmed(self) -> Position:
-        request = [ConsumerGroupTopicPartitions(GROUP)]
+        places = [TopicPartition(self._address.topic, each) for each in self._topic.contents().offsets]
         try:
-            found = self._topic.admin.list_consumer_group_offsets(request, request_timeout=3)[GROUP].result()
+            found = self._consumer.committed(places, timeout=3)
         except KafkaException as error:
             log.info("Kafka did not tell the importer's offsets: %s", error.args[0].str())
             return Position()
-        places = (place for place in found.topic_partitions if place.topic == self._address.topic)
-        return Position(next_offsets={place.partition: place.offset for place in places})
+        return Position(next_offsets={place.partition: place.offset for place in found if place.offset >= 0})
 
     def confirm(self, position: Position) -> None:
         """Only so that Kafka's own tools show the lag, so a failure costs nothing and is not raised."""
         offsets = [TopicPartition(self._address.topic, *place) for place in position.next_offsets.items()]
         if not offsets:
             return
-        request = [ConsumerGroupTopicPartitions(GROUP, offsets)]
         try:
-            self._topic.admin.alter_consumer_group_offsets(request, request_timeout=3)[GROUP].result()
+            self._consumer.commit(offsets=offsets, asynchronous=False)
         except KafkaException as error:
             log.info("Kafka did not record the importer's offsets: %s", error.args[0].str())
 

@@ -244,7 +244,7 @@ def _print_invoices(
     for invoice in invoices if output_format == "table" else ():
         if invoice.rates and (";" in invoice.rates or not invoice.rates.endswith(f" {invoice.unit_price:f}")):
             say(f"{invoice.order_id!r} changed its price in this month. It bills {invoice.rates}.")
-        if invoice.credits > max(invoice.total, 0):
+        if invoice.credits and invoice.payable < 0:
             say(f"{invoice.order_id!r} has credits above its total, so it is owed {-invoice.payable:,}.")
         if invoice.makes_good:
             say(f"{invoice.order_id!r} makes good {invoice.makes_good!r}.")

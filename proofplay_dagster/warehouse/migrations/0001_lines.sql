@@ -67,6 +67,7 @@ CREATE TABLE IF NOT EXISTS set_aside_lines (
     reason      LowCardinality(String) COMMENT 'Why it was not accepted',
     boot        Nullable(UInt64) COMMENT 'Set if it has nine fields, the right screen and readable numbers',
     seq         Nullable(UInt64) COMMENT 'Likewise',
+    reading     LowCardinality(String) COMMENT 'For a row of a file, the zone and options of its import',
     text        String COMMENT 'The bytes as sent' CODEC(ZSTD(1))
 ) ENGINE = MergeTree
 PARTITION BY toYYYYMM(received_at)
