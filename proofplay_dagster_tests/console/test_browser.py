@@ -106,7 +106,7 @@ def test_close_takes_in_what_waits_and_records_its_author(visit, october):
 
     click(page, "Português", within=".top")
     click(page, "BANK")
-    expect(page.locator("#statement")).to_contain_text(re.compile(r"Outubro de 2026.*A pagar\s*16,40", re.S))
+    expect(page.locator("#statement")).to_contain_text(re.compile(r"Outubro/2026.*A pagar\s*16,40", re.S))
 
 
 def test_advertisers_link_shows_one_order_until_it_is_revoked(visit, october):
