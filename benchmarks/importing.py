@@ -80,19 +80,15 @@ def run_proofplay():
         runs.sync(warehouse)
         seconds = time.perf_counter() - started
         with runs.runner(warehouse) as jobs:
-            for event in jobs.instance.get_latest_materialization_events(
-                [
-                    runs.dg.AssetKey(name)
-                    for name in ("raw_uploads", "staged_lines", "plays", "daily_delivery")
-                ]
-            ).values():
-                done = event.asset_materialization
+            assets = ("raw_uploads", "staged_lines", "plays", "daily_delivery")
+            for asset in assets:
+                event = jobs.instance.get_latest_materialization_event(runs.dg.AssetKey(asset))
                 times = [
-                    f"{name} {value.value}" for name, value in done.metadata.items() if name[:7] == "seconds"
+                    f"{name.removeprefix('seconds_')} {value.value}"
+                    for name, value in event.asset_materialization.metadata.items()
+                    if name.startswith("seconds")
                 ]
-                say(
-                    f"  {done.asset_key.to_user_string()}, last run: {', '.join(times).replace('seconds_', '')}"
-                )
+                say(f"  {asset}, last run: {', '.join(times)}")
         rows = warehouse.rows(
             "SELECT order_id, sum(plays) AS n FROM order_windows WHERE reason IN ('billable', 'house') GROUP BY 1"
         )

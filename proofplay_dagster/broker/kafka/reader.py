@@ -93,6 +93,7 @@ class KafkaReader:
         return Delivery(taken, holes, Position(contents.topic_id, next_offsets))
 
     def confirmed(self) -> Position:
+        # Not through the admin client, which has no group and crashes when told of another coordinator.
         places = [TopicPartition(self._address.topic, each) for each in self._topic.contents().offsets]
         try:
             found = self._consumer.committed(places, timeout=3)
