@@ -24,6 +24,7 @@ import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closing
+from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.console import server
 from proofplay_dagster.console.figures import Figures
@@ -31,6 +32,7 @@ from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services
+from proofplay_dagster.pipeline import marks
 from proofplay_dagster.reports import lines
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.sql import statements
@@ -42,19 +44,20 @@ DAY = month.MONTH.first_day + timedelta(days=5)
 
 
 def map_gaps(warehouse, fleet, until_hour):
-    origin = days.start_ms(month.MONTH.first_day, warehouse.zone) // days.HOUR_MS
-    values = {
-        "batch": 1,
-        "origin": origin,
-        "dead_from": until_hour - 48,
-        "lines": 1,
-        "duration_ms": days.HOUR_MS,
-    }
+    """A batch a day, since the map takes in a whole batch at once."""
+    its_days = days.between(month.MONTH.first_day, month.MONTH.last_day)
+    origin = days.start_ms(its_days[0], warehouse.zone) // days.HOUR_MS
+    values = {"origin": origin, "dead_from": until_hour - 48, "lines": 1, "duration_ms": days.HOUR_MS}
     screens = {"screens": pa.table({"id": fleet.screens})}
-    for start in range(origin, until_hour, 24):
+    for batch, day in enumerate(its_days, start=2):
+        start = days.start_ms(day, warehouse.zone) // days.HOUR_MS
+        hours = {"start": start, "end": min(start + 24, until_hour)}
         for table in ("plays", "line_spans"):
             sql = gaps.SQL[table].replace("$cells", gaps.SQL["cells"])
-            warehouse.execute(sql, tables=screens, start=start, end=min(start + 24, until_hour), **values)
+            warehouse.execute(sql, tables=screens, batch=batch, **hours, **values)
+        month.record_batch(warehouse, batch, [day])
+    version = terms.current_version(warehouse)  # The generated summaries stand for these batches too.
+    warehouse.insert("summaries", marks.rows([marks.Mark(day, 0, batch, version) for day in its_days]))
     mapping.refresh(warehouse, gaps.EMPTY_BROKER)
 
 
