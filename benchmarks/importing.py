@@ -90,7 +90,8 @@ def run_proofplay():
                 ]
                 say(f"  {asset}, last run: {', '.join(times)}")
         rows = warehouse.rows(
-            "SELECT order_id, sum(plays) AS n FROM order_windows WHERE reason IN ('billable', 'house') GROUP BY 1"
+            "SELECT order_id, sum(plays) AS n FROM order_windows "
+            "WHERE reason IN ('billable', 'house') GROUP BY 1"
         )
     return seconds, {row["order_id"]: row["n"] for row in rows}, peak_megabytes()
 

@@ -1,5 +1,6 @@
 """Importers that meet with an accident at a chosen write. Each is a process that runs the real steps."""
 
+import faulthandler
 import multiprocessing
 import os
 import re
@@ -68,6 +69,7 @@ def _step_of(statement):
 
 
 def _import(settings, accident, step, delay_seconds, tell):
+    faulthandler.dump_traceback_later(120)  # Shows where one is stuck.
     if accident == ANSWER_LOST:
         relay = Relay(settings.clickhouse_url)
         relay.on_loss = lambda: tell.send(True)

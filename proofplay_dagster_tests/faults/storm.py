@@ -80,6 +80,7 @@ def storm(plan, folder, tell=lambda _: None):
                 first_day=days.instant(days.now_ms(), Settings.timezone).date() - timedelta(days=60),
                 ingest_port=ports.free_port(),
                 dagster_port=ports.free_port(),
+                console_port=ports.free_port(),
             )
         )
         stack.callback(eventually, lambda: not processes_of(home))

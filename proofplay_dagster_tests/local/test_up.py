@@ -16,7 +16,7 @@ from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.broker.interface import Position
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.tokens import Tokens
-from proofplay_dagster.local import ports, services
+from proofplay_dagster.local import ports, services, stack
 from proofplay_dagster_tests.local.waiting import eventually, part, processes_of, running_again
 
 LOCATIONS = """{ workspaceOrError { ... on Workspace { locationEntries {
@@ -26,7 +26,7 @@ LOCATIONS = """{ workspaceOrError { ... on Workspace { locationEntries {
 @pytest.fixture
 def home(tmp_path, services_home):
     settings = replace(services_home.settings, home=tmp_path / "São Paulo, 1", clickhouse_url=None)
-    return Home.open(replace(settings, ingest_port=ports.free_port(), dagster_port=ports.free_port()))
+    return Home.open(replace(settings, **{f"{role}_port": ports.free_port() for role in stack.ROLES}))
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -93,9 +94,8 @@ class Topic:
             while True:
                 try:
                     return self._describe_or_create()
-                except (
-                    KafkaException
-                ):  # A new topic or a restarted broker needs a moment to find its leaders.
+                except KafkaException:
+                    # A new topic or a restarted broker needs a moment to find its leaders.
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.05)
@@ -119,7 +119,7 @@ class Topic:
         name = self._address.topic
         try:
             answers = self.admin.describe_topics(TopicCollection([name]), request_timeout=self._timeout)
-            described = answers[name].result()
+            described = self._answer(answers[name])
         except KafkaException as error:
             if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 self._create()
@@ -133,13 +133,20 @@ class Topic:
             all(len(each.isr) >= _needed_in_sync(len(each.replicas)) for each in described.partitions),
         )
 
+    def _answer(self, request: Future[Any]) -> Any:
+        """With a limit of our own, so that no request that the client forgets can hold a lock for ever."""
+        try:
+            return request.result(self._timeout + 2)
+        except TimeoutError:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+
     def _offsets(self, partitions: list[int], which: OffsetSpec) -> dict[int, int]:
         asked = {TopicPartition(self._address.topic, partition): which for partition in partitions}
         answers = self.admin.list_offsets(asked, request_timeout=self._timeout)
-        return {place.partition: answer.result().offset for place, answer in answers.items()}
+        return {place.partition: self._answer(answer).offset for place, answer in answers.items()}
 
     def _create(self) -> None:
-        replicas = min(3, len(self.admin.describe_cluster(request_timeout=self._timeout).result().nodes))
+        replicas = min(3, len(self._answer(self.admin.describe_cluster(request_timeout=self._timeout)).nodes))
         settings = {
             "cleanup.policy": "delete",
             "retention.ms": RETENTION_MS,
@@ -154,4 +161,4 @@ class Topic:
         config = {name: str(value) for name, value in settings.items()}
         topic = NewTopic(self._address.topic, PARTITIONS, replicas, config=config)
         # If another process has just made it, this fails, and the next look finds it.
-        self.admin.create_topics([topic], request_timeout=self._timeout)[self._address.topic].result()
+        self._answer(self.admin.create_topics([topic], request_timeout=self._timeout)[self._address.topic])
