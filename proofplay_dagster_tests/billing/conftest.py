@@ -30,11 +30,14 @@ class Finance(Network):
         self.catalog(screens="screen_id\nLIFT-1\n", orders=ORDERS + order)
 
     def load(self, lines, source="player"):
-        """As far as `plays`."""
+        """As far as `plays`. Another source is only a label here, so that lines keep their milliseconds."""
         screens = dict.fromkeys(line.screen for line in lines)
         uploads = [an_upload([line for line in lines if line.screen == screen]) for screen in screens]
-        raw.store(self.warehouse, uploads, ["test"] * len(uploads), source)
+        batch = raw.store(self.warehouse, uploads, ["test"] * len(uploads), raw.PLAYER)
         self.stage_and_load()
+        if source != raw.PLAYER:
+            label = "ALTER TABLE plays UPDATE source = {source:String} WHERE batch = {batch:UInt32}"
+            self.warehouse.execute(label, source=source, batch=batch, settings={"mutations_sync": 2})
 
     def air(self, lines):
         self.load(lines)
