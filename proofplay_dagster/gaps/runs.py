@@ -15,6 +15,7 @@ from string import Template
 from proofplay_dagster import days
 from proofplay_dagster.gaps import entries
 from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, Entry
+from proofplay_dagster.pipeline.raw import PLAYER
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -22,7 +23,7 @@ SQL = statements(__file__)
 
 IDLE_MS = 600_000  # A shorter pause between airings is no gap.
 
-_TRUE_SEQ_SOURCES = ["player", "spool"]  # Other systems' logs get their seq from the import.
+_TRUE_SEQ_SOURCES = [PLAYER]  # A card's lines too. Other systems' logs get their seq from the import.
 _FIRST_SEQ = attrgetter("first_seq")
 
 

@@ -32,13 +32,13 @@ class Operations(Network):
             (folder / f"{name}.csv").write_text(text, encoding="utf-8")
         amendments.load(self.warehouse, [folder], effective)
 
-    def send(self, *uploads, source="player"):
+    def send(self, *uploads):
         """Lists of lines, or uploads, as one batch. They arrive a millisecond apart."""
         uploads = [
             an_upload(own, received=days.now_ms() + n - len(uploads)) if isinstance(own, list) else own
             for n, own in enumerate(uploads)
         ]
-        raw.store(self.warehouse, uploads, ["test"] * len(uploads), source)
+        raw.store(self.warehouse, uploads, ["test"] * len(uploads), raw.PLAYER)
         self.stage_and_load()
         if self._has_orders:  # Only the estimates read the summaries.
             self.carry_on()

@@ -166,13 +166,12 @@ def test_a_duplicate_under_a_new_seq_leaves_no_hole(ops):
     assert (ops.books()["duplicates"], ops.gaps()) == (1, [])
 
 
-def test_other_systems_logs_cover_time_but_their_seq_mean_nothing_and_a_cards_do(ops):
+def test_other_systems_logs_cover_time_but_their_seq_mean_nothing(ops, tmp_path):
     ops.catalog(screens=OFFICE)
-    hours = plays(4, "2026-10-05 08:00", duration=3_600_000)
-    ops.send([hours[0].but(seq=70), hours[1].but(seq=95), hours[3].but(seq=5, boot=9)], source="xibo")
+    rows = [
+        f"{boot};{seq};SODA;soda-a;1;2026-10-05 {hour:02}:00:00;2026-10-05 {hour + 1:02}:00:00;LIFT-1\n"
+        for boot, seq, hour in ((1, 70, 8), (1, 95, 9), (9, 5, 11))
+    ]
+    (tmp_path / "old.log").write_text("".join(rows))
+    ops.run("import", "--source", "legacy", tmp_path / "old.log")
     assert ops.gaps() == [("silent", "05 10:00:00", "05 11:00:00", None)]
-
-    lines = plays(9, "2026-10-06 09:00", boot=4)
-    ops.send(lines[:2] + lines[7:])
-    ops.send(lines[2:6], source="spool")
-    assert ops.gaps("2026-10-06", kinds=["lost"]) == [("lost", "06 09:01:00", "06 09:01:10", 1)]
