@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 
@@ -29,7 +29,10 @@ class Relay:
 
     def _serve(self, client):
         address = (self._target.hostname, self._target.port)
-        with client, suppress(OSError), socket.create_connection(address) as engine:
+        with client, suppress(OSError), ExitStack() as connected:
+            # Closing is not enough to tell the client, while another thread is reading from it.
+            connected.callback(client.shutdown, socket.SHUT_RDWR)
+            engine = connected.enter_context(socket.create_connection(address))
             for end in (client, engine):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self._forward, args=[client, engine], daemon=True).start()
@@ -38,7 +41,6 @@ class Relay:
             if data:
                 self.losing.clear()
                 self.on_loss()
-            client.shutdown(socket.SHUT_RDWR)
 
     def _forward(self, client, engine):
         with suppress(OSError):
