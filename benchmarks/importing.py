@@ -77,7 +77,8 @@ def run_proofplay():
         with runs.runner(warehouse) as jobs:  # Creates Dagster's storage, as `up` does.
             jobs.run("housekeeping")
         started = time.perf_counter()
-        runs.sync(warehouse)
+        runs.import_waiting(warehouse)
+        runs.summarize(warehouse)
         seconds = time.perf_counter() - started
         with runs.runner(warehouse) as jobs:
             assets = ("raw_uploads", "staged_lines", "plays", "daily_delivery")

@@ -54,17 +54,23 @@ def runner(warehouse: Warehouse) -> Iterator[Runner]:
 
 def sync(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """Return once all that was accepted before this call is in the reports."""
-    with runner(warehouse) as jobs, services.broker_url(warehouse.home):
+    with services.broker_url(warehouse.home):  # The gap map asks the broker too.
+        import_waiting(warehouse, tell)
+        refresh(warehouse, tell)
+
+
+def import_waiting(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
+    """Take all that is in the broker now to the main tables."""
+    with runner(warehouse) as jobs:
         while True:
             (drained,) = jobs.run(import_job.name).asset_materializations_for_node("raw_uploads")
             tell(f"Imported {drained.metadata['uploads'].value:,} uploads from the broker.")
             if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
                 break  # It stopped at the end of the topic, and not at its own limit.
-        refresh(warehouse, tell)  # The gap map asks the broker too.
 
 
-def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
-    """Bring the summaries and the gap map up to the lines that have been imported, and to the catalogue."""
+def summarize(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
+    """Bring the summaries up to the lines that have been imported, and to the catalogue."""
     with runner(warehouse) as jobs:
         for day in marks.stale_days(warehouse):
             tell(f"Refreshing the summaries of {day}.")
@@ -72,7 +78,13 @@ def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
                 jobs.run(summaries_job.name, day.isoformat(), REFRESH)
             else:  # Just before midnight, a line may start tomorrow, which has no partition yet.
                 summaries.refresh(warehouse, day, Stopwatch())
-        tell("Refreshing the gap map.")
+
+
+def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
+    """The summaries, and then the gap map."""
+    summarize(warehouse, tell)
+    tell("Refreshing the gap map.")
+    with runner(warehouse) as jobs:
         jobs.run(gaps_job.name)
 
 
