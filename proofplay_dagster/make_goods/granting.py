@@ -19,7 +19,8 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.make_goods import grants
 from proofplay_dagster.make_goods.grants import Grant
 from proofplay_dagster.make_goods.shortfall import Shortfall
-from proofplay_dagster.reports import progress
+from proofplay_dagster.reports import airings, progress
+from proofplay_dagster.reports.standing import today
 from proofplay_dagster.warehouse.client import Warehouse
 
 MAX_NOTE = 500  # Characters.
@@ -91,6 +92,10 @@ def airtime(
         order_id = order_id.strip() or terms.order_id[: MAX_ID_CHARACTERS - len(suffix)] + suffix
         if order_id in catalog.orders(writer, catalog.current_version(writer)):
             raise ProofplayError(f"The catalogue has an order {order_id!r} already. Nothing was granted.")
+        if ends_on < today(writer) and not airings.span(writer, order_id):
+            raise ProofplayError(
+                f"{ends_on} is past, and nothing has aired as order {order_id!r}. Nothing was granted."
+            )
         return _grant(writer, shown, note, author, enter, airtime=order_id)
 
 

@@ -52,7 +52,7 @@ class MakeGood:
             if grant.airtime
             else f"a credit of {grant.amount:,} in {grant.month}"
         )
-        notes = [f"{grant.order_id} was granted {what}. {grant.reason}"]
+        notes = [f"{grant.order_id} was granted {what}. {grant.reason.rstrip('.')}."]
         if self.filled_time:
             notes.append(
                 f"Late lines have since filled {self.filled_percent:.1f}% of the gaps of "

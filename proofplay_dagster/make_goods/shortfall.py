@@ -172,5 +172,5 @@ def _by_gap(warehouse: Warehouse, terms: Order, pieces: pd.DataFrame) -> list[Ro
 
 def _may_fill(pieces: pd.DataFrame) -> list[str]:
     waiting = round(sum(pieces.loc[pieces["kind"].isin(["silent", "held"]), "units"]))
-    note = f"About {waiting:,} are in `silent` or `held` gaps, whose lines may still come and be billed."
+    note = "Some of it is in `silent` or `held` gaps, whose lines may still come and be billed."
     return [note] if waiting else []

@@ -12,7 +12,7 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.make_goods import granting, shortfall
 from proofplay_dagster.reports.pdf import document
 from proofplay_dagster_tests.gaps.conftest import ORDERS
-from proofplay_dagster_tests.network import plays
+from proofplay_dagster_tests.network import an_upload, plays
 
 DAY = plays(240, "2026-10-05 08:00", duration=60_000)
 FAR_BEHIND = ORDERS + "SODA,Aurora,2026-10-04,2026-10-05,per_play,0.50,5000,60\n"
@@ -40,7 +40,7 @@ def test_a_credit_is_granted_only_after_showing_that_the_missing_plays_were_not_
     assert [(gap["kind"], gap["estimated_units"]) for gap in gaps] == [("lost", 60), ("silent", 40)]
     asked = ops.run("make-good", "credit", *GRANT[:-1], exit_code=1).stderr
     assert asked.index("were not charged: SODA is billed 70.00 for 140") < asked.index("Credit 50.00")
-    assert "About 40 are in `silent` or `held` gaps" in asked
+    assert "Some of it is in `silent` or `held` gaps" in asked
     assert bill(ops) == {"SODA": ("70.00", "0.00", "70.00")}
 
     assert ops.json("make-good", "credit", *GRANT, "--kind", "lost")["amount"] == "30.00"
@@ -84,6 +84,11 @@ def test_a_gap_that_grows_is_made_good_only_for_its_new_time(ops, clock):
 
 def test_free_airtime_is_an_order_that_is_never_billed(ops):
     flight = ("--starts-on", "2026-10-20", "--ends-on", "2026-10-21")
+    assert (
+        "is past, and nothing has aired"
+        in ops.run("make-good", "airtime", *GRANT, *flight, exit_code=1).stderr
+    )
+    ops.send(plays(100, "2026-10-20 08:00", duration=60_000, order="FREE", boot=2))
     refusal = ops.run(
         "make-good", "airtime", *GRANT, *flight, "--id", "FREE", "--book", "NOWHERE", exit_code=1
     )
@@ -92,7 +97,6 @@ def test_free_airtime_is_an_order_that_is_never_billed(ops):
         ops.json("make-good", "airtime", *GRANT, *flight, "--id", "FREE", "--book", "LIFT-1")["units"] == 100
     )
     assert [row["airtime_order"] for row in ops.json("make-good", "list")] == ["FREE"]
-    ops.send(plays(100, "2026-10-20 08:00", duration=60_000, order="FREE", boot=2))
 
     assert ops.json("report", "proof", "FREE")[0]["billable"] == 100
     assert bill(ops) == {"FREE": ("0.00", "0.00", "0.00"), "SODA": ("70.00", "0.00", "70.00")}
@@ -116,5 +120,14 @@ def test_refusals_grant_nothing(ops, clock):
     clock("2026-10-05 11:00")
     ops.idle()
     clock("2026-10-06 09:00")  # The import has stood still since.
-    assert "Run `proofplay sync` first" in ops.run("make-good", "credit", *GRANT, exit_code=1).stderr
+    with pytest.raises(ProofplayError, match="Run `proofplay sync` first"):
+        granting.credit(ops.warehouse, shortfall.of(ops.warehouse, "SODA"), "Third")
     assert bill(ops) == {"SODA": ("70.00", "30.00", "40.00")}
+
+
+def test_lines_that_wait_in_the_broker_are_not_made_good(ops):
+    ops.publish(an_upload(DAY[60:120]))
+    assert (
+        "None of the chosen gaps"
+        in ops.run("make-good", "credit", *GRANT, "--kind", "lost", exit_code=1).stderr
+    )

@@ -157,8 +157,10 @@ def _shortfall(
 
 
 def _grantable(warehouse: "Warehouse", chosen: dict[str, Any]) -> "Shortfall":
+    from proofplay_dagster.defs import runs
     from proofplay_dagster.make_goods import granting
 
+    runs.sync(warehouse, say)  # Lines that wait in the broker may fill the very gaps.
     shown = _shortfall(warehouse, **chosen)
     granting.check(shown)
     _explain(shown)
