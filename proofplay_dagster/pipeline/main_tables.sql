@@ -8,7 +8,7 @@ WHERE batch = {batch:UInt32} AND type IN {airing_types:Array(String)}
         SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM plays WHERE batch = {batch:UInt32}
     )
 -- One thread keeps the stage's order, which saves a sort. There are no duplicates to replace.
-SETTINGS max_threads = 1, optimize_on_insert = 0;
+SETTINGS max_threads = 1, optimize_on_insert = 0, min_insert_block_size_rows = 2000000;
 
 -- name: load_events
 INSERT INTO screen_events

@@ -169,7 +169,7 @@ def _checked(
     types = _each(fields["type"], lambda name: _TYPE_NUMBERS.get(name, -1), np.int8)
     start = fields["start"].to_numpy()
     duration = fields["end"].to_numpy() - start
-    has_ids = _each(fields["order_id"], _is_id, np.bool_) & _each(fields["content_id"], _is_id, np.bool_)
+    has_ids = _are_ids(fields["order_id"]) & _are_ids(fields["content_id"])
     faults = faults | {
         Reason.UNREADABLE: faults[Reason.UNREADABLE] | ~has_ids,
         Reason.UNKNOWN_TYPE: types < 0,
@@ -214,6 +214,12 @@ def _each(
     """`function` of every value, called once for each distinct one."""
     indices: NDArray[np.int32] = values.indices.to_numpy()
     return np.array([function(value) for value in values.dictionary.to_pylist()], dtype).take(indices)
+
+
+def _are_ids(values: pa.DictionaryArray) -> NDArray[np.bool_]:
+    if all(map(_is_id, values.dictionary.to_numpy(zero_copy_only=False))):  # As they nearly always are.
+        return np.ones(len(values), np.bool_)
+    return _each(values, _is_id, np.bool_)
 
 
 @lru_cache(1 << 16)  # Every piece has much the same orders.

@@ -1,6 +1,8 @@
 """Broker to `raw_uploads`: the uploads as received, in numbered batches."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 
 import pyarrow as pa
@@ -15,8 +17,8 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 # A batch closes at either limit, give or take one upload. They set the importer's memory.
-MAX_BATCH_LINES = 800_000
-MAX_BATCH_BYTES = 100 * 1024 * 1024
+MAX_BATCH_LINES = 1_000_000
+MAX_BATCH_BYTES = 128 * 1024 * 1024
 # A run ends after this many, so that a long backlog reaches the reports as it drains.
 MAX_BATCHES_A_RUN = 25
 
@@ -54,16 +56,12 @@ def position(warehouse: Warehouse) -> Position:
 
 def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
     """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
-    with warehouse.writing(batches.WRITER) as warehouse:
+    with warehouse.writing(batches.WRITER) as warehouse, ExitStack() as closed:
         after = position(warehouse)
         until = reader.lag(after).end
         first = batches.progress(warehouse).stored + 1
         stored = Stored(range(first, first), incident=_incident(after, until, reader.confirmed()))
-        while len(stored.batches) < MAX_BATCHES_A_RUN:
-            with watch.timing("consume"):
-                delivery = reader.take(after, until, max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
-            if not delivery.messages and not delivery.holes:
-                break
+        for delivery in closed.enter_context(closing(_deliveries(reader, after, until, watch))):
             # Stable, so that a screen's uploads keep the broker's order when their times tie.
             messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
             uploads = [message.upload for message in messages]
@@ -82,6 +80,23 @@ def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
             with watch.timing("confirm"):
                 reader.confirm(after)  # Only for the broker's own tools: a crash above costs nothing.
         return stored
+
+
+def _deliveries(reader: Reader, after: Position, until: Position, watch: Stopwatch) -> Generator[Delivery]:
+    """Each is read while the one before it is being stored. Reading confirms nothing."""
+
+    def take(after: Position) -> Delivery:
+        with watch.timing("consume"):
+            return reader.take(after, until, max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
+
+    with ThreadPoolExecutor(1) as consumer:
+        upcoming = consumer.submit(take, after)
+        for left in reversed(range(MAX_BATCHES_A_RUN)):
+            if not (delivery := upcoming.result()).messages and not delivery.holes:
+                return
+            if left:
+                upcoming = consumer.submit(take, delivery.position)
+            yield delivery
 
 
 def _incident(stored: Position, end: Position, confirmed: Position) -> str:

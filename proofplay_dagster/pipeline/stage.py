@@ -30,9 +30,9 @@ def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
         with ThreadPoolExecutor(1) as parser:
             upcoming = [parser.submit(_parse, warehouse, batch, watch) for batch in waiting[:1]]
             for batch in waiting:
-                parsed = upcoming.pop().result()
-                if batch + 1 in waiting:
+                if batch + 1 in waiting:  # Queued now, so that the parser never waits for this thread.
                     upcoming.append(parser.submit(_parse, warehouse, batch + 1, watch))
+                parsed = upcoming.pop(0).result()
                 counts = stage(warehouse, batch, parsed, watch)
                 # A crash above this row stages the batch again from nothing, so it never meets its own lines.
                 warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
@@ -88,7 +88,10 @@ def new_lines(
 def store(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> None:
     # In the main tables' order, so that the engine never has to sort by text.
     lines = _sorted(lines, column(lines, "start_ms") // HOUR_MS)
-    warehouse.insert("staged_lines", _staged_rows(batch, lines, parsed))
+    rows = _staged_rows(batch, lines, parsed)
+    if not column(rows, "clock_offset_ms").any():  # Zero is its default, and a tenth of the bytes.
+        rows = rows.drop_columns("clock_offset_ms")
+    warehouse.insert("staged_lines", rows)
 
 
 def _sorted(lines: pa.Table, key: NDArray[np.int64]) -> pa.Table:
@@ -100,7 +103,6 @@ def _staged_rows(batch: int, lines: pa.Table, parsed: Parsed) -> pa.Table:
     return pa.table(
         {
             "batch": np.full(lines.num_rows, batch, np.uint32),
-            "hour": (column(lines, "start_ms") // HOUR_MS).astype(np.uint32),
             "screen_id": pa.DictionaryArray.from_arrays(column(lines, "screen"), parsed.screens),
             "started_at": lines["start_ms"].cast(raw.INSTANT),
             **{name: lines[name] for name in ("boot", "seq", "order_id", "content_id", "duration_ms")},

@@ -128,6 +128,7 @@ class _Judge:
             return self._warehouse.query(
                 sql,
                 tables={**tables, "cells": cells.select(["hour", "screen_id"])},
+                settings={"short_circuit_function_evaluation": "disable", "join_algorithm": "hash"},
                 batch=mark.batch,
                 edition=mark.edition,
                 sign=sign,

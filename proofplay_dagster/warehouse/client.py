@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from io import RawIOBase
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -127,7 +128,7 @@ class Warehouse:
         if not rows.num_rows:
             return
         # The driver sends bytes again when a connection drops, but cannot rewind a generator.
-        body: Any = (memoryview(buffer) for buffer in [_serialized(rows)])
+        body: Any = (memoryview(buffer) for buffer in _serialized(rows))
         with self._reachable():
             self.client.raw_insert(
                 quote_identifier(table), rows.column_names, body, self._settings(settings), "ArrowStream"
@@ -167,11 +168,25 @@ class Warehouse:
             ) from error
 
 
-def _serialized(rows: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
+class _Buffers(RawIOBase):
+    """A file that keeps what it is given, so that a table's columns are sent without a copy."""
+
+    def __init__(self) -> None:
+        self.written: list[Any] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.written.append(data)
+        return len(data)
+
+
+def _serialized(rows: pa.Table) -> list[Any]:
+    sink = _Buffers()
     with pa.ipc.new_stream(sink, rows.schema) as stream:
         stream.write_table(rows)
-    return sink.getvalue()
+    return sink.written
 
 
 def _type_name(arrow_type: pa.DataType) -> str:
@@ -196,7 +211,7 @@ def _external(tables: Tables | None) -> ExternalData | None:
     for name, rows in tables.items():
         data.add_file(
             file_name=name,
-            data=_serialized(rows).to_pybytes(),
+            data=b"".join(_serialized(rows)),
             fmt="ArrowStream",
             structure=structure(rows.schema),
         )

@@ -18,7 +18,8 @@ CREATE TABLE IF NOT EXISTS raw_uploads (
 PARTITION BY toDate(received_at)  -- Dropped a day at a time, once carried on.
 ORDER BY (batch, upload)          -- Read a batch at a time.
 -- Merging large parts would only copy bytes that are never read together.
-SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 33554432;
+SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608, auto_statistics_types = '',
+    min_bytes_for_wide_part = 1073741824;
 
 CREATE TABLE IF NOT EXISTS raw_batches (
     batch             UInt32,
@@ -36,7 +37,7 @@ CREATE TABLE IF NOT EXISTS raw_batches (
 
 CREATE TABLE IF NOT EXISTS staged_lines (
     batch           UInt32 COMMENT 'The import batch',
-    hour            UInt32 COMMENT 'Unix hours of the start',
+    hour            UInt32 DEFAULT intDiv(toUnixTimestamp64Milli(started_at), 3600000) COMMENT 'Unix hours of the start',
     screen_id       LowCardinality(String) COMMENT 'The screen',
     started_at      DateTime64(3, 'UTC') COMMENT 'The player''s clock, plus any correction' CODEC(Delta, LZ4),
     boot            UInt64 COMMENT 'One run of the agent on the screen',
@@ -54,7 +55,8 @@ CREATE TABLE IF NOT EXISTS staged_lines (
 PARTITION BY received_on  -- Dropped a day at a time, once carried on. A batch is here whole or not at all.
 -- line_spans names the batch, hour and screen to look in. The importer sends rows in this order.
 ORDER BY (batch, hour, screen_id)
-SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608;
+SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608, auto_statistics_types = '',
+    min_bytes_for_wide_part = 1073741824;
 
 CREATE TABLE IF NOT EXISTS set_aside_lines (
     batch       UInt32 COMMENT 'The import batch',
@@ -153,7 +155,8 @@ PARTITION BY intDiv(hour, 24)
 -- order of start, boot and seq. The whole key is the line's identity.
 PRIMARY KEY (hour, screen_id)
 ORDER BY (hour, screen_id, started_at, boot, seq, clock_offset_ms)
-SETTINGS $durable;
+-- Every read goes by the key, so column statistics would only slow each insert.
+SETTINGS $durable, auto_statistics_types = '';
 
 CREATE TABLE IF NOT EXISTS screen_events (
     hour            UInt32 COMMENT 'Unix hours of the start',
