@@ -20,8 +20,9 @@ GRANT = ("SODA", "--reason", "The lift's card failed", "--yes")
 
 
 @pytest.fixture
-def ops(ops):
+def ops(live):
     """SODA has bought a screen's whole day, and an hour of its lines is lost."""
+    ops = live
     ops.catalog(
         screens="screen_id,opens,closes\nLIFT-1,08:00,12:00\n",
         orders=ORDERS + "SODA,Aurora,2026-10-05,2026-10-05,per_play,0.50,240,60\n",
@@ -97,6 +98,7 @@ def test_free_airtime_is_an_order_that_is_never_billed(ops):
         ops.json("make-good", "airtime", *GRANT, *flight, "--id", "FREE", "--book", "LIFT-1")["units"] == 100
     )
     assert [row["airtime_order"] for row in ops.json("make-good", "list")] == ["FREE"]
+    ops.carry_on()
 
     assert ops.json("report", "proof", "FREE")[0]["billable"] == 100
     assert bill(ops) == {"FREE": ("0.00", "0.00", "0.00"), "SODA": ("70.00", "0.00", "70.00")}
