@@ -32,6 +32,12 @@ def _first_day(text: str) -> date:
     return day
 
 
+def _log_format(text: str) -> str:
+    if text.lower() not in ("text", "json"):
+        raise ValueError(text)
+    return text.lower()
+
+
 def _setting(default: Any, read: Callable[[str], Any] = str, expected: str = "", secret: bool = False) -> Any:
     return field(default=default, repr=not secret, metadata={"read": read, "expected": expected})
 
@@ -54,6 +60,11 @@ class Settings:
     drop_types: str | None = _setting(None)
     broker_url: str | None = _setting(None, secret=True)
     clickhouse_url: str | None = _setting(None, secret=True)
+    clickhouse_cluster: str | None = _setting(None)
+    dagster_database_url: str | None = _setting(None, secret=True)
+    metrics_host: str = _setting("127.0.0.1")
+    metrics_port: int | None = _setting(None, _port, "a port from 1 to 65535")
+    log_format: str = _setting("text", _log_format, "text or json")
     maven_url: str | None = _setting(None, secret=True)
     alert_webhook_url: str | None = _setting(None, secret=True)
 
