@@ -24,7 +24,7 @@ from proofplay_dagster.broker.interface import Lag, Position
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.gaps import mapping, overview, report
 from proofplay_dagster.make_goods import shortfall
-from proofplay_dagster.reports.places import Places
+from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)

@@ -20,9 +20,9 @@ import month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.pipeline import marks
+from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.reports import occupancy, pacing, proof, sellers, workbook
 from proofplay_dagster.reports.pdf import document
-from proofplay_dagster.reports.places import Places
 
 PERIOD = (month.MONTH.first_day, month.MONTH.last_day)
 EVERYWHERE = "EVERYWHERE"

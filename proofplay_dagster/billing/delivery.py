@@ -48,6 +48,12 @@ def of_orders(warehouse: Warehouse, version: int, through: date, order_ids: Iter
     )
 
 
+def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:
+    """The first and last day on which an order has aired, billably or not."""
+    row = warehouse.row(SQL["span"], order_id=order_id)
+    return (row["first"], row["last"]) if order_id and row["first"] else None  # No id is house content.
+
+
 def price_all(periods: Mapping[str, Sequence[Order]], deliveries: Deliveries) -> dict[str, list[PricedDay]]:
     return {order_id: pricing.price(own, deliveries.get(order_id, ())) for order_id, own in periods.items()}
 

@@ -7,6 +7,9 @@ INNER JOIN (
 WHERE p.day BETWEEN s.first_day AND s.last_day
 GROUP BY order_id, day;
 
+-- name: span
+SELECT minOrNull(day) AS first, maxOrNull(day) AS last FROM daily_delivery WHERE order_id = {order_id:String};
+
 -- name: all_orders
 SELECT order_id, day, screen_id, plays FROM daily_delivery WHERE reason = 'billable' AND day <= {through:Date};
 

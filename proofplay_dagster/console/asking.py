@@ -12,7 +12,7 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import today
-from proofplay_dagster.reports.places import Places
+from proofplay_dagster.reporting.places import Places
 
 MAX_TEXT = 500  # As in the catalogue.
 

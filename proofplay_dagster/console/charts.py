@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from proofplay_dagster import days
 from proofplay_dagster.console import language
-from proofplay_dagster.reports import progress
+from proofplay_dagster.reporting import progress
 from proofplay_dagster.reports.proof import Proof
 
 MAX_DAYS = 400  # The latest are drawn.

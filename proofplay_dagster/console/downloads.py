@@ -13,9 +13,9 @@ from proofplay_dagster.console import asking, language
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
 from proofplay_dagster.evidence import export
+from proofplay_dagster.reporting.report import Report
 from proofplay_dagster.reports import proof, workbook
 from proofplay_dagster.reports.pdf import document
-from proofplay_dagster.reports.report import Report
 
 BREAKDOWNS = ("day", "screen", "venue", "city", "content")
 

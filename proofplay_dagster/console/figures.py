@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from proofplay_dagster import days
-from proofplay_dagster.reports.standing import today
+from proofplay_dagster.reporting.standing import today
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

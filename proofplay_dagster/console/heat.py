@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.overview import STATES
-from proofplay_dagster.reports.places import Places
+from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.warehouse.client import Warehouse
 
 _FIRST_KIND = STATES.index(KINDS[0])

@@ -19,8 +19,8 @@ from proofplay_dagster.evidence import export
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.pipeline import reconciliation
+from proofplay_dagster.reporting.places import ANYWHERE
 from proofplay_dagster.reports.pdf import document
-from proofplay_dagster.reports.places import ANYWHERE
 from proofplay_dagster.simulator.fleet import Fleet
 from proofplay_dagster.simulator.ledger import Ledger
 from proofplay_dagster.warehouse.client import Warehouse

@@ -14,8 +14,8 @@ from proofplay_dagster.gaps import reading, stakes
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.reading import Numbers
 from proofplay_dagster.gaps.runs import IDLE_MS
-from proofplay_dagster.reports.places import ANYWHERE, Places
-from proofplay_dagster.reports.standing import today
+from proofplay_dagster.reporting.places import ANYWHERE, Places
+from proofplay_dagster.reporting.standing import today
 from proofplay_dagster.warehouse.client import Warehouse
 
 # What a cell of the heat map shows. `closed` is also what has not come yet.

@@ -20,8 +20,8 @@ from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.mapping import DUE_MS
 from proofplay_dagster.gaps.runs import IDLE_MS
 from proofplay_dagster.pipeline.lines import changes, timeline
-from proofplay_dagster.reports import places as narrowing
-from proofplay_dagster.reports.places import ANYWHERE, Places
+from proofplay_dagster.reporting import places as narrowing
+from proofplay_dagster.reporting.places import ANYWHERE, Places
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

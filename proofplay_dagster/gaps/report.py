@@ -10,9 +10,9 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import reading, stakes
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.reading import Reading
-from proofplay_dagster.reports.places import ANYWHERE, Places
-from proofplay_dagster.reports.report import Report, Row, summed
-from proofplay_dagster.reports.standing import Standing
+from proofplay_dagster.reporting.places import ANYWHERE, Places
+from proofplay_dagster.reporting.report import Report, Row, summed
+from proofplay_dagster.reporting.standing import Standing
 from proofplay_dagster.warehouse.client import Warehouse
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from player_agent.protocol import MAX_ID_CHARACTERS
 from proofplay_dagster import amendments, days
-from proofplay_dagster.billing import closes, credits
+from proofplay_dagster.billing import closes, credits, delivery
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog import terms as catalog
@@ -19,8 +19,8 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.make_goods import grants
 from proofplay_dagster.make_goods.grants import Grant
 from proofplay_dagster.make_goods.shortfall import Shortfall
-from proofplay_dagster.reports import airings, progress
-from proofplay_dagster.reports.standing import today
+from proofplay_dagster.reporting import progress
+from proofplay_dagster.reporting.standing import today
 from proofplay_dagster.warehouse.client import Warehouse
 
 MAX_NOTE = 500  # Characters.
@@ -92,7 +92,7 @@ def airtime(
         order_id = order_id.strip() or terms.order_id[: MAX_ID_CHARACTERS - len(suffix)] + suffix
         if order_id in catalog.orders(writer, catalog.current_version(writer)):
             raise ProofplayError(f"The catalogue has an order {order_id!r} already. Nothing was granted.")
-        if ends_on < today(writer) and not airings.span(writer, order_id):
+        if ends_on < today(writer) and not delivery.span(writer, order_id):
             raise ProofplayError(
                 f"{ends_on} is past, and nothing has aired as order {order_id!r}. Nothing was granted."
             )

@@ -10,8 +10,8 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.gaps import reading
 from proofplay_dagster.make_goods import grants
 from proofplay_dagster.make_goods.grants import Grant
-from proofplay_dagster.reports.places import Places
-from proofplay_dagster.reports.report import Row
+from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.reporting.report import Row
 from proofplay_dagster.warehouse.client import Warehouse
 
 _NAMED_SCREENS = 1000  # Past this, reading every screen is as quick.

@@ -20,10 +20,10 @@ from proofplay_dagster.gaps.reading import Reading
 from proofplay_dagster.gaps.report import stall_notes
 from proofplay_dagster.make_goods import grants
 from proofplay_dagster.make_goods.grants import Grant
-from proofplay_dagster.reports import progress
-from proofplay_dagster.reports.places import ANYWHERE, Places
-from proofplay_dagster.reports.report import Row, number
-from proofplay_dagster.reports.standing import today
+from proofplay_dagster.reporting import progress
+from proofplay_dagster.reporting.places import ANYWHERE, Places
+from proofplay_dagster.reporting.report import Row, number
+from proofplay_dagster.reporting.standing import today
 from proofplay_dagster.warehouse.client import Warehouse
 
 

@@ -13,8 +13,8 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline import verdicts
-from proofplay_dagster.reports.places import ANYWHERE, CONDITION, Places
-from proofplay_dagster.reports.report import Row, summed
+from proofplay_dagster.reporting.places import ANYWHERE, CONDITION, Places
+from proofplay_dagster.reporting.report import Row, summed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -47,12 +47,6 @@ class Selection:
 
     def values(self) -> dict[str, Any]:
         return {"order_id": self.order_id, "first": self.first, "last": self.last, **self.places.values()}
-
-
-def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:
-    """The first and last day on which an order has aired."""
-    row = warehouse.row(SQL["span"], order_id=order_id)
-    return (row["first"], row["last"]) if order_id and row["first"] else None  # No id is house content.
 
 
 def count(warehouse: Warehouse, selection: Selection, by: str, version: int) -> list[Row]:

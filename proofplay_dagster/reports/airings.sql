@@ -1,6 +1,3 @@
--- name: span
-SELECT minOrNull(day) AS first, maxOrNull(day) AS last FROM daily_delivery WHERE order_id = {order_id:String};
-
 -- name: delivery
 -- The order's airings in the chosen places, each screen as the catalogue had it on the day.
 SELECT day, screen_id, content_id, reason, plays, airtime_ms, venue, city, audience

@@ -20,9 +20,9 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reports import standing
-from proofplay_dagster.reports.places import ANYWHERE, CONDITION, Places
-from proofplay_dagster.reports.report import Report, Row, percent, some, summed
+from proofplay_dagster.reporting import standing
+from proofplay_dagster.reporting.places import ANYWHERE, CONDITION, Places
+from proofplay_dagster.reporting.report import Report, Row, percent, some, summed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

@@ -14,8 +14,8 @@ from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import FOREVER, Order
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reports import progress, standing
-from proofplay_dagster.reports.report import Report, Row, number, percent
+from proofplay_dagster.reporting import progress, standing
+from proofplay_dagster.reporting.report import Report, Row, number, percent
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

@@ -14,11 +14,12 @@ from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.make_goods.listing import MakeGood, make_goods
-from proofplay_dagster.reports import airings, progress, standing
+from proofplay_dagster.reporting import progress, standing
+from proofplay_dagster.reporting.places import ANYWHERE, Places
+from proofplay_dagster.reporting.report import Report, Row, number, percent, summed
+from proofplay_dagster.reporting.standing import Standing
+from proofplay_dagster.reports import airings
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED, Selection
-from proofplay_dagster.reports.places import ANYWHERE, Places
-from proofplay_dagster.reports.report import Report, Row, number, percent, summed
-from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -116,7 +117,7 @@ def gather(
     orders = catalog.order_periods(warehouse, version)
     periods = orders.get(order_id, [])
     if not (periods and first and last):
-        known = [*(airings.span(warehouse, order_id) or ())]
+        known = [*(delivery.span(warehouse, order_id) or ())]
         known += [day for terms in periods[-1:] for day in (terms.starts_on, terms.ends_on)]
         if not known:
             raise UnknownOrder(f"Order {order_id!r} is not in the catalogue and has no airings.")

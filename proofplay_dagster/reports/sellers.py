@@ -16,8 +16,8 @@ from proofplay_dagster.billing import delivery, pricing
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Order
-from proofplay_dagster.reports import progress, standing
-from proofplay_dagster.reports.report import Report, Row, percent
+from proofplay_dagster.reporting import progress, standing
+from proofplay_dagster.reporting.report import Report, Row, percent
 from proofplay_dagster.warehouse.client import Warehouse
 
 

@@ -150,7 +150,7 @@ def _shortfall(
     **places: tuple[str, ...],
 ) -> "Shortfall":
     from proofplay_dagster.make_goods import shortfall
-    from proofplay_dagster.reports.places import Places
+    from proofplay_dagster.reporting.places import Places
 
     check_period(first or date.min, last or date.max)
     return shortfall.of(warehouse, order, first, last, Places(**places), kinds)

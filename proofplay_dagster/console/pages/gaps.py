@@ -11,8 +11,8 @@ from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.gaps import report
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.recovery import trace
+from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.reports import lines
-from proofplay_dagster.reports.places import Places
 
 pages = Blueprint("gaps", __name__)
 

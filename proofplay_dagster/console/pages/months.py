@@ -19,8 +19,8 @@ from proofplay_dagster.cli.output import csv_cell
 from proofplay_dagster.console import asking, downloads
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console, today, view
+from proofplay_dagster.reporting.report import summed
 from proofplay_dagster.reports import proof
-from proofplay_dagster.reports.report import summed
 from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("months", __name__, url_prefix="/months")

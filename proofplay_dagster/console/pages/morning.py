@@ -15,8 +15,9 @@ from proofplay_dagster.console.state import console, view
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.reading import STALL_MS
 from proofplay_dagster.recovery import set_aside
-from proofplay_dagster.reports import pacing, standing
-from proofplay_dagster.reports.report import Row
+from proofplay_dagster.reporting import standing
+from proofplay_dagster.reporting.report import Row
+from proofplay_dagster.reports import pacing
 from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("morning", __name__)

@@ -15,10 +15,10 @@ from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages.gaps import TIMELINE_CELL_MS, page_of_lines
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.pipeline import marks
+from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.reporting.report import Row, summed
 from proofplay_dagster.reports import lines, pacing, proof
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
-from proofplay_dagster.reports.places import Places
-from proofplay_dagster.reports.report import Row, summed
 
 pages = Blueprint("orders", __name__)
 

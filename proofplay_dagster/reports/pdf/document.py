@@ -22,16 +22,16 @@ from reportlab.platypus import (
 
 from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reports import progress, standing
+from proofplay_dagster.reporting import progress, standing
+from proofplay_dagster.reporting.places import ANYWHERE, Places
+from proofplay_dagster.reporting.report import Row
 from proofplay_dagster.reports import proof as proofs
 from proofplay_dagster.reports.airings import COUNTS
 from proofplay_dagster.reports.pdf import charts
 from proofplay_dagster.reports.pdf.lettering import AMBER, BLUE, GREEN, MUTED, RULE, TINT, WHITE, Style
 from proofplay_dagster.reports.pdf.listing import Listing
 from proofplay_dagster.reports.pdf.wording import Wording
-from proofplay_dagster.reports.places import ANYWHERE, Places
 from proofplay_dagster.reports.proof import Proof
-from proofplay_dagster.reports.report import Row
 from proofplay_dagster.warehouse.client import Warehouse
 
 _MARGIN = 44

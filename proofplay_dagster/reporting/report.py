@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from proofplay_dagster.reports.standing import Standing
+from proofplay_dagster.reporting.standing import Standing
 
 Row = dict[str, Any]
 
