@@ -1,7 +1,6 @@
 """One real broker and one real warehouse for the whole run; a topic, a database and a home per test."""
 
 import os
-import socket
 import uuid
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -9,15 +8,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from proofplay_dagster.home import Home
-from proofplay_dagster.local import ports, services
+from proofplay_dagster.local import services
+from proofplay_dagster.local.ports import free_port
 from proofplay_dagster.settings import PREFIX, Settings
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Network
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def with_fresh_path(url):
@@ -32,7 +27,7 @@ def services_home(tmp_path_factory):
             home=tmp_path_factory.mktemp("services"),
             cache=Settings.load().cache,
             maven_url=Settings.load().maven_url,
-            console_port=ports.free_port(),
+            console_port=free_port(),
             clickhouse_url=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_URL"),
         )
     )

@@ -42,6 +42,10 @@ class WarehouseUnavailable(ProofplayError):
     """No answer came. A write may or may not have happened."""
 
 
+class AnotherHome(ProofplayError):
+    """The warehouse is written from another home. This one can only read it."""
+
+
 @dataclass(frozen=True)
 class Warehouse:
     """A database whose migrations have been applied. Threads may share it.
@@ -120,6 +124,7 @@ class Warehouse:
         settings: QuerySettings | None = None,
         **values: Any,
     ) -> None:
+        self._check_home()
         with self._reachable():
             self.client.raw_query(sql, values, self._settings(settings), external_data=_external(tables))
 
@@ -129,6 +134,7 @@ class Warehouse:
             return
         # The driver sends bytes again when a connection drops, but cannot rewind a generator.
         body: Any = (memoryview(buffer) for buffer in _serialized(rows))
+        self._check_home()
         with self._reachable():
             self.client.raw_insert(
                 quote_identifier(table), rows.column_names, body, self._settings(settings), "ArrowStream"
@@ -147,12 +153,30 @@ class Warehouse:
             return
         with turns.turn(self.home, writer):
             successor = replace(self, turn=(writer, time.monotonic_ns()))
-            try:
-                successor.execute(SQL["end_writer"], writer=writer)
-            except DatabaseError as error:
-                if error.name != "NOTHING_TO_KILL":
-                    raise
+            successor.end_writers(writer)
             yield replace(successor, writer=writer)
+
+    def end_writers(self, writers: str) -> None:
+        """End the queries of the writer with this full name, or of every writer of this database."""
+        try:
+            self.execute(SQL["end_writers"], writers=writers)
+        except DatabaseError as error:
+            if error.name != "NOTHING_TO_KILL":
+                raise
+
+    def owning_home(self) -> dict[str, str]:
+        """The `id` and `place` of the home that may write a warehouse on a server."""
+        return replace(self, turn=None).row(SQL["owning_home"])  # Asking takes nobody's turn.
+
+    def _check_home(self) -> None:
+        if not (self.turn and self.home.settings.clickhouse_url):
+            return
+        if (owner := self.owning_home())["id"] != turns.home_id(self.home):
+            raise AnotherHome(
+                f"The warehouse {self.database} is written from another home, {owner['place']}, "
+                f"so {self.home.path} can only read it. If this home replaces that one, "
+                "run `proofplay take-over` here."
+            )
 
     def _settings(self, extra: QuerySettings | None) -> dict[str, int | str]:
         comment = {"run_id": self.run_id, "writer": self.writer, "turn": self.turn}

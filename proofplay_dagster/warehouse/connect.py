@@ -13,8 +13,8 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.warehouse import ownership, schema
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
-from proofplay_dagster.warehouse.schema import migrate
 
 _SETTINGS = {
     "async_insert": 0,  # An insert that has returned is on disk.
@@ -28,10 +28,13 @@ _SETTINGS = {
 
 
 @contextmanager
-def open_warehouse(home: Home | None = None, run_id: str = "") -> Iterator[Warehouse]:
+def open_warehouse(
+    home: Home | None = None, run_id: str = "", *, take_over: bool = False
+) -> Iterator[Warehouse]:
     """The migrated warehouse of `home`, or of this process's settings.
 
     An embedded engine is started if need be, and keeps running at least until the block ends.
+    With `take_over`, this home becomes the one that writes it, in the place of any other.
     """
     home = home or Home.open(Settings.load())
     common.set_setting("use_protocol_version", False)  # The embedded engine writes plain Native only.
@@ -66,5 +69,8 @@ def open_warehouse(home: Home | None = None, run_id: str = "") -> Iterator[Wareh
             ) from error
         with closing(client):
             warehouse = Warehouse(client, home, unquote(parts.path.strip("/")) or "proofplay", run_id)
-            migrate(warehouse)
+            schema.select_database(warehouse)
+            if take_over:
+                ownership.take_over(warehouse)
+            schema.migrate(warehouse)
             yield warehouse

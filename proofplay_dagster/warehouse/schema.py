@@ -10,6 +10,7 @@ from string import Template
 import pyarrow as pa
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.warehouse import ownership
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -21,14 +22,21 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 
 
-def migrate(warehouse: Warehouse) -> None:
-    """Create the database if need be, select it, and bring it up to date."""
-    files = {path.stem: path for path in sorted(MIGRATIONS.glob("*.sql"))}
-    if not warehouse.value(SQL["has_ledger"], database=warehouse.database):
-        with warehouse.writing("migrations") as writer:
-            writer.execute(SQL["create_database"], database=warehouse.database)
-            writer.execute(_filled(SQL["create_ledger"]), database=warehouse.database)
+def select_database(warehouse: Warehouse) -> None:
+    """Make the warehouse's database the client's own. A new one gets its ledger, and this home as its own."""
+    found = warehouse.row(SQL["found"], database=warehouse.database)
+    if not found["has_ledger"]:
+        warehouse.execute(SQL["create_database"], database=warehouse.database)
     warehouse.client.database = warehouse.database
+    if warehouse.home.settings.clickhouse_url and not found["has_home"]:
+        ownership.claim(warehouse)
+    if not found["has_ledger"]:
+        warehouse.execute(_filled(SQL["create_ledger"]))
+
+
+def migrate(warehouse: Warehouse) -> None:
+    """Bring the selected database up to date."""
+    files = {path.stem: path for path in sorted(MIGRATIONS.glob("*.sql"))}
     if _missing(warehouse, files):
         with warehouse.writing("migrations") as writer:
             for name in _missing(writer, files):

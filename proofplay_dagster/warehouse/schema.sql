@@ -1,11 +1,12 @@
--- name: has_ledger
-SELECT count() FROM system.tables WHERE database = {database:String} AND name = 'migrations';
+-- name: found
+SELECT countIf(name = 'migrations') AS has_ledger, countIf(name = 'owning_home') AS has_home
+FROM system.tables WHERE database = {database:String};
 
 -- name: create_database
 CREATE DATABASE IF NOT EXISTS {database:Identifier};
 
 -- name: create_ledger
-CREATE TABLE IF NOT EXISTS {database:Identifier}.migrations (
+CREATE TABLE IF NOT EXISTS migrations (
     name       String,
     timezone   String COMMENT 'The network''s, which must never change',
     applied_at DateTime64(3, 'UTC') DEFAULT now64(3)

@@ -1,18 +1,27 @@
 """Waiting for a writer's lock: aloud, and not for ever behind a process that has hung."""
 
 import logging
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
 
-from proofplay_dagster.home import Home
+from proofplay_dagster.home import Home, write_durably
 from proofplay_dagster.local import hangs
 
 LOOK_SECONDS = 3.0
 
 log = logging.getLogger(__name__)
+
+
+def home_id(home: Home) -> str:
+    """Names the home's lock files. A copy of the home has other locks, so the file's inode is part of it."""
+    path = home.folder("locks") / "home-id"
+    if not path.exists():
+        write_durably(path, secrets.token_hex(16).encode(), replace=False)
+    return f"{path.read_text()}-{path.stat().st_ino}"
 
 
 @contextmanager

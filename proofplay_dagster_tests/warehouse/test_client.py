@@ -11,8 +11,8 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
+from proofplay_dagster.local.ports import free_port
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster_tests.conftest import free_port
 
 
 def reopen(warehouse, **changes):

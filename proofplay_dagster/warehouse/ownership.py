@@ -1,0 +1,39 @@
+"""The one home that may write a warehouse on a server.
+
+Writers exclude each other with file locks, which another home cannot see. So the warehouse names its
+home, and every writer checks that name before each write. A warehouse inside its home needs no such name.
+"""
+
+import socket
+from string import Template
+
+from proofplay_dagster.warehouse import turns
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+_NOBODY = "0"
+
+
+def claim(warehouse: Warehouse) -> None:
+    """Become the warehouse's home, unless it has one. Of several that try at once, one succeeds."""
+    _record(warehouse, SQL["claim"], turns.home_id(warehouse.home))
+
+
+def take_over(warehouse: Warehouse) -> None:
+    """Become the warehouse's home. On return, the one before has stopped writing, even if it still runs."""
+    if not warehouse.home.settings.clickhouse_url:
+        return
+    home_id = turns.home_id(warehouse.home)
+    with turns.turn(warehouse.home, f"{warehouse.database}.take-over"):
+        if warehouse.owning_home()["id"] != home_id:
+            # Nobody in between, or this home's writers could start beside the last write of the other's.
+            _record(warehouse, SQL["replace"], _NOBODY)
+            warehouse.end_writers(warehouse.database)
+            _record(warehouse, SQL["replace"], home_id)
+
+
+def _record(warehouse: Warehouse, statement: str, home_id: str) -> None:
+    place = f"{socket.gethostname()}:{warehouse.home.path}".encode(errors="replace")
+    warehouse.execute(Template(statement).substitute(id=home_id.encode().hex(), place=place.hex()))
