@@ -13,6 +13,8 @@ from pathlib import Path
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.settings import Settings
 
+RESTORING = "restoring"  # A file that the home has from the start of a restore to its end.
+
 
 class LockHeld(ProofplayError):
     """Another process or thread kept a lock for longer than the caller would wait."""
@@ -23,7 +25,7 @@ class Home:
     settings: Settings
 
     @classmethod
-    def open(cls, settings: Settings) -> "Home":
+    def open(cls, settings: Settings, *, restoring: bool = False) -> "Home":
         """The home that `settings` name, created if need be. Refuses a time zone other than its first."""
         home = cls(settings)
         try:
@@ -37,6 +39,10 @@ class Home:
                 f"{home.path} cannot be used as the home: {error.strerror}. "
                 "Set PROOFPLAY_HOME to a folder that you can write to."
             ) from error
+        if not restoring and (home.path / RESTORING).exists():
+            raise ProofplayError(
+                f"A restore into {home.path} has not finished. Wait for it, or run `proofplay restore` again."
+            )
         if zone != settings.timezone.key:
             raise ProofplayError(
                 f"PROOFPLAY_TIMEZONE is {settings.timezone.key}, but the days and months in {home.path} "
@@ -98,7 +104,12 @@ def write_durably(path: Path, content: bytes, *, replace: bool = True) -> None:
             (os.replace if replace else os.link)(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    """Make the names that were added to a folder, or taken from it, survive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
