@@ -34,6 +34,33 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ProofplayError as error:
             raise click.ClickException(str(error)) from error
+        except Exception as error:
+            if not (sentence := _of_database(error)):
+                raise
+            raise click.ClickException(sentence) from error
+
+
+def _of_database(error: Exception) -> str:
+    """What a database's own error means to a user. Nothing for any other, which is a fault of ours."""
+    import sqlite3
+
+    from clickhouse_connect.driver.exceptions import ClickHouseError
+
+    from proofplay_dagster.logs import Censor
+    from proofplay_dagster.settings import Settings
+
+    cause = getattr(error, "orig", error)  # Dagster's come wrapped by SQLAlchemy.
+    if isinstance(cause, ClickHouseError):
+        name = "The warehouse"
+    elif isinstance(cause, sqlite3.Error) or cause is not error:
+        name = "The database of the console or of Dagster"
+    else:
+        return ""
+    reason = Censor(Settings.load())(str(cause)).rpartition("DB::Exception: ")[2].strip().partition("\n")[0]
+    return (
+        f"{name} could not do what was asked: {reason[:400].rstrip('.')}. "
+        "See `proofplay status` and the free disk space."
+    )
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -75,7 +75,7 @@ def _check(line: bytes, sha256: str, trusted: Sequence[Ed25519PublicKey]) -> Non
     if not (key := {keys.text(key): key for key in trusted}.get(signer)):
         raise Rejected(
             "is not signed with the key that it was checked against. Ask the network, and not whoever "
-            "sent the file, for what `proofplay key show` prints."
+            "sent the file, for what `proofplay key show --all` prints."
         )
     try:
         key.verify(signature, (_SIGNED_AS + sha256).encode())

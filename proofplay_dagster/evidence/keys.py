@@ -1,4 +1,4 @@
-"""The network's Ed25519 key. A public key is written as the body of its PEM file, which OpenSSL reads."""
+"""The network's Ed25519 keys. A public key is written as the body of its PEM file, which OpenSSL reads."""
 
 import base64
 
@@ -8,28 +8,33 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
+from proofplay_dagster.key_ring import KeyRing
 from proofplay_dagster.settings import Settings
 
-SECRET = "evidence-key"
+KEYS = "evidence"
 
 
 def signing_key(home: Home) -> Ed25519PrivateKey:
-    """Made on first use."""
-    try:
-        return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(home.secret(SECRET)))
-    except ValueError:
-        raise ProofplayError(
-            f"{home.folder('secrets') / SECRET} is damaged. Restore it from a backup."
-        ) from None
+    """The newest. The first is made on first use."""
+    return Ed25519PrivateKey.from_private_bytes(KeyRing(home, KEYS).current()[1])
+
+
+def public_keys(home: Home) -> dict[int, Ed25519PublicKey]:
+    """Those that have not been retired, by number. It makes neither a home nor a key."""
+    ring = KeyRing(home, KEYS)
+    return {
+        number: Ed25519PrivateKey.from_private_bytes(key).public_key()
+        for number in ring.numbers()
+        if (key := ring.key(number))
+    }
 
 
 def own_public_keys(settings: Settings) -> list[Ed25519PublicKey]:
-    """Those that this home has signed with. It makes neither a home nor a key."""
-    if not (settings.home / "secrets" / SECRET).exists():
+    if not (own := public_keys(Home(settings))):
         raise ProofplayError(
             f"{settings.home} has no key. Give --key with what the network's `proofplay key show` prints."
         )
-    return [signing_key(Home(settings)).public_key()]
+    return list(own.values())
 
 
 def text(key: Ed25519PublicKey) -> str:

@@ -17,10 +17,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from player_agent import protocol
 from proofplay_dagster.broker.interface import BrokerUnavailable, Publisher, Upload
+from proofplay_dagster.days import now_ms
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.ingest import metrics
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
-from proofplay_dagster.ingest.limits import RETRY_SECONDS, InFlight, Limits, Rates, Refusal
-from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.ingest.limits import RETRY_SECONDS, Buckets, InFlight, Limits, Rates, Refusal
+from proofplay_dagster.ingest.tokens import KEY_HEADER, Holder, Tokens
 
 # What each optional header must look like to be passed on. One that does not is left out.
 _OPTIONAL_HEADERS = {
@@ -92,7 +94,11 @@ class _Body:
         return piece
 
     async def discard(self) -> None:
-        """A client that is still sending when the connection closes sees a reset, and never the answer."""
+        """A client that is still sending when the connection closes sees a reset, and never the answer.
+
+        It needs no token to get this far, so it is not given the time of a whole upload.
+        """
+        self._deadline = min(self._deadline, time.monotonic() + self._silence_seconds)
         with suppress(Refusal):
             while self._is_asked_for and not self.has_ended and self.least_bytes <= _MAX_DISCARDED_BYTES:
                 await self.read()
@@ -105,6 +111,7 @@ class _Endpoint:
         self._limits = limits
         self._rates = Rates(limits)
         self._in_flight = InFlight(limits)
+        self._log_turns = Buckets(1, 1 / 60)
         self._inflaters = ThreadPoolExecutor(2, "inflate")
 
     async def greeting(self, _: Request) -> Response:
@@ -114,7 +121,7 @@ class _Endpoint:
 
     async def health(self, _: Request) -> Response:
         try:
-            self._screen_of("")  # Refused if the revocations cannot be read.
+            self._holder("")  # Refused if the revocations cannot be read.
         except Refusal as refusal:
             return _answer(refusal.status, str(refusal))
         if await self._publisher.is_ready():
@@ -122,17 +129,27 @@ class _Endpoint:
         return _answer(HTTPStatus.SERVICE_UNAVAILABLE, "The broker is not accepting uploads.")
 
     async def upload(self, request: Request) -> Response:
-        body = _Body(request, self._limits)
+        began, body, screen_id = time.monotonic(), _Body(request, self._limits), None
+        status, sentence = HTTPStatus.ACCEPTED, "Accepted."
         try:
-            await self._accept(request, body)
+            screen_id, key_number = self._authenticate(request)
+            await self._accept(request, body, screen_id, key_number)
         except Refusal as refusal:
+            status, sentence = refusal.status, str(refusal)
+            self._log_refusal(screen_id, status.value, sentence)
             await body.discard()
-            return _answer(refusal.status, str(refusal))
-        return _answer(HTTPStatus.ACCEPTED, "Accepted.")
+        metrics.count(status, time.monotonic() - began)
+        return _answer(status, sentence)
 
-    async def _accept(self, request: Request, body: _Body) -> None:
-        received_ms = _now_ms()
-        screen_id = self._authenticate(request)
+    def _log_refusal(self, screen_id: str | None, status: int, sentence: str) -> None:
+        """Once a minute for each screen and status, so that one broken player does not drown the log."""
+        if self._log_turns.take_one((screen_id, status)):
+            sender = f"screen {screen_id!r}" if screen_id else "an unknown sender"
+            fields = {"screen_id": screen_id, "status": status}
+            log.warning("Answered %d to %s: %s", status, sender, sentence, extra=fields)
+
+    async def _accept(self, request: Request, body: _Body, screen_id: str, key_number: int) -> None:
+        received_ms = now_ms()
         self._rates.admit(screen_id)
         gzipped = _is_gzipped(request)
         self._in_flight.add(screen_id, held := _REQUEST_COST_BYTES)
@@ -154,8 +171,14 @@ class _Endpoint:
                 size, newlines = await asyncio.wrap_future(self._inflaters.submit(_measure, sent, gzipped))
             else:
                 size, newlines = _measure(sent, gzipped)
-            upload = Upload(screen_id, received_ms, sent, gzipped, size, newlines, _optional_headers(request))
-            await self._publisher.publish(upload)
+            headers = {**_optional_headers(request), KEY_HEADER: str(key_number)}
+            await self._publisher.publish(
+                Upload(screen_id, received_ms, sent, gzipped, size, newlines, headers)
+            )
+            self._rates.charge(screen_id, max(size, len(sent)))
+        except InflatesTooFar as error:
+            self._rates.charge(screen_id, protocol.MAX_INFLATED_BYTES)
+            raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
         except BrokerUnavailable:  # The publisher has logged the cause, which is not for players to see.
             raise Refusal(
                 HTTPStatus.SERVICE_UNAVAILABLE,
@@ -164,19 +187,19 @@ class _Endpoint:
         finally:
             self._in_flight.remove(screen_id, held)
 
-    def _authenticate(self, request: Request) -> str:
+    def _authenticate(self, request: Request) -> Holder:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(
                 HTTPStatus.UNAUTHORIZED, "Send the screen's token as 'Authorization: Bearer TOKEN'."
             )
-        if not (screen_id := self._screen_of(token.strip())):
+        if not (holder := self._holder(token.strip())):
             raise Refusal(HTTPStatus.UNAUTHORIZED, "The token is wrong, or has been revoked.")
-        return screen_id
+        return holder
 
-    def _screen_of(self, token: str) -> str | None:
+    def _holder(self, token: str) -> Holder | None:
         try:
-            return self._tokens.screen_of(token)
+            return self._tokens.holder(token)
         except (ProofplayError, OSError) as error:
             log.error("Tokens cannot be checked: %s", error)
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Tokens cannot be checked just now.") from None
@@ -195,8 +218,6 @@ def _measure(sent: bytes, gzipped: bool) -> tuple[int, int]:
         text = inflate(sent) if gzipped and sent else sent
     except DamagedGzip as error:
         raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
-    except InflatesTooFar as error:
-        raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
     if not text:
         raise Refusal(HTTPStatus.BAD_REQUEST, "The upload is empty.")
     return len(text), text.count(b"\n")
@@ -226,13 +247,9 @@ def _telling_the_time(app: ASGIApp) -> ASGIApp:
     async def with_time(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_time(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], (name, b"%d" % _now_ms())]
+                message["headers"] = [*message["headers"], (name, b"%d" % now_ms())]
             await send(message)
 
         await app(scope, receive, send_with_time)
 
     return with_time
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

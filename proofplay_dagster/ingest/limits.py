@@ -1,7 +1,8 @@
-"""What one screen, and all screens together, may ask of the endpoint. `docs/running.md` states these."""
+"""What one screen, and all screens together, may ask of the endpoint. `docs/operating.md` states these."""
 
 import time
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -12,6 +13,8 @@ RETRY_SECONDS = 5
 class Limits:
     burst: int = 10_000  # Uploads. A 30-day backlog is 8,640 files even if none is merged.
     uploads_per_second: float = 100
+    burst_bytes: int = 2 << 30  # Of text. Thirty days of one-second spots are an eighth of it.
+    bytes_per_second: float = 100_000  # A thousand lines.
     bytes_in_flight: int = 256 * 1024 * 1024
     screen_bytes_in_flight: int = 32 * 1024 * 1024
     silence_seconds: float = 30
@@ -26,23 +29,47 @@ class Refusal(Exception):
         self.status = status
 
 
+class Buckets:
+    """A token bucket for each key. Only a valid token makes one, so the fleet bounds their number."""
+
+    def __init__(self, burst: float, per_second: float) -> None:
+        self._burst, self._per_second = burst, per_second
+        self._levels: dict[Hashable, tuple[float, float]] = {}
+
+    def left(self, key: Hashable) -> float:
+        now = time.monotonic()
+        left, then = self._levels.get(key, (self._burst, now))
+        return min(self._burst, left + (now - then) * self._per_second)
+
+    def spend(self, key: Hashable, amount: float) -> None:
+        self._levels[key] = (self.left(key) - amount, time.monotonic())
+
+    def take_one(self, key: Hashable) -> bool:
+        if has_one := self.left(key) >= 1:
+            self.spend(key, 1)
+        return has_one
+
+
 class Rates:
-    """A token bucket for each screen. Only a valid token makes one, so the fleet bounds their number."""
+    """How often and how much each screen sends, so that no one screen can fill the broker's disk."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._buckets: dict[str, tuple[float, float]] = {}
+        self._uploads = Buckets(limits.burst, limits.uploads_per_second)
+        self._bytes = Buckets(limits.burst_bytes, limits.bytes_per_second)
 
     def admit(self, screen_id: str) -> None:
-        now = time.monotonic()
-        left, then = self._buckets.get(screen_id, (self._limits.burst, now))
-        left = min(self._limits.burst, left + (now - then) * self._limits.uploads_per_second)
-        if left < 1:
-            raise Refusal(
-                HTTPStatus.TOO_MANY_REQUESTS,
-                f"This screen is sending more than {self._limits.uploads_per_second:g} uploads a second.",
-            )
-        self._buckets[screen_id] = (left - 1, now)
+        if self._bytes.left(screen_id) <= 0:
+            excess = f"{self._limits.bytes_per_second:,.0f} bytes of text"
+        elif not self._uploads.take_one(screen_id):
+            excess = f"{self._limits.uploads_per_second:g} uploads"
+        else:
+            return
+        raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, f"This screen is sending more than {excess} a second.")
+
+    def charge(self, screen_id: str, size: int) -> None:
+        """An upload's size is known only once it is in, so it is the next one that waits."""
+        self._bytes.spend(screen_id, size)
 
 
 class InFlight:

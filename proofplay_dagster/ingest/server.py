@@ -1,14 +1,15 @@
 """The endpoint's process: `python -m proofplay_dagster.ingest.server`, given `PROOFPLAY_BROKER_URL`."""
 
-import logging
 import resource
 from contextlib import suppress
 
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.http import HTTP1Settings
+from prometheus_client import start_http_server
 from starlette.types import ASGIApp
 
+from proofplay_dagster import logs
 from proofplay_dagster.broker.connect import open_publisher
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.endpoint import create_app
@@ -17,21 +18,26 @@ from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.settings import Settings
 
 MAX_CONNECTIONS = 65_536  # After a blackout, the whole fleet connects at once.
+_LIMITS = Limits()
 
 
 def app() -> ASGIApp:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     settings = Settings.load()
-    return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url or ""), Limits())
+    logs.start(settings)
+    if settings.metrics_port:
+        start_http_server(settings.metrics_port, settings.metrics_host)
+    return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url or ""), _LIMITS)
 
 
-def serve(settings: Settings) -> None:
+def serve(
+    settings: Settings, factory: str = "proofplay_dagster.ingest.server:app", limits: Limits = _LIMITS
+) -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # macOS may refuse what it calls its hard limit.
         wanted = MAX_CONNECTIONS if most == resource.RLIM_INFINITY else min(most, MAX_CONNECTIONS)
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
     Granian(
-        "proofplay_dagster.ingest.server:app",
+        factory,
         factory=True,
         address=settings.ingest_host,
         port=settings.ingest_port,
@@ -40,8 +46,9 @@ def serve(settings: Settings) -> None:
         websockets=False,
         backlog=MAX_CONNECTIONS,
         backpressure=MAX_CONNECTIONS,  # Granian's own refusal has no Retry-After, so `Limits` does this job.
+        # The headers' time runs from a connection's start or last answer, so it ends idle ones too.
         http1_settings=HTTP1Settings(
-            header_read_timeout=int(Limits().silence_seconds * 1000), max_buffer_size=64 * 1024
+            header_read_timeout=int(limits.silence_seconds * 1000), max_buffer_size=64 * 1024
         ),
         workers_kill_timeout=3,
     ).serve()

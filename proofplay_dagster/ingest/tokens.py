@@ -1,57 +1,75 @@
 """Upload tokens: `pp<key number>.<screen in base64url>.<signature>`.
 
 A token is a signature of its screen, so issuing one stores nothing and checking one needs no database.
-Revoking gives the screen a new random salt, which changes the only signature that is accepted.
+Revoking gives the screen a new random salt, which changes the only signature that is accepted under each key.
 """
 
 import base64
 import hmac
 import json
+import os
+import re
 import secrets
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from player_agent.protocol import MAX_ID_CHARACTERS, is_id
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, write_durably
+from proofplay_dagster.key_ring import KeyRing
 
-KEY_NUMBER = 1  # Named in every token, so that a later key can be accepted beside this one.
+KEYS = "tokens"
+KEY_HEADER = "Proofplay-Key"  # The endpoint adds it to an upload: the number of its token's key.
+
+_TOKEN = re.compile(r"pp([0-9]{1,6})\.([\w-]+)\.[\w-]+", re.ASCII)
+
+
+class Holder(NamedTuple):
+    screen_id: str
+    key_number: int
 
 
 class Tokens:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._key = home.secret(f"tokens-{KEY_NUMBER}").encode()
+        self._ring = KeyRing(home, KEYS)
+        self._keys: dict[int, tuple[str, bytes]] = {}
         self._salts_path = home.folder("secrets") / "token-salts.json"
         self._salts: dict[str, str] = {}
         self._salts_version: tuple[int, ...] | None = None
 
     def issue(self, screen_ids: Iterable[str]) -> dict[str, str]:
-        """Each screen's token: the same at every call, until it is revoked."""
-        salts = self._current_salts()
-        return {screen_id: self._token(screen_id, salts) for screen_id in _checked(screen_ids)}
+        """Each screen's token: the same at every call, until it is revoked or the key is rotated."""
+        salts, (number, key) = self._current_salts(), self._ring.current()
+        return {
+            screen_id: _token(Holder(screen_id, number), key, salts) for screen_id in _checked(screen_ids)
+        }
 
     def revoke(self, screen_ids: Iterable[str]) -> None:
-        """End these screens' tokens for good, in a running endpoint too. `issue` then gives new ones."""
+        """End these screens' tokens under every key, in a running endpoint too. `issue` gives new ones."""
         fresh = {screen_id: secrets.token_hex(8) for screen_id in _checked(screen_ids)}
         with self._home.lock("tokens"):
             write_durably(self._salts_path, json.dumps(self._current_salts() | fresh).encode())
 
-    def screen_of(self, token: str) -> str | None:
-        """The screen whose current token this is, if any."""
+    def holder(self, token: str) -> Holder | None:
+        """Whose token this is, if it is in force."""
         salts = self._current_salts()
+        if not (claim := _TOKEN.fullmatch(token)):
+            return None
         try:
-            _, screen, _ = token.split(".")
-            screen_id = base64.urlsafe_b64decode(screen + "==").decode()
-            presented = token.encode("ascii")
+            holder = Holder(base64.urlsafe_b64decode(claim[2] + "==").decode(), int(claim[1]))
         except ValueError:
             return None
-        expected = self._token(screen_id, salts).encode()
-        return screen_id if hmac.compare_digest(presented, expected) else None
+        key = self._key(holder.key_number)
+        return holder if key and hmac.compare_digest(token, _token(holder, key, salts)) else None
 
-    def _token(self, screen_id: str, salts: dict[str, str]) -> str:
-        claim = f"pp{KEY_NUMBER}.{_base64(screen_id.encode())}"
-        signature = hmac.digest(self._key, f"{claim}.{salts.get(screen_id, '')}".encode(), "sha256")
-        return f"{claim}.{_base64(signature[:24])}"
+    def _key(self, number: int) -> bytes | None:
+        """One `stat` for a key that has been read, so that retiring it counts at once."""
+        if (known := self._keys.get(number)) and os.access(known[0], os.F_OK):
+            return known[1]
+        if key := self._ring.key(number):
+            self._keys[number] = (str(self._ring.path(number)), key)
+        return key
 
     def _current_salts(self) -> dict[str, str]:
         """One `stat` unless the file has changed. A damaged file is an error: it would revive old tokens."""
@@ -67,6 +85,12 @@ class Tokens:
                 raise ProofplayError(f"{self._salts_path} is damaged. Restore it from a backup.") from None
             self._salts_version = version
         return self._salts
+
+
+def _token(holder: Holder, key: bytes, salts: dict[str, str]) -> str:
+    claim = f"pp{holder.key_number}.{_base64(holder.screen_id.encode())}"
+    signature = hmac.digest(key, f"{claim}.{salts.get(holder.screen_id, '')}".encode(), "sha256")
+    return f"{claim}.{_base64(signature[:24])}"
 
 
 def _checked(screen_ids: Iterable[str]) -> list[str]:

@@ -13,21 +13,44 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
 
 import psutil
 
+from proofplay_dagster import logs
 from proofplay_dagster.local import hangs, leftovers, probe
 from proofplay_dagster.local.part_files import Launch, PartFiles, Phase, State
+from proofplay_dagster.settings import Settings
 
 TICK_SECONDS = 0.1
 MAX_LOG_BYTES = 10_000_000  # And one older file of the same size.
 MAX_PAUSE_SECONDS = 15
 STEADY_SECONDS = 30  # A part that lasted this long is restarted without a pause.
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("keeper")
+output_log = log.getChild("output")  # What the part itself writes.
+
+
+class _Lines(logging.Formatter):
+    """Every line of every part comes through here, so this is where secrets are hidden and JSON is sure."""
+
+    def __init__(self, part: str, settings: Settings) -> None:
+        self._part, self._is_json = part, settings.log_format == "json"
+        self._own, self._censor = logs.formatter(settings), logs.Censor(settings)
+
+    def format(self, record: logging.LogRecord) -> str:
+        is_copied = record.name == output_log.name
+        text = self._censor(record.getMessage() if is_copied else self._own.format(record))
+        if not self._is_json:
+            return text
+        fields = {"timestamp": datetime.now(UTC).isoformat(), "part": self._part, "message": text}
+        if text.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                fields |= json.loads(text)
+        return json.dumps(fields)
 
 
 class _Attempt:
@@ -73,7 +96,7 @@ class _Attempt:
         with output:
             while chunk := output.readline(65_536):
                 line = chunk.decode(errors="replace").rstrip()
-                log.info(line)
+                output_log.info(line)
                 if line[:1].strip():  # Not the inside of a stack trace.
                     self.last_line = line
                 if self._launch.ready_line and self._launch.ready_line in line:
@@ -128,7 +151,7 @@ class Keeper:
         self._attempt = self._state.pid = None
         self._state.restarts += 1
         self._state.failed_starts += self._state.phase != "running"
-        self._state.last_words = attempt.last_line[:300]
+        self._state.last_words = logs.Censor(Settings.load())(attempt.last_line)[:300]
         self._note(f"ended with status {attempt.process.returncode}", "restarting")
 
     def _stop(self) -> None:
@@ -142,7 +165,7 @@ class Keeper:
             attempt.copier.join(1)
 
     def _note(self, event: str, phase: Phase) -> None:
-        log.info("%s keeper: %s", time.strftime("%Y-%m-%dT%H:%M:%S%z"), event)
+        log.info("keeper: %s", event)
         self._state.phase = phase
         self._is_written = False
         self._write_state()
@@ -161,7 +184,9 @@ def _keep(files: PartFiles, launch: Launch) -> None:
         os.waitpid(keeper, 0)
         leftovers.end(files)
         return
-    log.addHandler(RotatingFileHandler(files.log, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8"))
+    handler = RotatingFileHandler(files.log, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8")
+    handler.setFormatter(_Lines(files.name, Settings.load()))
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         Keeper(files, launch).run()

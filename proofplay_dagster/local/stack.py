@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, LockHeld
-from proofplay_dagster.local import console, dagster_home, ingest, services
+from proofplay_dagster.local import dagster_home, services, web
 from proofplay_dagster.local.lease import Lease, Part
 
 WATCH_SECONDS = 0.5
@@ -23,14 +23,14 @@ class Role:
 
 
 ROLES = {
-    "ingest": Role((services.KAFKA,), (ingest.ENDPOINT,)),
+    "ingest": Role((services.KAFKA,), (web.ENDPOINT,)),
     # The daemon would take a minute to notice a code server that came after it, and the web server and
     # the daemon would race to create Dagster's tables.
     "dagster": Role(
         (services.KAFKA, services.WAREHOUSE),
         (dagster_home.CODE_SERVER, dagster_home.WEBSERVER, dagster_home.DAEMON, dagster_home.ALERTS),
     ),
-    "console": Role((services.KAFKA, services.WAREHOUSE), (console.CONSOLE,)),
+    "console": Role((services.KAFKA, services.WAREHOUSE), (web.CONSOLE,)),
 }
 
 
@@ -47,6 +47,8 @@ def running(
     shared = {
         part: Lease(home, part) for role in roles.values() for part in role.needs if not elsewhere[part]
     }
+    if home.settings.metrics_port:  # Shared, so that roles that run side by side have one page.
+        shared[web.METRICS] = Lease(home, web.METRICS)
     own = {part: Lease(home, part) for role in roles.values() for part in role.parts}
     with ExitStack() as stack:
         for name in roles:
@@ -67,6 +69,8 @@ def running(
             addresses |= {
                 name: address for name, lease in due.items() if (address := lease.wait_until_ready())
             }
+        if metrics := shared.get(web.METRICS):
+            addresses["metrics"] = f"{metrics.wait_until_ready()}/metrics"
         stack.enter_context(_watching([*shared.values(), *own.values()], tell))
         yield addresses
 
@@ -106,6 +110,11 @@ def _sole_runner(home: Home, role: str) -> Iterator[None]:
 
 def _check(home: Home, own: dict[Part, Lease]) -> None:
     """Refuse what can be known to fail before anything is downloaded or started."""
+    settings = home.settings
+    if settings.metrics_port in (settings.ingest_port, settings.console_port, settings.dagster_port):
+        raise ProofplayError(
+            f"PROOFPLAY_METRICS_PORT is {settings.metrics_port}, which another part has. Choose another."
+        )
     if home.settings.broker_url:
         from proofplay_dagster.broker.connect import open_reader
 

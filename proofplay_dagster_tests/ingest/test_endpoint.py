@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -18,7 +19,8 @@ from proofplay_dagster.broker.interface import Position
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.endpoint import create_app
 from proofplay_dagster.ingest.limits import Limits
-from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.ingest.server import serve
+from proofplay_dagster.ingest.tokens import KEY_HEADER, Tokens
 from proofplay_dagster.local import ports, probe, stack
 from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests.conftest import with_fresh_path
@@ -29,6 +31,8 @@ GZIP = {"Content-Encoding": "gzip"}
 TIGHT = Limits(
     burst=5,
     uploads_per_second=0.01,
+    burst_bytes=1_000_000,
+    bytes_per_second=10,
     bytes_in_flight=250_000,
     screen_bytes_in_flight=150_000,
     silence_seconds=1.5,
@@ -105,12 +109,15 @@ def tight_app():
     return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url), TIGHT)
 
 
+def serve_tightly():
+    serve(Settings.load(), f"{__name__}:tight_app", TIGHT)
+
+
 @pytest.fixture(scope="module")
 def tight_endpoint(tmp_path_factory, shared_broker):
     home = a_home(tmp_path_factory, shared_broker)
     port = home.settings.ingest_port
-    options = ["--interface=asgi", "--factory", f"--port={port}", "--workers-kill-timeout=2"]
-    command = [sys.executable, "-m", "granian", *options, f"{__name__}:tight_app"]
+    command = [sys.executable, "-c", f"from {__name__} import serve_tightly; serve_tightly()"]
     with subprocess.Popen(command, env={**os.environ, **home.settings.variables()}) as server:
         try:
             eventually(lambda: probe.answers_ok(f"http://127.0.0.1:{port}/healthz", 5))
@@ -180,9 +187,9 @@ def test_upload_cut_off_by_the_link_is_never_published(endpoint, framing, sent):
 
 def test_optional_headers_are_passed_on_unless_malformed(endpoint):
     good = {protocol.AGENT_HEADER: "agent/1.0", protocol.CORRECTED_HEADER: "-5", protocol.BOOT_HEADER: "7"}
-    bad = {protocol.CLOCK_HEADER: "noon\xe9", protocol.BACKLOG_HEADER: "9" * 5000, "Proofplay-Other": "1"}
+    bad = {protocol.CLOCK_HEADER: "noon\xe9", protocol.BACKLOG_HEADER: "9" * 5000, KEY_HEADER: "9"}
     assert endpoint.post(LINE, good | bad).status == 202
-    assert [upload.headers for upload in endpoint.new_uploads()] == [good]
+    assert [upload.headers for upload in endpoint.new_uploads()] == [good | {KEY_HEADER: "1"}]
 
 
 def test_revoked_token_is_refused_at_once(endpoint):
@@ -210,6 +217,44 @@ def test_endpoint_without_its_broker_runs_and_tells_players_to_wait(tmp_path_fac
 def test_screen_that_is_too_fast_slows_no_other(tight_endpoint):
     assert [tight_endpoint.post(LINE, screen="fast").status for _ in range(6)] == [202] * 5 + [429]
     assert tight_endpoint.post(LINE, screen="calm").status == 202
+
+
+def test_screen_that_sends_too_much_text_slows_no_other(tight_endpoint):
+    body = gzip.compress(bytes(600_000))
+    assert [tight_endpoint.post(body, GZIP, "wordy").status for _ in range(3)] == [202, 202, 429]
+    assert tight_endpoint.post(body, GZIP, "terse").status == 202
+
+
+def test_slow_and_idle_clients_are_hung_up_on(tight_endpoint):
+    token = tight_endpoint.authorization("dawdler")
+    post = "POST {} HTTP/1.1\r\nHost: x\r\nAuthorization: {}\r\nContent-Length: 9000\r\n\r\n".format
+    clients = {  # What each sends at once, and then every fifth of a second.
+        "says nothing": ("", ""),
+        "trickles its headers": ("POST /v1/uploads HTTP/1.1\r\nX: ", "x"),
+        "idles after an answer": ("GET / HTTP/1.1\r\nHost: x\r\n\r\n", ""),
+        "never sends its body": (post("/v1/uploads", token), ""),
+        "trickles its body": (post("/v1/uploads", token), "x"),
+        "trickles with no token": (post("/v1/uploads", "none"), "x"),
+        "trickles to no page": (post("/nowhere", "none"), "x"),
+    }
+
+    def is_hung_up_on(first, again):
+        with socket.create_connection(("127.0.0.1", tight_endpoint.port), timeout=0.2) as connection:
+            connection.sendall(first.encode())
+            for _ in range(100):
+                try:
+                    connection.sendall(again.encode())
+                    if not connection.recv(10_000):
+                        return True
+                except ConnectionError:
+                    return True
+                except TimeoutError:
+                    pass
+        return False
+
+    with ThreadPoolExecutor(len(clients)) as threads:
+        ended = {name: threads.submit(is_hung_up_on, *sent) for name, sent in clients.items()}
+    assert [name for name, each in ended.items() if not each.result()] == []
 
 
 def test_stalled_uploads_are_bounded_then_timed_out(tight_endpoint):

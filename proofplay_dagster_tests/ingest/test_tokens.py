@@ -15,6 +15,10 @@ def home(tmp_path, use_settings):
     return use_settings(Settings(home=tmp_path / "home"))
 
 
+def screen_of(tokens, token):
+    return (holder := tokens.holder(token)) and holder.screen_id
+
+
 def run(*arguments):
     result = CliRunner().invoke(main, ["token", "--format", "json", *arguments])
     assert result.exit_code == 0, result.output
@@ -26,19 +30,19 @@ def test_each_screen_of_a_fleet_has_its_own_lasting_token(home):
     issued = run(*screens)
     assert issued == run(*screens)
     endpoint = Tokens(home)
-    assert [endpoint.screen_of(issued[screen]) for screen in screens] == screens
+    assert [screen_of(endpoint, issued[screen]) for screen in screens] == screens
 
 
 def test_rotating_and_revoking_end_only_that_screens_token(home):
     endpoint = Tokens(home)
     first = run("A", "B")
-    assert endpoint.screen_of(first["A"]) == "A"
+    assert screen_of(endpoint, first["A"]) == "A"
     rotated = run("--rotate", "A")["A"]
-    assert [endpoint.screen_of(token) for token in (first["A"], rotated)] == [None, "A"]
+    assert [screen_of(endpoint, token) for token in (first["A"], rotated)] == [None, "A"]
     assert run("--revoke", "A") == {"A": None}
     again = run("A")["A"]
     tokens = (first["A"], rotated, again, first["B"])
-    assert [endpoint.screen_of(token) for token in tokens] == [None, None, "A", "B"]
+    assert [screen_of(endpoint, token) for token in tokens] == [None, None, "A", "B"]
 
 
 def test_wrong_tokens_name_no_screen(home, tmp_path):
@@ -47,7 +51,7 @@ def test_wrong_tokens_name_no_screen(home, tmp_path):
     other_home = Tokens(Home.open(Settings(home=tmp_path / "other"))).issue(["A"])["A"]
     mixed = a.rpartition(".")[0] + "." + b.rpartition(".")[2]
     for wrong in ("", "..", "é.é.é", "pp1._w.x", a[:-1], a + "A", a + "é", other_home, mixed):
-        assert tokens.screen_of(wrong) is None
+        assert tokens.holder(wrong) is None
 
 
 @pytest.mark.parametrize("screen", ["", "a;b", "a\nb", "x" * 65, "\udcff"])
@@ -64,4 +68,4 @@ def test_damaged_revocations_do_not_bring_a_token_back(home):
     run("--revoke", "A")
     (home.path / "secrets" / "token-salts.json").write_text("{")
     with pytest.raises(ProofplayError, match="is damaged"):
-        Tokens(home).screen_of(token)
+        Tokens(home).holder(token)

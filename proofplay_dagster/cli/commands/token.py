@@ -11,7 +11,8 @@ from proofplay_dagster.cli.output import format_option, print_rows
 def command(screens: tuple[str, ...], rotate: bool, revoke: bool, output_format: str) -> None:
     """Print the screens' upload tokens.
 
-    A screen's token stays the same until it is rotated or revoked.
+    A screen's token stays the same until it is rotated or revoked. After `proofplay key rotate tokens`, this
+    prints a new one, and the old one still works.
     """
     from proofplay_dagster.home import Home
     from proofplay_dagster.ingest.tokens import Tokens

@@ -6,11 +6,11 @@ import click
 from proofplay_dagster.cli.output import format_option, print_object, say
 
 
-def _written(key: str) -> str:
+def _written(key: str) -> list[str]:
     if not os.path.isfile(key):  # noqa: PTH113 (Path raises on a name that is too long.)
-        return key
+        return [key]
     with click.open_file(key, encoding="utf-8-sig", errors="replace") as file:
-        return str(file.read(1000))
+        return str(file.read(100_000)).split() or [""]
 
 
 @click.command()
@@ -20,7 +20,7 @@ def _written(key: str) -> str:
     "given",
     metavar="KEY",
     multiple=True,
-    help="What `proofplay key show` prints, or a file that holds it. May be repeated. Default: this home's.",
+    help="What `proofplay key show` prints, or a file of such keys. May be repeated. Default: this home's.",
 )
 @format_option
 def command(file: Path, given: tuple[str, ...], output_format: str) -> None:
@@ -32,8 +32,8 @@ def command(file: Path, given: tuple[str, ...], output_format: str) -> None:
     from proofplay_dagster.evidence.verify import verify
     from proofplay_dagster.settings import Settings
 
-    trusted = [keys.parse(_written(key)) for key in given] or keys.own_public_keys(Settings.load())
-    verified = verify(file, trusted)
+    trusted = [keys.parse(key) for each in given for key in _written(each)]
+    verified = verify(file, trusted or keys.own_public_keys(Settings.load()))
     invoice, lines = verified.header.invoice, verified.verdicts
     figures = ("billable_plays", "amount", "adjustment", "total", "credits", "payable")
     row = {name: getattr(invoice, name) for name in ("number", "month", "order_id", "advertiser", *figures)}

@@ -1,0 +1,65 @@
+"""Numbered secret keys in the home. The newest is used for what is new, and all are accepted."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.home import Home, sync_folder
+
+
+@dataclass(frozen=True)
+class KeyRing:
+    """Key 2 of `tokens` is the file `secrets/tokens-2`."""
+
+    home: Home
+    name: str
+
+    def path(self, number: int) -> Path:
+        return self.home.path / "secrets" / f"{self.name}-{number}"
+
+    def numbers(self) -> list[int]:
+        """Those in force, oldest first. It makes none."""
+        names = (path.name for path in self.home.path.glob("secrets/*"))
+        return sorted(
+            int(found[1]) for name in names if (found := re.fullmatch(rf"{self.name}-([0-9]+)", name))
+        )
+
+    def newest(self) -> int:
+        """The first is made on first use."""
+        if not (numbers := self.numbers()):
+            self.home.secret(self.path(1).name)
+        return max(numbers, default=1)
+
+    def key(self, number: int) -> bytes | None:
+        """Nothing for one that was retired, or never made."""
+        try:
+            text = self.path(number).read_text(encoding="ascii", errors="replace").strip()
+        except FileNotFoundError:
+            return None
+        if not re.fullmatch(r"[0-9a-f]{64}", text):
+            raise ProofplayError(f"{self.path(number)} is damaged. Restore it from a backup.")
+        return bytes.fromhex(text)
+
+    def current(self) -> tuple[int, bytes]:
+        """The newest key, and its number."""
+        if not (key := self.key(number := self.newest())):
+            raise ProofplayError(f"{self.path(number)} cannot be found. Restore it from a backup.")
+        return number, key
+
+    def rotate(self) -> int:
+        number = self.newest() + 1
+        self.home.secret(self.path(number).name)
+        return number
+
+    def check_retirable(self, number: int) -> None:
+        """The newest always stays, so that no number is ever given to a second key."""
+        if number not in (numbers := self.numbers()):
+            raise ProofplayError(f"There is no {self.name} key {number}. See `proofplay key list`.")
+        if number == numbers[-1]:
+            raise ProofplayError(f"Key {number} is the newest. Run `proofplay key rotate {self.name}` first.")
+
+    def retire(self, number: int) -> None:
+        self.check_retirable(number)
+        self.path(number).unlink()
+        sync_folder(self.path(number).parent)

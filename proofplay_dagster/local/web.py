@@ -1,0 +1,54 @@
+"""Proofplay's own web servers as local parts: the endpoint, the console and the metrics."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+from player_agent.protocol import HEALTH_PATH
+from proofplay_dagster.home import Home
+from proofplay_dagster.local import kafka, ports
+from proofplay_dagster.local.lease import Part
+from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.settings import PREFIX, Settings
+
+ENDPOINT_METRICS = "ingest-metrics"  # The loopback port on which the endpoint tells `metrics` its counts.
+
+
+def _server(name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] = lambda _, own: own) -> Part:
+    """The module `NAME.server`, which listens on `PROOFPLAY_NAME_HOST` and `_PORT`."""
+
+    def port(settings: Settings) -> int:
+        return int(getattr(settings, f"{name}_port"))
+
+    def claim_port(settings: Settings) -> str:
+        return ports.claim(getattr(settings, f"{name}_host"), port(settings), name.upper())
+
+    def launch(home: Home) -> Launch:
+        ip_address = claim_port(home.settings)
+        address = ports.http_url(ip_address, port(home.settings))
+        plain = Launch(
+            [sys.executable, "-m", f"proofplay_dagster.{name}.server"],
+            {f"{PREFIX}{name.upper()}_HOST": ip_address},
+            address=address,
+            ready_url=address + alive_path,
+            alive_url=address + alive_path,
+        )
+        return adapt(home, plain)
+
+    return Part(name, launch, claim_port)
+
+
+def _for_endpoint(home: Home, launch: Launch) -> Launch:
+    settings = home.settings
+    variables = {**launch.variables, "PROOFPLAY_BROKER_URL": settings.broker_url or kafka.url(home)}
+    if settings.metrics_port:
+        variables["PROOFPLAY_METRICS_HOST"] = ports.LOOPBACK
+        variables["PROOFPLAY_METRICS_PORT"] = str(ports.choose(home, ENDPOINT_METRICS))
+    # Someone else's broker may be down for hours. The endpoint then runs, and tells players to wait.
+    ready_url = launch.ready_url if settings.broker_url else launch.address + HEALTH_PATH
+    return replace(launch, variables=variables, ready_url=ready_url)
+
+
+ENDPOINT = _server("ingest", "/", _for_endpoint)
+CONSOLE = _server("console", "/healthz")
+METRICS = _server("metrics", "/healthz")
