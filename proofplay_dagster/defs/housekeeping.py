@@ -5,11 +5,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
+import sqlalchemy as sa
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
+from proofplay_dagster.backups import cut
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
 from proofplay_dagster.pipeline import marks, retention
+from proofplay_dagster.settings import Settings
+from proofplay_dagster.sources.drop_folder import IMPORTED
 
 RUNS_KEPT = timedelta(days=7)
 
@@ -21,6 +27,16 @@ def tidy_warehouse(context: dg.OpExecutionContext, clickhouse: ClickHouse) -> No
         for table, dropped in retention.drop_expired(warehouse, now_ms()).items():
             context.log.info(f"Dropped {dropped} days of {table}.")
         marks.advance_untouched(warehouse)
+        cut.drop_abandoned(warehouse)
+
+
+@dg.op
+def tidy_drop_folder(context: dg.OpExecutionContext) -> None:
+    """Deletes the files that were imported from the drop folder as long ago as raw uploads are kept."""
+    if folder := Settings.load().drop_folder:
+        context.log.info(
+            f"Deleted {retention.drop_expired_files(folder / IMPORTED, now_ms())} days of files."
+        )
 
 
 @dg.op
@@ -47,12 +63,26 @@ def delete_runs(instance: dg.DagsterInstance, before: datetime) -> int:
                 path.unlink()
             shutil.rmtree(root / "storage" / run.run_id, ignore_errors=True)
             deleted += 1
+    _delete_check_results(instance, before)
     return deleted
+
+
+def _delete_check_results(instance: dg.DagsterInstance, before: datetime) -> None:
+    """Every import adds some, and Dagster never deletes one. The last of each check and partition stays."""
+    storage, results = instance.event_log_storage, AssetCheckExecutionsTable.c
+    assert isinstance(storage, SqlEventLogStorage)
+    latest = sa.select(sa.func.max(results.id)).group_by(
+        results.asset_key, results.check_name, results.partition
+    )
+    is_old = results.create_timestamp < before.astimezone(UTC).replace(tzinfo=None)
+    with storage.index_connection() as connection:
+        connection.execute(AssetCheckExecutionsTable.delete().where(is_old, results.id.not_in(latest)))
 
 
 @dg.job
 def housekeeping() -> None:
     tidy_warehouse()
+    tidy_drop_folder()
     prune_runs()
 
 

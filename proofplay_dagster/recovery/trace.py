@@ -13,7 +13,7 @@ from player_agent.protocol import AGENT_HEADER, AIRING_TYPES, MAX_DURATION_MS
 from proofplay_dagster import days
 from proofplay_dagster.billing import books, closes, recount
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.pipeline import batches, marks, parsing, upload_text, verdicts
+from proofplay_dagster.pipeline import batches, marks, parsing, retention, upload_text, verdicts
 from proofplay_dagster.pipeline.lines import RENUMBERED
 from proofplay_dagster.recovery.set_aside import SHOWN_BYTES, readable
 from proofplay_dagster.warehouse.client import Warehouse
@@ -23,6 +23,7 @@ SQL = statements(__file__)
 
 MAX_LINES = 20
 NEAR_MS = 1000  # A time is given to the second.
+_SHORTEST_MONTH_MS = 28 * days.DAY_MS
 
 FIELDS = (
     *(
@@ -38,7 +39,7 @@ FIELDS = (
         "clock_offset_ms",
     ),
     *("received_at", "origin", "agent", "batch", "upload", "line_number", "text"),
-    *("fate", "verdict", "day", "in_summaries", "invoice", "invoice_month", "billed_as"),
+    *("fate", "verdict", "day", "in_summaries", "invoice", "invoice_month", "billed_as", "expired"),
 )
 
 Trace = dict[str, Any]
@@ -84,7 +85,10 @@ def _traces(
     sql = Template(SQL["set_aside"]).substitute(condition=SQL[condition])
     set_aside = warehouse.rows(sql, limit=MAX_LINES, shown=SHOWN_BYTES, **values)
     traces = [
-        *({**line, **_upload(warehouse, line), **_onward(warehouse, line)} for line in accepted),
+        *(
+            _with_expired({**line, **_upload(warehouse, line), **_onward(warehouse, line)})
+            for line in accepted
+        ),
         *({**line, "text": readable(line["text"]), "fate": "set_aside"} for line in set_aside),
     ]
     for trace in traces:
@@ -94,6 +98,17 @@ def _traces(
             if isinstance(value, datetime)
         }
     return [{name: trace.get(name) for name in FIELDS} for trace in traces]
+
+
+def _with_expired(trace: Trace) -> Trace:
+    """Say which fields are empty because they are past retention, and not because nothing is known."""
+    received_ms, now_ms = trace["received_at"].timestamp() * 1000, days.now_ms()
+    notes = []
+    if "text" not in trace and received_ms < retention.first_kept_ms("raw_uploads", now_ms):
+        notes.append(f"The upload and its text are kept for {retention.KEPT_DAYS['raw_uploads']} days.")
+    if not trace["uuid"] and received_ms < now_ms - _SHORTEST_MONTH_MS:
+        notes.append("The UUID is kept for a month.")
+    return {**trace, "expired": " ".join(notes) or None}
 
 
 def _upload(warehouse: Warehouse, line: Trace) -> Trace:
