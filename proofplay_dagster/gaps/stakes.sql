@@ -65,7 +65,13 @@ FROM (
     SELECT
         p.key AS key, r.order_id AS order_id, o.unit_price AS unit_price,
         if(o.is_cpm, toFloat64(c.audience), 1) AS units_a_play,
-        multiIf(r.seen_plays > 0, r.seen_plays, units_a_play > 0, r.even_share * o.contracted / units_a_play, 0) * p.ms
+        -- Minutes of airings say little about a loop. Unless lines bound the gap, they stand for a whole hour.
+        if(p.lines > 0, 1, least(c.usual_ms / least(c.open_ms, 3600000), 1)) AS seen_share,
+        multiIf(
+            r.seen_plays > 0 AND (seen_share = 1 OR r.even_share = 0), r.seen_plays * seen_share,
+            units_a_play > 0, r.even_share * o.contracted / units_a_play,
+            0
+        ) * p.ms
             -- A hole cannot lack more airings than lines.
             * if(p.lines > 0 AND c.usual_airings > 0, least(p.lines * (c.usual_ms / c.usual_airings) / p.gap_ms, 1), 1) AS some_plays,
         some_plays * units_a_play AS some_units

@@ -46,7 +46,7 @@ def credit(
     def enter(writer: Warehouse, grant: Grant) -> Grant:
         its_month = month or month_for(writer, shown)
         entry = credits.credit(writer, its_month, grant.order_id, amount, grant.reason, grant.author)
-        return replace(grant, month=entry.month)
+        return replace(grant, month=entry.month, credit_number=entry.number)
 
     return _grant(warehouse, shown, note, author, enter, amount=amount)
 

@@ -31,26 +31,28 @@ class Grant:
     granted_at: datetime
     times: pd.DataFrame  # screen_id, start_ms, end_ms.
     month: str = ""  # Of the invoice that has its credit.
+    credit_number: int | None = None  # Of that entry.
 
 
 def standing(warehouse: Warehouse, order_id: str = "") -> list[Grant]:
     """Of one order or of all. One whose credit was withdrawn, or whose order is gone, frees its gaps."""
     if not (rows := warehouse.rows(SQL["grants"], order_id=order_id)):
         return []
-    months = {
-        (entry.order_id, entry.reason): entry.month for entry in credits.standing(credits.entries(warehouse))
+    entries = {
+        (entry.order_id, entry.reason): entry for entry in credits.standing(credits.entries(warehouse))
     }
     orders = terms.orders(warehouse, terms.current_version(warehouse))
     latest = {row["airtime"]: row["number"] for row in rows}  # An attempt that died left its order's id free.
     found = []
     for row in rows:
-        month, airtime = months.get((row["order_id"], row["reason"]), ""), orders.get(row["airtime"])
-        if month or (
+        entry, airtime = entries.get((row["order_id"], row["reason"])), orders.get(row["airtime"])
+        if entry or (
             airtime and airtime.makes_good == row["order_id"] and latest[row["airtime"]] == row["number"]
         ):
             times = pd.DataFrame({name: row.pop(column) for column, name in _TIMES.items()})
             row["granted_at"] = row["granted_at"].astimezone(warehouse.zone)
-            found.append(Grant(**row, times=times, month=month))
+            credit = {"month": entry.month, "credit_number": entry.number} if entry else {}
+            found.append(Grant(**row | credit, times=times))
     return found
 
 
@@ -59,6 +61,8 @@ def next_number(writer: Warehouse) -> int:
 
 
 def record(writer: Warehouse, grant: Grant) -> None:
-    row = {name: value for name, value in vars(grant).items() if name not in ("times", "month")}
+    row = {
+        name: value for name, value in vars(grant).items() if name not in ("times", "month", "credit_number")
+    }
     row |= {column: grant.times[name].tolist() for column, name in _TIMES.items()}
     writer.insert("make_goods", pa.Table.from_pylist([row]))

@@ -27,6 +27,11 @@ class MakeGood:
     def filled_percent(self) -> float:
         return 100 * (self.filled_time / self.gap_time)
 
+    @property
+    def unfilled_units(self) -> int:
+        """Of those granted, the share that late lines have not delivered after all."""
+        return round(self.grant.units * (1 - self.filled_time / self.gap_time))
+
     def row(self) -> Row:
         grant = self.grant
         return {
@@ -36,6 +41,7 @@ class MakeGood:
             "units": grant.units,
             "amount": grant.amount,
             "month": grant.month,
+            "credit_number": grant.credit_number,
             "airtime_order": grant.airtime,
             "screens": grant.times["screen_id"].nunique(),
             "gap_seconds": round(self.gap_time.total_seconds()),

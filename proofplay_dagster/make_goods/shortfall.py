@@ -18,7 +18,7 @@ from proofplay_dagster.gaps import reading, stakes
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.reading import Reading
 from proofplay_dagster.gaps.report import stall_notes
-from proofplay_dagster.make_goods import grants
+from proofplay_dagster.make_goods import grants, listing
 from proofplay_dagster.make_goods.grants import Grant
 from proofplay_dagster.reporting import progress
 from proofplay_dagster.reporting.places import ANYWHERE, Places
@@ -35,7 +35,7 @@ class Shortfall:
     expected: int  # The contract, at an even pace through yesterday.
     delivered: Decimal
     charged: Decimal  # Money, for what was delivered.
-    made_good: int
+    made_good: int  # Less what late lines have since delivered in those gaps.
     earlier: list[int]  # The numbers of those make-goods.
     in_gaps: int  # An estimate for `gaps`.
     gaps: list[Row]  # The chosen gaps that affect the order, as far as they are not made good.
@@ -127,7 +127,7 @@ def of(
         ),
         delivered=progress.delivered(terms, priced, now),
         charged=pricing.due(priced, now),
-        made_good=sum(grant.units for grant in earlier),
+        made_good=sum(listing.as_it_stands(warehouse, grant).unfilled_units for grant in earlier),
         earlier=[grant.number for grant in earlier],
         in_gaps=round(sum(pieces["units"])),
         gaps=_by_gap(warehouse, terms, pieces),

@@ -68,9 +68,18 @@ def test_a_gap_that_splits_or_changes_its_kind_is_not_made_good_again_and_late_l
     page = " ".join(pdf.pages[0].extract_text().split())
     assert "a credit of 50.00 on the invoice for 2026-10" in page and "filled 26.00%" in page
 
-    ops.run("invoice", "withdraw", 1, "--reason", "The lines came")
+    (listed,) = ops.json("make-good", "list")
+    ops.run("invoice", "withdraw", listed["credit_number"], "--reason", "The lines came")
     assert ops.json("make-good", "credit", *GRANT)["units"] == 74
     assert bill(ops) == {"SODA": ("83.00", "37.00", "46.00")}
+
+
+def test_a_make_good_that_late_lines_filled_does_not_use_up_the_shortfall(ops):
+    ops.run("invoice", "credit", "2026-10", "SODA", "1.00", "--reason", "Goodwill")
+    granted = ops.json("make-good", "credit", *GRANT, "--kind", "lost")
+    assert (granted["number"], granted["credit_number"], granted["units"]) == (1, 2, 60)
+    ops.send(DAY[60:120])
+    assert ops.json("make-good", "credit", *GRANT)["units"] == 40  # The silence at the day's end.
 
 
 def test_a_gap_that_grows_is_made_good_only_for_its_new_time(ops, clock):

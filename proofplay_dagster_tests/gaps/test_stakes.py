@@ -43,6 +43,15 @@ def test_a_gap_is_valued_at_the_screens_own_rates_and_never_billed(ops):
     assert invoices == {"SODA": "30.00", "BANK": "30.00", "GYM": "0.00"}
 
 
+def test_a_minute_of_airings_does_not_stand_for_a_whole_day(ops):
+    ops.catalog(**CATALOG)
+    ops.send(loop(1), plays(1, "2026-10-05 08:00", duration=60_000, screen="MALL-1", order="GYM"))
+    assert stakes(ops.rows(places=Places(screens=("LIFT-1", "MALL-1")))) == [
+        ("silent", "SODA", 4, "1.99"),  # One an hour.
+        ("silent", "GYM", 100, "199.17"),  # Its contract's pace.
+    ]
+
+
 def test_a_hole_is_worth_no_more_than_its_lines_however_long_it_lasts(ops):
     ops.catalog(**CATALOG)
     lines = loop(240)
