@@ -11,6 +11,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.local.ports import free_port
 from proofplay_dagster.settings import PREFIX, Settings
+from proofplay_dagster.warehouse import cluster
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Network
 
@@ -21,7 +22,7 @@ def with_fresh_path(url):
 
 @pytest.fixture(scope="session")
 def services_home(tmp_path_factory):
-    """Runs the shared services. PROOFPLAY_TEST_CLICKHOUSE_URL replaces the embedded engine."""
+    """Runs the shared services. PROOFPLAY_TEST_CLICKHOUSE_URL, and _CLUSTER, replace the embedded engine."""
     return Home.open(
         Settings(
             home=tmp_path_factory.mktemp("services"),
@@ -29,6 +30,7 @@ def services_home(tmp_path_factory):
             maven_url=Settings.load().maven_url,
             console_port=free_port(),
             clickhouse_url=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_URL"),
+            clickhouse_cluster=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_CLUSTER"),
         )
     )
 
@@ -77,7 +79,8 @@ def warehouse(services_home, shared_warehouse, tmp_path, use_settings):
     )
     with open_warehouse(use_settings(settings)) as warehouse:
         yield warehouse
-        warehouse.execute("DROP DATABASE {name:Identifier} SYNC", name=warehouse.database)
+        dropping = cluster.on(warehouse.cluster, "DROP DATABASE {name:Identifier} $on_cluster SYNC")
+        warehouse.execute(dropping, name=warehouse.database)
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 """The one way to ClickHouse, embedded or remote: SQL with bound values in, Arrow out."""
 
 import json
+import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from io import RawIOBase
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ from urllib3.exceptions import HTTPError
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
-from proofplay_dagster.warehouse import turns
+from proofplay_dagster.warehouse import cluster, handover, turns
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -26,6 +27,10 @@ SQL = statements(__file__)
 Tables = Mapping[str, pa.Table]
 QuerySettings = Mapping[str, int | str]
 
+BEHIND_SECONDS = 5.0
+
+_Answer = TypeVar("_Answer")
+_INSERT = re.compile(r"(?im)^\s*INSERT\b")
 _TYPES = {
     pa.bool_(): "Bool",
     pa.string(): "String",
@@ -67,6 +72,10 @@ class Warehouse:
         """The network's time zone."""
         return self.home.settings.timezone
 
+    @property
+    def cluster(self) -> str | None:
+        return self.home.settings.clickhouse_cluster
+
     def query(
         self,
         sql: str,
@@ -78,9 +87,7 @@ class Warehouse:
     ) -> pa.Table:
         """The whole result. An `Enum` or a plain `DateTime` comes as a number, so cast it in the query."""
         with self._reachable():
-            data = self.client.raw_query(
-                sql, values, self._settings(settings), "ArrowStream", external_data=_external(tables)
-            )
+            data = self._read(self.client.raw_query, sql, values, settings, tables)
         return pa.ipc.open_stream(data).read_all()
 
     def rows(self, sql: str, /, **arguments: Any) -> list[dict[str, Any]]:
@@ -107,12 +114,7 @@ class Warehouse:
         **values: Any,
     ) -> Iterator[pa.RecordBatch]:
         """A result of any size, a block at a time."""
-        with (
-            self._reachable(),
-            self.client.raw_stream(
-                sql, values, self._settings(settings), "ArrowStream", external_data=_external(tables)
-            ) as response,
-        ):
+        with self._reachable(), self._read(self.client.raw_stream, sql, values, settings, tables) as response:
             yield from pa.ipc.open_stream(response)
 
     def execute(
@@ -124,8 +126,7 @@ class Warehouse:
         settings: QuerySettings | None = None,
         **values: Any,
     ) -> None:
-        self._check_home()
-        with self._reachable():
+        with self._write(is_insert=bool(_INSERT.search(sql))):
             self.client.raw_query(sql, values, self._settings(settings), external_data=_external(tables))
 
     def insert(self, table: str, rows: pa.Table, settings: QuerySettings | None = None) -> None:
@@ -134,8 +135,7 @@ class Warehouse:
             return
         # The driver sends bytes again when a connection drops, but cannot rewind a generator.
         body: Any = (memoryview(buffer) for buffer in _serialized(rows))
-        self._check_home()
-        with self._reachable():
+        with self._write(is_insert=True):
             self.client.raw_insert(
                 quote_identifier(table), rows.column_names, body, self._settings(settings), "ArrowStream"
             )
@@ -144,8 +144,8 @@ class Warehouse:
     def writing(self, name: str) -> Iterator["Warehouse"]:
         """Be the only writer called `name`, waiting for the present one to finish.
 
-        The lock dies with its process, but a query outlives its client. So a new writer first ends
-        whatever its predecessor left running, and the embedded engine refuses what was still on its way.
+        Whatever its predecessor left under way has ended by then. Raises `AnotherHome`, here or at a
+        write, unless this is the warehouse's home.
         """
         writer = f"{self.database}.{name}"
         if self.writer == writer:
@@ -153,20 +153,48 @@ class Warehouse:
             return
         with turns.turn(self.home, writer):
             successor = replace(self, turn=(writer, time.monotonic_ns()))
-            successor.end_writers(writer)
-            yield replace(successor, writer=writer)
-
-    def end_writers(self, writers: str) -> None:
-        """End the queries of the writer with this full name, or of every writer of this database."""
-        try:
-            self.execute(SQL["end_writers"], writers=writers)
-        except DatabaseError as error:
-            if error.name != "NOTHING_TO_KILL":
+            begun = self.home.folder("locks") / f"{writer}.begun"
+            handover.succeed(successor, writer, cut_short=begun.exists())
+            begun.touch()
+            try:
+                yield replace(successor, writer=writer)
+            except ProofplayError as error:
+                if not isinstance(error, WarehouseUnavailable):  # A refusal leaves no request under way.
+                    begun.unlink(missing_ok=True)
                 raise
+            begun.unlink(missing_ok=True)
 
     def owning_home(self) -> dict[str, str]:
         """The `id` and `place` of the home that may write a warehouse on a server."""
         return replace(self, turn=None).row(SQL["owning_home"])  # Asking takes nobody's turn.
+
+    def _read(
+        self,
+        send: Callable[..., _Answer],
+        sql: str,
+        values: dict[str, Any],
+        settings: QuerySettings | None,
+        tables: Tables | None,
+    ) -> _Answer:
+        """A replica refuses consistent reads for a moment whenever it drops a partition."""
+        deadline = time.monotonic() + BEHIND_SECONDS
+        while True:
+            try:
+                return send(
+                    sql, values, self._settings(settings), "ArrowStream", external_data=_external(tables)
+                )
+            except DatabaseError as error:
+                if error.name != cluster.BEHIND or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    @contextmanager
+    def _write(self, *, is_insert: bool) -> Iterator[None]:
+        takes_turns = is_insert and self.cluster  # See `insert_quorum_parallel`.
+        with turns.turn(self.home, f"{self.database}.quorum") if takes_turns else nullcontext():
+            self._check_home()
+            with self._reachable():
+                yield
 
     def _check_home(self) -> None:
         if not (self.turn and self.home.settings.clickhouse_url):
@@ -190,6 +218,13 @@ class Warehouse:
             raise WarehouseUnavailable(
                 "The warehouse stopped answering. Nothing is lost: see `proofplay status`, then try again."
             ) from error
+        except DatabaseError as error:
+            if self.cluster and error.name in cluster.OUTAGES:
+                raise WarehouseUnavailable(
+                    f"The cluster {self.cluster} cannot serve the warehouse now ({error.name}). "
+                    "Nothing is lost: check its replicas and Keeper, then try again."
+                ) from error
+            raise
 
 
 class _Buffers(RawIOBase):

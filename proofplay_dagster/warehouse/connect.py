@@ -1,25 +1,37 @@
 """Opening the warehouse that the settings name."""
 
 import logging
+import os
+import socket
+import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from urllib.parse import unquote, urlsplit
 
 import clickhouse_connect
 from clickhouse_connect import common
+from clickhouse_connect.driver import httputil
+from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import DatabaseError
+from urllib3 import PoolManager
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.settings import Settings
-from proofplay_dagster.warehouse import ownership, schema
+from proofplay_dagster.warehouse import cluster, ownership, schema
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
 
-_SETTINGS = {
+_SETTINGS: dict[str, int | str] = {
     "async_insert": 0,  # An insert that has returned is on disk.
     "max_partitions_per_insert_block": 0,  # One batch may hold lines of any number of days.
-    "insert_deduplicate": 0,  # Counting once rests on a line's identity, never on block checksums.
+    # A replicated table would drop a block that it has seen, even one that was deleted to be written again.
+    "deduplicate_insert": "disable",
+    "deduplicate_insert_select": "disable",
+    "max_insert_threads": 1,  # A server would split among its cores what must appear as one part.
+    "http_wait_end_of_query": 1,  # A query that fails halfway gives its error, and no rows.
+    "session_timezone": "UTC",  # Whatever the server's own.
     "enable_shared_storage_snapshot_in_query": 1,  # A day's mark and its sums come from one moment.
     "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
     "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
@@ -37,40 +49,61 @@ def open_warehouse(
     With `take_over`, this home becomes the one that writes it, in the place of any other.
     """
     home = home or Home.open(Settings.load())
+    if home.settings.clickhouse_cluster and not home.settings.clickhouse_url:
+        raise ProofplayError("PROOFPLAY_CLICKHOUSE_CLUSTER needs PROOFPLAY_CLICKHOUSE_URL to name a replica.")
+    with services.warehouse_url(home) as url, closing(_connect(url, home.settings)) as client:
+        warehouse = Warehouse(client, home, unquote(urlsplit(url).path.strip("/")) or "proofplay", run_id)
+        schema.select_database(warehouse)
+        if take_over:
+            ownership.take_over(warehouse)
+        schema.migrate(warehouse)
+        yield warehouse
+
+
+def _connect(url: str, settings: Settings) -> Client:
     common.set_setting("use_protocol_version", False)  # The embedded engine writes plain Native only.
     logging.getLogger("clickhouse_connect").setLevel(logging.ERROR)  # It logs what it also raises.
-    with services.warehouse_url(home) as url:
-        try:
-            parts = urlsplit(url)
-            port = parts.port or {"http": 8123, "https": 8443}[parts.scheme]
-            if parts.scheme not in ("http", "https") or not parts.hostname:
-                raise ValueError(parts.scheme)
-        except (ValueError, KeyError):
-            raise ProofplayError(
-                "PROOFPLAY_CLICKHOUSE_URL must look like http(s)://user:password@host:port/database."
-            ) from None
-        try:
-            client = clickhouse_connect.get_client(
-                interface=parts.scheme,
-                host=parts.hostname,
-                port=port,
-                username=unquote(parts.username or "default"),
-                password=unquote(parts.password or ""),
-                settings=_SETTINGS,
-                compress=False,
-                autogenerate_session_id=False,
-                form_encode_query_params=True,
-                send_receive_timeout=3600,
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"http": 8123, "https": 8443}[parts.scheme]
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError(parts.scheme)
+    except (ValueError, KeyError):
+        raise ProofplayError(
+            "PROOFPLAY_CLICKHOUSE_URL must look like http(s)://user:password@host:port/database."
+        ) from None
+    try:
+        return clickhouse_connect.get_client(
+            interface=parts.scheme,
+            host=parts.hostname,
+            port=port,
+            username=unquote(parts.username or "default"),
+            password=unquote(parts.password or ""),
+            settings=_SETTINGS | (cluster.SETTINGS if settings.clickhouse_cluster else {}),
+            pool_mgr=_connections(os.getpid()),
+            compress=False,
+            autogenerate_session_id=False,
+            form_encode_query_params=True,
+            send_receive_timeout=3600,
+        )
+    except DatabaseError as error:
+        if error.code in (192, 193, 194, 516):
+            cause = "refused the user or password"
+        elif "CERTIFICATE_VERIFY_FAILED" in str(error):
+            cause = (
+                "has a certificate that is not trusted for that name (SSL_CERT_FILE names other authorities)"
             )
-        except DatabaseError as error:
-            cause = "refused the user or password" if error.code in (192, 193, 194, 516) else "did not answer"
-            raise WarehouseUnavailable(
-                f"ClickHouse at {parts.hostname}:{port} {cause}. Check it and PROOFPLAY_CLICKHOUSE_URL."
-            ) from error
-        with closing(client):
-            warehouse = Warehouse(client, home, unquote(parts.path.strip("/")) or "proofplay", run_id)
-            schema.select_database(warehouse)
-            if take_over:
-                ownership.take_over(warehouse)
-            schema.migrate(warehouse)
-            yield warehouse
+        else:
+            cause = "did not answer"
+        raise WarehouseUnavailable(
+            f"ClickHouse at {parts.hostname}:{port} {cause}. Check it and PROOFPLAY_CLICKHOUSE_URL."
+        ) from error
+
+
+@cache
+def _connections(_process: int) -> PoolManager:
+    """Reset when their process dies, or the system could go on sending its last request for minutes."""
+    reset = (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    options = [*httputil.get_pool_manager_options()["socket_options"], reset]
+    pool: PoolManager = httputil.get_pool_manager(socket_options=options)  # type: ignore[no-untyped-call]
+    return pool

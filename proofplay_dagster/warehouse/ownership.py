@@ -7,7 +7,7 @@ home, and every writer checks that name before each write. A warehouse inside it
 import socket
 from string import Template
 
-from proofplay_dagster.warehouse import turns
+from proofplay_dagster.warehouse import handover, turns
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -30,7 +30,7 @@ def take_over(warehouse: Warehouse) -> None:
         if warehouse.owning_home()["id"] != home_id:
             # Nobody in between, or this home's writers could start beside the last write of the other's.
             _record(warehouse, SQL["replace"], _NOBODY)
-            warehouse.end_writers(warehouse.database)
+            handover.succeed(warehouse, warehouse.database, cut_short=True)
             _record(warehouse, SQL["replace"], home_id)
 
 

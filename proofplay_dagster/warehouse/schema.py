@@ -10,7 +10,7 @@ from string import Template
 import pyarrow as pa
 
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.warehouse import ownership
+from proofplay_dagster.warehouse import cluster, ownership
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -25,13 +25,23 @@ _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_
 def select_database(warehouse: Warehouse) -> None:
     """Make the warehouse's database the client's own. A new one gets its ledger, and this home as its own."""
     found = warehouse.row(SQL["found"], database=warehouse.database)
-    if not found["has_ledger"]:
-        warehouse.execute(SQL["create_database"], database=warehouse.database)
+    if not found["database_engine"]:
+        creation = SQL["create_replicated_database" if warehouse.cluster else "create_database"]
+        warehouse.execute(cluster.on(warehouse.cluster, creation), database=warehouse.database)
+    elif warehouse.cluster and found["database_engine"] != "Replicated":
+        raise ProofplayError(
+            f"PROOFPLAY_CLICKHOUSE_CLUSTER is set, but the database {warehouse.database} is not replicated. "
+            "Name a new database in PROOFPLAY_CLICKHOUSE_URL, and restore a backup into it."
+        )
+    elif not warehouse.cluster and found["database_engine"] == "Replicated":
+        raise ProofplayError(
+            f"The database {warehouse.database} is replicated. Set PROOFPLAY_CLICKHOUSE_CLUSTER."
+        )
     warehouse.client.database = warehouse.database
     if warehouse.home.settings.clickhouse_url and not found["has_home"]:
         ownership.claim(warehouse)
     if not found["has_ledger"]:
-        warehouse.execute(_filled(SQL["create_ledger"]))
+        warehouse.execute(filled(SQL["create_ledger"], warehouse.cluster))
 
 
 def migrate(warehouse: Warehouse) -> None:
@@ -40,9 +50,8 @@ def migrate(warehouse: Warehouse) -> None:
     if _missing(warehouse, files):
         with warehouse.writing("migrations") as writer:
             for name in _missing(writer, files):
-                for statement in re.split(r"(?m);$", files[name].read_text(encoding="utf-8").strip()):
-                    if statement:
-                        writer.execute(_filled(statement))
+                for statement in statements_of(files[name]):
+                    writer.execute(filled(statement, warehouse.cluster))
                 writer.insert("migrations", pa.table({"name": [name], "timezone": [warehouse.zone.key]}))
 
 
@@ -51,7 +60,14 @@ def columns(warehouse: Warehouse, table: str, base: str | None = None) -> list[d
     return warehouse.rows(SQL["columns"], table=table, base=base or table)
 
 
-def _filled(statement: str) -> str:
+def statements_of(migration: Path) -> list[str]:
+    return list(filter(None, re.split(r"(?m);$", migration.read_text(encoding="utf-8").strip())))
+
+
+def filled(statement: str, cluster_name: str | None) -> str:
+    """A statement of a migration, as it is sent to one server or to a cluster."""
+    if cluster_name:
+        return Template(cluster.replicated(statement)).substitute(durable=f"{_DURABLE}, {cluster.DURABLE}")
     return Template(statement).substitute(durable=_DURABLE)
 
 

@@ -1,9 +1,17 @@
 -- name: found
-SELECT countIf(name = 'migrations') AS has_ledger, countIf(name = 'owning_home') AS has_home
+SELECT
+    countIf(name = 'migrations') AS has_ledger,
+    countIf(name = 'owning_home') AS has_home,
+    (SELECT any(engine) FROM system.databases WHERE name = {database:String}) AS database_engine
 FROM system.tables WHERE database = {database:String};
 
 -- name: create_database
 CREATE DATABASE IF NOT EXISTS {database:Identifier};
+
+-- name: create_replicated_database
+-- One shard, whatever the cluster's layout: every server holds every row.
+CREATE DATABASE IF NOT EXISTS {database:Identifier} $on_cluster
+ENGINE = Replicated('/proofplay/{database}', 'all', '{replica}');
 
 -- name: create_ledger
 CREATE TABLE IF NOT EXISTS migrations (

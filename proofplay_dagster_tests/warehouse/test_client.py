@@ -1,6 +1,4 @@
 import socket
-import threading
-import time
 from dataclasses import replace
 from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
@@ -48,33 +46,14 @@ def test_an_insert_that_is_cut_short_stores_nothing(warehouse):
     target = f"/?database={warehouse.database}&query={quote('INSERT INTO numbers (n) FORMAT CSV')}"
     head = (
         f"POST {target} HTTP/1.1\r\nHost: x\r\nAuthorization: {warehouse.client.headers['Authorization']}\r\n"
-        "Content-Type: application/octet-stream\r\nContent-Length: 4\r\n\r\n"
+        "Content-Type: application/octet-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
     )
-    for body in ("1\n", "2\n3\n"):
+    for body in ("2\r\n1\n\r\n", "4\r\n2\n3\n\r\n0\r\n\r\n"):
         with socket.create_connection((url.hostname, url.port)) as connection:
             connection.sendall((head + body).encode())
-            if len(body) == 4:
+            if body.endswith("0\r\n\r\n"):
                 assert b" 200 " in connection.recv(100)
     assert warehouse.query("SELECT n FROM numbers ORDER BY n")["n"].to_pylist() == [2, 3]
-
-
-def test_a_new_writer_ends_the_query_that_its_predecessor_left_running(warehouse):
-    outcome = []
-
-    def orphan():
-        try:
-            predecessor.execute("SELECT sum(sleepEachRow(0.1)) FROM numbers(600) SETTINGS max_block_size = 1")
-        except DatabaseError as error:
-            outcome.append(str(error))
-
-    with warehouse.writing("import") as predecessor:
-        thread = threading.Thread(target=orphan)
-        thread.start()
-        while not warehouse.value("SELECT count() FROM system.processes WHERE query LIKE 'SELECT sum(%'"):
-            time.sleep(0.02)
-    with warehouse.writing("import"):
-        thread.join()
-    assert "QUERY_WAS_CANCELLED" in outcome[0]
 
 
 def test_a_wrong_password_is_refused_without_being_shown(warehouse):

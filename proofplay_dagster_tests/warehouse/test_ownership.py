@@ -2,7 +2,6 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import pyarrow as pa
 import pytest
 from clickhouse_connect.driver.exceptions import DatabaseError
 
@@ -11,11 +10,8 @@ from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.client import AnotherHome
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.conftest import with_fresh_path
-from proofplay_dagster_tests.local.waiting import eventually
 from proofplay_dagster_tests.network import Network, an_upload, plays
-
-A_ZONE = pa.table({"screen_id": ["LIFT-1"], "timezone": ["UTC"]})
-SLOW_QUERY = "SELECT sum(sleepEachRow(0.1)) FROM numbers(600) SETTINGS max_block_size = 1"
+from proofplay_dagster_tests.warehouse.writes import A_ZONE, a_slow_query
 
 
 def elsewhere(warehouse, path):
@@ -52,10 +48,7 @@ def test_a_copy_of_the_home_is_another_home_and_a_renamed_one_is_not(warehouse, 
 
 def test_taking_over_stops_a_writer_in_the_middle_of_its_turn(warehouse, tmp_path):
     with warehouse.writing("import") as old, ThreadPoolExecutor(1) as thread:
-        running = thread.submit(old.execute, SLOW_QUERY)
-        eventually(
-            lambda: warehouse.value("SELECT count() FROM system.processes WHERE query LIKE 'SELECT sum(%'")
-        )
+        running = a_slow_query(thread, old)
         with open_warehouse(elsewhere(warehouse, tmp_path / "new"), take_over=True):
             with pytest.raises(DatabaseError, match="QUERY_WAS_CANCELLED"):
                 running.result()
