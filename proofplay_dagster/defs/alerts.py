@@ -3,7 +3,6 @@
 It is a process and not a sensor, because it must still speak when the daemon or the code server cannot.
 """
 
-import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from functools import partial
 import dagster as dg
 from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus as CheckStatus
 
+from proofplay_dagster import logs
 from proofplay_dagster.alerts import watches
 from proofplay_dagster.alerts.outbox import Alert, Outbox
 from proofplay_dagster.alerts.rounds import Rounds, Watch
@@ -59,9 +59,8 @@ def failed_checks(instance: dg.DagsterInstance) -> Iterator[Alert]:
 
 
 def main() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("proofplay_dagster.alerts").setLevel(logging.INFO)
     home = Home.open(Settings.load())
+    logs.start(home.settings)
     with dg.DagsterInstance.from_config(str(dagster_home.prepare(home))) as instance:
         own = [Watch(look.__name__, partial(look, instance)) for look in (failed_runs, failed_checks)]
         rounds = Rounds([*watches.of(home), *own], Outbox(home))
