@@ -71,8 +71,9 @@ class Cut:
 def taken(warehouse: Warehouse) -> Iterator[Cut]:
     """The import, the catalogue and the books wait while the links are made, and no longer.
 
-    Every other writer derives one table from those, and a table is linked at one instant. So the cut is
-    a state in which a crash could have left the warehouse, and every step already recovers from those.
+    Every other writer only derives rows from those, and then a mark, in the same table or in one named
+    `*_marks`. A table is linked at one instant, and marks first. So the cut is a state in which a crash
+    could have left the warehouse, and every step already recovers from those.
     """
     name, names = _database(warehouse), tables(warehouse)
 

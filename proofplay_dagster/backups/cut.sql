@@ -1,8 +1,9 @@
 -- name: tables
 -- Those that feed a materialized view come first, so that a restore can empty what they have fed.
+-- Marks come before the rows that they vouch for, which are written first and so are then sure to be there.
 SELECT name FROM system.tables
 WHERE database = {database:String} AND engine LIKE '%MergeTree'
-ORDER BY empty(dependencies_table), name;
+ORDER BY empty(dependencies_table), NOT endsWith(name, '_marks'), name;
 
 -- name: drop
 DROP DATABASE IF EXISTS {cut:Identifier} SYNC SETTINGS max_table_size_to_drop = 0;
