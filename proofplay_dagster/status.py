@@ -35,11 +35,12 @@ def of(home: Home) -> Status:
                 "days_to_refresh": len(fresh.stale_days),
             }
             with services.broker_url(home) as url, closing(open_reader(url)) as reader:
-                waiting = freshness.waiting(warehouse, reader)
+                waiting, troubles = freshness.waiting(warehouse, reader), reader.troubles()
             figures |= {
                 "lag_uploads": waiting.uploads,
                 "lag_seconds": round(waiting.oldest_seconds),
                 "unfinished_batches": waiting.batches,
+                "dead_letters": troubles.dead_letters,
             }
     except ProofplayError as error:
         problems.append(str(error))

@@ -11,8 +11,7 @@ from proofplay_dagster import days
 from proofplay_dagster.alerts.outbox import Alert
 from proofplay_dagster.alerts.rounds import CannotTell, Watch
 from proofplay_dagster.broker.connect import open_publisher, open_reader
-from proofplay_dagster.broker.interface import Position
-from proofplay_dagster.broker.kafka.topic import RETENTION_MS
+from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.days import HOUR_MS
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import mapping, reading
@@ -26,7 +25,6 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 STALLED_MS = HOUR_MS // 2
-NEAR_RETENTION_MS = RETENTION_MS // 2
 LOW_DISK_SHARE = 0.1
 # A jump in set-aside lines: so many within the hour, and a share this far above three times the week's.
 SET_ASIDE_LINES, SET_ASIDE_SHARE = 100, 0.001
@@ -37,6 +35,7 @@ SILENT_SCREENS, SILENT_SHARE, SILENT_WITHIN_MS = 5, 0.02, 2 * HOUR_MS
 def of(home: Home) -> list[Watch]:
     return [
         *(Watch(look.__name__, partial(look, home)) for look in (parts, disk, broker, warehouse, lag)),
+        Watch(broker_troubles.__name__, partial(broker_troubles, home)),
         *(Watch(look.__name__, partial(look, home), 60) for look in (broker_losses, set_aside_lines)),
         Watch(silent_screens.__name__, partial(silent_screens, home), 300),
     ]
@@ -84,21 +83,32 @@ def warehouse(home: Home) -> Iterator[Alert]:
 
 
 def lag(home: Home) -> Iterator[Alert]:
-    with _unless_down(), services.broker_url(home) as url, closing(open_reader(url)) as reader:
+    with _reader(home) as reader:
         try:
             with _warehouse(home) as opened:
                 position = raw.position(opened)
-        except CannotTell:  # Just when the lag matters most, so the broker's copy must do.
-            position = Position(reader.lag(Position()).end.topic_id, reader.confirmed().next_offsets)
+        except CannotTell:  # Just when the lag matters most, so the broker's own word must do.
+            position = None
         waiting = reader.lag(position)
-    if waiting.oldest_received_ms is None:
-        return
-    age_ms = days.now_ms() - waiting.oldest_received_ms
+    age_ms = 0 if waiting.oldest_received_ms is None else days.now_ms() - waiting.oldest_received_ms
     text = f"{waiting.uploads:,} uploads wait in the broker, the oldest for {age_ms / HOUR_MS:.1f} hours."
     if age_ms >= STALLED_MS:
         yield Alert("import_stalled", "", text)
-    if age_ms >= NEAR_RETENTION_MS:
-        yield Alert("lag_near_retention", "", f"{text} It drops them after {RETENTION_MS // HOUR_MS} hours.")
+    elif not waiting.is_exact:
+        raise CannotTell("The broker's oldest upload is out of sight.")
+    if (kept_ms := reader.retention_ms) and age_ms >= kept_ms // 2:
+        yield Alert("lag_near_retention", "", f"{text} It drops them after {kept_ms // HOUR_MS} hours.")
+
+
+def broker_troubles(home: Home) -> Iterator[Alert]:
+    with _reader(home) as reader:
+        troubles = reader.troubles()
+    if troubles.has_refused:
+        text = "The broker has just refused uploads. The players keep their files. See ingest.log."
+        yield Alert("uploads_refused", "", text)
+    if troubles.dead_letters:
+        text = f"{troubles.dead_letters:,} messages are dead letters. See `proofplay dead-letters list`."
+        yield Alert("dead_letters", "", text)
 
 
 def broker_losses(home: Home) -> Iterator[Alert]:
@@ -162,3 +172,9 @@ def _unless_down() -> Iterator[None]:
 def _warehouse(home: Home) -> Iterator[Warehouse]:
     with _unless_down(), open_warehouse(home) as opened:
         yield opened
+
+
+@contextmanager
+def _reader(home: Home) -> Iterator[Reader]:
+    with _unless_down(), services.broker_url(home) as url, closing(open_reader(url)) as reader:
+        yield reader

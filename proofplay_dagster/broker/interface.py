@@ -1,6 +1,7 @@
 """What the endpoint and the importer need from a broker."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -27,16 +28,17 @@ class Upload:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """An upload and its place in the broker."""
-
-    partition: int
-    offset: int
+    origin: str  # Its place or id in the broker.
     upload: Upload
+    cause: str = ""  # Why it is a dead letter.
 
 
 @dataclass(frozen=True, slots=True)
 class Position:
-    """How far a topic has been read. The warehouse keeps it; a recreated topic has another id."""
+    """How far a topic has been read. The warehouse keeps it; a recreated topic has another id.
+
+    A broker that drops what is confirmed knows by itself where to go on, and has no offsets.
+    """
 
     topic_id: str = ""
     next_offsets: Mapping[int, int] = field(default_factory=dict)  # By partition; absent is 0.
@@ -58,6 +60,8 @@ class Delivery:
     messages: list[Message]
     holes: list[Hole]
     position: Position  # After these messages and holes.
+    incident: str = ""  # `topic_recreated` or `warehouse_behind`, on the first delivery after it.
+    receipt: int = 0  # What the broker wants back, if it has no offsets.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +71,13 @@ class Lag:
     uploads: int  # Holes included, so that they get recorded.
     oldest_received_ms: int | None
     end: Position
+    is_exact: bool = True  # If not, there may be more uploads, and older ones.
+
+
+@dataclass(frozen=True, slots=True)
+class Troubles:
+    dead_letters: int = 0
+    has_refused: bool = False  # An upload of any endpoint, a moment ago.
 
 
 class Publisher(Protocol):
@@ -79,21 +90,34 @@ class Publisher(Protocol):
     def close(self) -> None: ...
 
 
-class Reader(Protocol):
-    def lag(self, after: Position) -> Lag:
-        """What waits beyond `after`. Confirms nothing."""
+class Backlog(Protocol):
+    """What waited in the broker when the reading began. For one thread at a time."""
 
-    def take(self, after: Position, until: Position, *, max_bytes: int, max_lines: int) -> Delivery:
-        """The next messages beyond `after` and short of `until`, which is a `Lag.end`.
+    def take(self, *, max_bytes: int, max_lines: int) -> Delivery | None:
+        """The next messages, until their inflated bytes or newlines reach a limit. None at the end."""
 
-        Stops once their inflated bytes or their newlines reach a limit. Nothing delivered and no
-        hole means that `until` has been reached. A position on another topic counts as the start.
+    def confirm(self, delivery: Delivery) -> None:
+        """Say that a delivery and all before it are durable in the warehouse. The broker may drop them.
+
+        A failure is not raised: at worst they come again, and a line counts once however often it comes.
         """
 
-    def confirmed(self) -> Position:
-        """The last position that was confirmed, as far as the broker remembers."""
 
-    def confirm(self, position: Position) -> None:
-        """Tell the broker that everything before `position` is durable in the warehouse."""
+class Reader(Protocol):
+    retention_ms: int | None  # How long the broker keeps an upload that no one reads. None is for ever.
+
+    def lag(self, after: Position | None) -> Lag:
+        """What waits beyond `after`, or beyond what was last confirmed. Confirms nothing."""
+
+    def reading(self, after: Position) -> AbstractContextManager[Backlog]:
+        """Every upload that was published before this call and lies beyond `after`.
+
+        Whatever is taken and not confirmed is read again next time, however often that happens.
+        """
+
+    def reading_dead_letters(self) -> AbstractContextManager[Backlog]:
+        """The messages that the broker keeps apart. Each stays there until it is confirmed."""
+
+    def troubles(self) -> Troubles: ...
 
     def close(self) -> None: ...

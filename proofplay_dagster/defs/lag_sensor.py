@@ -40,12 +40,12 @@ def lag_sensor(
 
     with clickhouse.warehouse() as warehouse, broker.reader() as reader:
         waiting = freshness.waiting(warehouse, reader)
-    has_only_expired = waiting.uploads and not waiting.oldest_seconds
+    has_no_age = waiting.uploads and not waiting.oldest_seconds  # Expired, poison, or in another's hands.
     if (
         waiting.batches
         or waiting.uploads >= ENOUGH_UPLOADS
         or waiting.oldest_seconds >= LONG_ENOUGH_SECONDS
-        or has_only_expired
+        or has_no_age
     ):
         return dg.RunRequest(tags={"proofplay/uploads_waiting": str(waiting.uploads)})
     return dg.SkipReason(f"{waiting.uploads:,} uploads wait, the oldest for {waiting.oldest_seconds:.0f} s.")

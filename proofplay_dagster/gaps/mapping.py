@@ -113,7 +113,7 @@ def _waiting_since(warehouse: Warehouse, reader: Reader | None) -> int | None:
         lag = reader.lag(position) if reader else None
     except BrokerUnavailable:
         return None
-    if lag is None or position.topic_id not in ("", lag.end.topic_id):
+    if lag is None or not lag.is_exact or position.topic_id not in ("", lag.end.topic_id):
         return None
     return lag.oldest_received_ms if lag.uploads else now_ms
 

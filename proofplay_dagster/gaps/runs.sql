@@ -70,9 +70,9 @@ FROM (
         lagInFrame(topic_id) OVER earlier AS earlier_topic_id,
         lagInFrame(toUnixTimestamp64Milli(first_received_at)) OVER earlier AS start_ms
     FROM raw_batches
-    WHERE topic_id != '' AND batch <= {through:UInt32} AND batch >= (
+    WHERE notEmpty(next_offsets) AND batch <= {through:UInt32} AND batch >= (
         SELECT max(batch) FROM (
-            SELECT batch FROM raw_batches WHERE topic_id != '' AND batch <= {after:UInt32} ORDER BY batch DESC LIMIT 1))
+            SELECT batch FROM raw_batches WHERE notEmpty(next_offsets) AND batch <= {after:UInt32} ORDER BY batch DESC LIMIT 1))
     WINDOW earlier AS (ORDER BY batch ROWS 1 PRECEDING)
 )
 WHERE batch > {after:UInt32} AND (notEmpty(holes) OR (earlier_topic_id != '' AND earlier_topic_id != topic_id));

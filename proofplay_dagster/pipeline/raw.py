@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 
 import pyarrow as pa
 
-from proofplay_dagster.broker.interface import Delivery, Position, Reader, Upload
+from proofplay_dagster.broker.interface import Backlog, Delivery, Position, Reader, Upload
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.pipeline import batches
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -48,7 +48,8 @@ def position(warehouse: Warehouse) -> Position:
     """How far the broker has been stored.
 
     The warehouse's word counts, not the broker's committed offsets. So a warehouse that is put back
-    to an older state reads again whatever the broker still has.
+    to an older state reads again whatever the broker still has. Batches from a broker without offsets
+    are passed over, so a network that returns to Kafka goes on where it left it.
     """
     rows = warehouse.rows(SQL["position"])
     return Position(rows[0]["topic_id"], dict(rows[0]["next_offsets"])) if rows else Position()
@@ -57,53 +58,49 @@ def position(warehouse: Warehouse) -> Position:
 def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
     """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
     with warehouse.writing(batches.WRITER) as warehouse, ExitStack() as closed:
-        after = position(warehouse)
-        until = reader.lag(after).end
         first = batches.progress(warehouse).stored + 1
-        stored = Stored(range(first, first), incident=_incident(after, until, reader.confirmed()))
-        for delivery in closed.enter_context(closing(_deliveries(reader, after, until, watch))):
+        stored = Stored(range(first, first))
+        backlog = closed.enter_context(reader.reading(position(warehouse)))
+        for delivery in closed.enter_context(closing(_deliveries(backlog, watch))):
             # Stable, so that a screen's uploads keep the broker's order when their times tie.
             messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
             uploads = [message.upload for message in messages]
-            origins = [f"{message.partition}:{message.offset}" for message in messages]
+            origins = [message.origin for message in messages]
             with watch.timing("insert"):
-                batch = store(
-                    warehouse, uploads, origins, PLAYER, delivery, "" if stored.batches else stored.incident
-                )
-            after = delivery.position
+                batch = store(warehouse, uploads, origins, PLAYER, delivery, delivery.incident)
             stored.batches = range(first, batch + 1)
             stored.uploads += len(uploads)
             stored.lines += sum(upload.newlines for upload in uploads)
             stored.bytes += sum(len(upload.body) for upload in uploads)
             stored.expired_uploads += sum(hole.last_offset - hole.first_offset + 1 for hole in delivery.holes)
-        if stored.batches:
-            with watch.timing("confirm"):
-                reader.confirm(after)  # Only for the broker's own tools: a crash above costs nothing.
+            stored.incident = stored.incident or delivery.incident
         return stored
 
 
-def _deliveries(reader: Reader, after: Position, until: Position, watch: Stopwatch) -> Generator[Delivery]:
-    """Each is read while the one before it is being stored. Reading confirms nothing."""
+def _deliveries(backlog: Backlog, watch: Stopwatch) -> Generator[Delivery]:
+    """Each is read while the one before it is being stored, and confirmed once the caller asks for more."""
 
-    def take(after: Position) -> Delivery:
+    def take() -> Delivery | None:
         with watch.timing("consume"):
-            return reader.take(after, until, max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
+            return backlog.take(max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
 
+    def confirm(delivery: Delivery) -> None:
+        with watch.timing("confirm"):
+            backlog.confirm(delivery)
+
+    confirmations = []
     with ThreadPoolExecutor(1) as consumer:
-        upcoming = consumer.submit(take, after)
+        upcoming = consumer.submit(take)
         for left in reversed(range(MAX_BATCHES_A_RUN)):
-            if not (delivery := upcoming.result()).messages and not delivery.holes:
-                return
+            if (delivery := upcoming.result()) is None:
+                break
             if left:
-                upcoming = consumer.submit(take, delivery.position)
+                upcoming = consumer.submit(take)
             yield delivery
-
-
-def _incident(stored: Position, end: Position, confirmed: Position) -> str:
-    if stored.topic_id not in ("", end.topic_id):
-        return "topic_recreated"
-    ahead = any(offset > stored.next_offsets.get(each, 0) for each, offset in confirmed.next_offsets.items())
-    return "warehouse_behind" if ahead else ""
+            # Its ledger row is written. A crash above this line reads it again, and cannot lose it.
+            confirmations.append(consumer.submit(confirm, delivery))
+    for confirmation in confirmations:
+        confirmation.result()
 
 
 def store(

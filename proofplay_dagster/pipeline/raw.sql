@@ -1,5 +1,5 @@
 -- name: position
-SELECT topic_id, next_offsets FROM raw_batches WHERE topic_id != '' ORDER BY batch DESC LIMIT 1;
+SELECT topic_id, next_offsets FROM raw_batches WHERE notEmpty(next_offsets) ORDER BY batch DESC LIMIT 1;
 
 -- name: read
 SELECT

@@ -1,9 +1,11 @@
 """The books: every line received is accepted, a duplicate or set aside, and every play is summarized."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
 
 from proofplay_dagster import days
+from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.pipeline import batches, retention
 from proofplay_dagster.pipeline.batches import Counts
 from proofplay_dagster.pipeline.lines import RENUMBERED
@@ -78,6 +80,14 @@ def uploads(warehouse: Warehouse, stored: range) -> list[str]:
 def losses(warehouse: Warehouse) -> dict[str, int]:
     """What the broker is known to have lost. It is in the gap map, and does not unbalance the books."""
     return warehouse.row(SQL["losses"])
+
+
+def dead_letters(warehouse: Warehouse) -> int:
+    """The messages that the broker keeps apart. Their lines enter the books when they are replayed."""
+    if not (url := warehouse.home.settings.broker_url):  # The local Kafka has none, and need not start.
+        return 0
+    with closing(open_reader(url)) as reader:
+        return reader.troubles().dead_letters
 
 
 def everything(warehouse: Warehouse) -> Books:

@@ -1,5 +1,5 @@
-import asyncio
-import os
+"""What only Kafka does. `test_contract.py` has the rest."""
+
 import time
 from contextlib import closing
 
@@ -7,33 +7,21 @@ import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from player_agent.protocol import MAX_UPLOAD_BYTES
-from proofplay_dagster.broker.connect import open_publisher, open_reader
-from proofplay_dagster.broker.interface import BrokerUnavailable, Hole, Position, Upload
+from proofplay_dagster.broker.connect import open_reader
+from proofplay_dagster.broker.interface import BrokerUnavailable, Hole, Position
 from proofplay_dagster.broker.kafka import envelope, reader
 from proofplay_dagster.broker.kafka.topic import Address
 from proofplay_dagster.errors import ProofplayError
-
-NO_LIMIT = {"max_bytes": 10**12, "max_lines": 10**12}
-
-
-def an_upload(screen_id="SP-1", received_ms=1_791_205_200_000, lines=10):
-    return Upload(screen_id, received_ms, os.urandom(50), True, 100 * lines, lines)
+from proofplay_dagster_tests.broker import client
+from proofplay_dagster_tests.broker.client import NO_LIMIT, an_upload, uploads_of
 
 
-class Broker:
+class Broker(client.Client):
     def __init__(self, url):
+        super().__init__(url)
         self.address = Address.parse(url)
         self.topic = self.address.topic
-        self.publisher = open_publisher(url)
-        self.reader = open_reader(url)
         self.admin = AdminClient(self.address.client_settings())
-
-    def publish(self, *uploads):
-        async def publish():
-            await asyncio.gather(*map(self.publisher.publish, uploads))
-
-        asyncio.run(publish())
 
     def take(self, after=None, **limits):
         after = after or Position()
@@ -43,26 +31,15 @@ class Broker:
         for answer in self.admin.delete_records([TopicPartition(self.topic, partition, before)]).values():
             answer.result()
 
-    def close(self):
-        self.publisher.close()
-        self.reader.close()
+
+def partition_of(message):
+    return int(message.origin.partition(":")[0])
 
 
 @pytest.fixture
 def broker(broker_url):
     with closing(Broker(broker_url)) as broker:
         yield broker
-
-
-def uploads_of(delivery):
-    return [message.upload for message in delivery.messages]
-
-
-def test_largest_upload_comes_back_as_it_was_sent(broker):
-    headers = {"Proofplay-Agent": "x" * 128}
-    upload = Upload("🎬" * 64, 1_700_000_000_000, os.urandom(MAX_UPLOAD_BYTES), True, 2**24, 7, headers)
-    broker.publish(upload, upload)
-    assert uploads_of(broker.take()) == [upload, upload]
 
 
 def test_topic_fsyncs_and_keeps_three_days_by_the_brokers_clock(broker):
@@ -74,45 +51,16 @@ def test_topic_fsyncs_and_keeps_three_days_by_the_brokers_clock(broker):
     assert settings["message.timestamp.type"] == "LogAppendTime"
 
 
-def test_lag_counts_what_waits_and_names_the_oldest(broker):
-    empty = broker.reader.lag(Position())
-    assert (empty.uploads, empty.oldest_received_ms) == (0, None)
-    broker.publish(an_upload(received_ms=1000))
-    position = broker.take().position
-    broker.publish(*(an_upload(f"SP-{number}", 2000 + number) for number in range(20)))
-    lag = broker.reader.lag(position)
-    assert (lag.uploads, lag.oldest_received_ms) == (20, 2000)
-    assert broker.reader.lag(lag.end).uploads == 0
-
-
-@pytest.mark.parametrize("limit", [{"max_lines": 300}, {"max_bytes": 30_000}])
-def test_backlog_is_read_once_in_bounded_batches_from_every_partition(broker, limit):
-    uploads = [an_upload(f"SP-{number}") for number in range(200)]
-    broker.publish(*uploads)
-    until = broker.reader.lag(Position()).end
-    broker.publish(an_upload("too late"))
-    batches, position = [], Position()
-    while (delivery := broker.reader.take(position, until, **(NO_LIMIT | limit))).messages:
-        batches.append(delivery)
-        position = delivery.position
-    assert position == until
-    assert max(len(batch.messages) for batch in batches) == 30
-    assert {message.partition for message in batches[0].messages} == {0, 1, 2}
-    assert sorted(upload.body for batch in batches for upload in uploads_of(batch)) == sorted(
-        upload.body for upload in uploads
-    )
-
-
-def test_upload_larger_than_a_batch_is_still_delivered(broker):
-    broker.publish(an_upload(lines=1000), an_upload(lines=1000))
-    assert len(broker.take(max_lines=1).messages) == 1
+def test_a_batch_takes_from_every_partition(broker):
+    broker.publish(*(an_upload(f"SP-{number}") for number in range(200)))
+    assert set(map(partition_of, broker.take(max_lines=300).messages)) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("kept", [0, 2])
 def test_uploads_that_expired_unread_are_a_hole(broker, kept):
     broker.publish(*(an_upload() for _ in range(6)))
     first = broker.take(max_lines=1)
-    partition = first.messages[0].partition
+    partition = partition_of(first.messages[0])
     broker.expire(partition, before=6 - kept)
     assert broker.reader.lag(first.position).uploads == 5
     rest = broker.take(first.position)
@@ -169,10 +117,11 @@ def test_messages_from_strangers_keep_their_bytes_and_have_no_screen(broker):
 
 def test_confirmed_position_shows_in_kafkas_own_tools(broker):
     broker.publish(an_upload(), an_upload())
-    delivery = broker.take()
-    broker.reader.confirm(delivery.position)
+    [delivery] = broker.drain()
     with closing(Consumer({**broker.address.client_settings(), "group.id": reader.GROUP})) as consumer:
-        [committed] = consumer.committed([TopicPartition(broker.topic, delivery.messages[0].partition)], 10)
+        [committed] = consumer.committed(
+            [TopicPartition(broker.topic, partition_of(delivery.messages[0]))], 10
+        )
     assert committed.offset == 2
 
 

@@ -1,53 +1,16 @@
-"""An upload as a Kafka record: the screen is the key, the body the value, and the rest one JSON header."""
+"""An upload as a Kafka record."""
 
-import json
+from typing import Any
 
-from player_agent.protocol import MAX_INFLATED_BYTES, is_id
+from proofplay_dagster.broker.envelope import HEADER, header, unpack
 from proofplay_dagster.broker.interface import Upload
 
-HEADER = "proofplay-upload"
-_LAST_MS = 4_102_444_800_000  # The year 2100.
+__all__ = ["HEADER", "header", "upload_of"]
 
 
-def header(upload: Upload) -> bytes:
-    facts = {
-        "received_ms": upload.received_ms,
-        "gzipped": upload.gzipped,
-        "inflated_bytes": upload.inflated_bytes,
-        "newlines": upload.newlines,
-        "headers": dict(upload.headers),
-    }
-    return json.dumps(facts, separators=(",", ":")).encode()
-
-
-def unpack(key: bytes, header: bytes, body: bytes, appended_ms: int) -> Upload:
-    """Never raises: a record that the endpoint did not write has no screen, and keeps its bytes."""
+def upload_of(record: Any) -> Upload:
     try:
-        facts = json.loads(header.decode())
-        upload = Upload(
-            key.decode(),
-            facts["received_ms"],
-            body,
-            facts["gzipped"],
-            facts["inflated_bytes"],
-            facts["newlines"],
-            facts["headers"],
-        )
-        if _is_sound(upload):
-            return upload
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        pass
-    return Upload("", min(max(appended_ms, 0), _LAST_MS), body, False, len(body), body.count(b"\n"))
-
-
-def _is_sound(upload: Upload) -> bool:
-    return (
-        bool(upload.screen_id and upload.body)
-        and is_id(upload.screen_id)
-        and type(upload.gzipped) is bool
-        and type(upload.received_ms) is type(upload.inflated_bytes) is type(upload.newlines) is int
-        and 0 <= upload.received_ms <= _LAST_MS
-        and 0 <= upload.inflated_bytes <= MAX_INFLATED_BYTES
-        and 0 <= upload.newlines <= MAX_INFLATED_BYTES
-        and all(name.isprintable() and value.isprintable() for name, value in upload.headers.items())
-    )
+        facts = dict(record.headers() or ()).get(HEADER)
+    except (UnicodeDecodeError, SystemError):  # How the client reports a header name that is not UTF-8.
+        facts = None
+    return unpack(record.key() or b"", facts or b"", record.value() or b"", record.timestamp()[1])

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,21 +15,24 @@ from confluent_kafka import (
     TopicPartition,
 )
 
+from proofplay_dagster.broker.envelope import cost_bytes
 from proofplay_dagster.broker.interface import (
+    Backlog,
     BrokerUnavailable,
     Delivery,
     Hole,
     Lag,
     Message,
     Position,
+    Troubles,
     Upload,
 )
 from proofplay_dagster.broker.kafka import envelope
-from proofplay_dagster.broker.kafka.topic import Address, Contents, Topic
+from proofplay_dagster.broker.kafka.topic import RETENTION_MS, Address, Contents, Topic
+from proofplay_dagster.errors import ProofplayError
 
 GROUP = "proofplay-importer"
 PATIENCE_SECONDS = 15
-MIN_MESSAGE_COST = 64  # In bytes, so that a flood of empty messages is cut into batches too.
 _RECORDS_AT_ONCE = 64
 
 log = logging.getLogger(__name__)
@@ -37,23 +41,45 @@ log = logging.getLogger(__name__)
 class KafkaReader:
     """For one thread at a time."""
 
+    retention_ms: int | None = RETENTION_MS
+
     def __init__(self, address: Address) -> None:
         self._address = address
         self._topic = Topic(address, PATIENCE_SECONDS)
 
-    def lag(self, after: Position) -> Lag:
+    def lag(self, after: Position | None) -> Lag:
         contents = self._topic.contents()
+        after = after or Position(contents.topic_id, self._confirmed(contents))
         starts = _starts(after, contents)
         oldest = []
         for partition, held in contents.offsets.items():
             if waiting := range(max(starts[partition], held.start), held.stop):
                 with self._reading(partition, waiting[:1]) as messages:
-                    oldest += [message.upload.received_ms for message in messages]
-        ends = {partition: held.stop for partition, held in contents.offsets.items()}
-        uploads = sum(ends.values()) - sum(starts.values())
-        return Lag(uploads, min(oldest, default=None), Position(contents.topic_id, ends))
+                    oldest += [upload.received_ms for _, upload in messages]
+        end = _end(contents)
+        return Lag(sum(end.next_offsets.values()) - sum(starts.values()), min(oldest, default=None), end)
+
+    def reading(self, after: Position) -> AbstractContextManager[Backlog]:
+        contents, incident = self._topic.contents(), ""
+        if after.topic_id not in ("", contents.topic_id):
+            incident = "topic_recreated"
+        elif any(
+            offset > after.next_offsets.get(each, 0) for each, offset in self._confirmed(contents).items()
+        ):
+            incident = "warehouse_behind"
+        return nullcontext(_Backlog(self, after, _end(contents), incident))
+
+    def reading_dead_letters(self) -> AbstractContextManager[Backlog]:
+        raise ProofplayError(
+            "Only RabbitMQ has dead letters. From Kafka, a message that cannot be read is set aside: "
+            "see `proofplay set-aside list`."
+        )
+
+    def troubles(self) -> Troubles:
+        return Troubles()
 
     def take(self, after: Position, until: Position, *, max_bytes: int, max_lines: int) -> Delivery:
+        """The next messages beyond `after` and short of `until`. A position on another topic is the start."""
         contents = self._topic.contents()
         if until.topic_id != contents.topic_id:
             raise BrokerUnavailable(f"The topic {self._address.topic} was made anew while it was being read.")
@@ -76,13 +102,13 @@ class KafkaReader:
             line_limit = lines + (max_lines - lines) / (len(turns) - turn)
             offset, end = next_offsets[partition], ends[partition]
             with self._reading(partition, range(max(offset, contents.offsets[partition].start), end)) as read:
-                for message in read:
-                    if message.offset > offset:
-                        holes.append(Hole(partition, offset, message.offset - 1))
-                    taken.append(message)
-                    offset = message.offset + 1
-                    size += max(message.upload.inflated_bytes, len(message.upload.body), MIN_MESSAGE_COST)
-                    lines += message.upload.newlines
+                for found, upload in read:
+                    if found > offset:
+                        holes.append(Hole(partition, offset, found - 1))
+                    taken.append(Message(f"{partition}:{found}", upload))
+                    offset = found + 1
+                    size += cost_bytes(upload)
+                    lines += upload.newlines
                     if size >= size_limit or lines >= line_limit:
                         break
                 else:
@@ -92,17 +118,17 @@ class KafkaReader:
             next_offsets[partition] = offset
         return Delivery(taken, holes, Position(contents.topic_id, next_offsets))
 
-    def confirmed(self) -> Position:
+    def _confirmed(self, contents: Contents) -> dict[int, int]:
         # Not through the admin client, which has no group and crashes when told of another coordinator.
-        places = [TopicPartition(self._address.topic, each) for each in self._topic.contents().offsets]
+        places = [TopicPartition(self._address.topic, each) for each in contents.offsets]
         try:
             found = self._consumer.committed(places, timeout=3)
         except KafkaException as error:
             log.info("Kafka did not tell the importer's offsets: %s", error.args[0].str())
-            return Position()
-        return Position(next_offsets={place.partition: place.offset for place in found if place.offset >= 0})
+            return {}
+        return {place.partition: place.offset for place in found if place.offset >= 0}
 
-    def confirm(self, position: Position) -> None:
+    def commit(self, position: Position) -> None:
         """Only so that Kafka's own tools show the lag, so a failure costs nothing and is not raised."""
         offsets = [TopicPartition(self._address.topic, *place) for place in position.next_offsets.items()]
         if not offsets:
@@ -138,7 +164,7 @@ class KafkaReader:
         )
 
     @contextmanager
-    def _reading(self, partition: int, offsets: range) -> Iterator[Iterator[Message]]:
+    def _reading(self, partition: int, offsets: range) -> Iterator[Iterator[tuple[int, Upload]]]:
         if not offsets:
             yield iter(())
             return
@@ -149,7 +175,7 @@ class KafkaReader:
             finally:
                 self._consumer.unassign()
 
-    def _messages(self, partition: int, offsets: range) -> Iterator[Message]:
+    def _messages(self, partition: int, offsets: range) -> Iterator[tuple[int, Upload]]:
         """Every message at `offsets`. Ends early only when the partition has no more."""
         offset = offsets.start
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -167,7 +193,25 @@ class KafkaReader:
                     raise KafkaException(error)
                 if (offset := record.offset() + 1) > offsets.stop:
                     return
-                yield Message(partition, offset - 1, _upload(record))
+                yield offset - 1, envelope.upload_of(record)
+
+
+class _Backlog:
+    def __init__(self, reader: KafkaReader, after: Position, until: Position, incident: str) -> None:
+        self._reader, self._after, self._until, self._incident = reader, after, until, incident
+
+    def take(self, *, max_bytes: int, max_lines: int) -> Delivery | None:
+        taken = self._reader.take(self._after, self._until, max_bytes=max_bytes, max_lines=max_lines)
+        delivery = replace(taken, incident=self._incident)
+        self._after, self._incident = delivery.position, ""
+        return delivery if delivery.messages or delivery.holes else None
+
+    def confirm(self, delivery: Delivery) -> None:
+        self._reader.commit(delivery.position)
+
+
+def _end(contents: Contents) -> Position:
+    return Position(contents.topic_id, {partition: held.stop for partition, held in contents.offsets.items()})
 
 
 def _starts(after: Position, contents: Contents) -> dict[int, int]:
@@ -181,11 +225,3 @@ def _starts(after: Position, contents: Contents) -> dict[int, int]:
         partition: offset if (offset := known.get(partition, 0)) <= held.stop else held.start
         for partition, held in contents.offsets.items()
     }
-
-
-def _upload(record: Any) -> Upload:
-    try:
-        header = dict(record.headers() or ()).get(envelope.HEADER)
-    except (UnicodeDecodeError, SystemError):  # How the client reports a header name that is not UTF-8.
-        header = None
-    return envelope.unpack(record.key() or b"", header or b"", record.value() or b"", record.timestamp()[1])

@@ -12,19 +12,29 @@ def command(quick: bool, output_format: str) -> None:
     """Account for every imported line.
 
     Exits 1 unless broker offsets = raw uploads + recorded holes, received = accepted + duplicates + set
-    aside, the summaries equal a recount, and each invoice equals the lines as of its close.
+    aside, the summaries equal a recount, and each invoice equals the lines as of its close. RabbitMQ's
+    dead letters are counted beside the books.
     """
     from proofplay_dagster.billing import audit, closes
+    from proofplay_dagster.broker.interface import BrokerUnavailable
     from proofplay_dagster.pipeline import reconciliation
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
         books, losses = reconciliation.everything(warehouse), reconciliation.losses(warehouse)
         problems = list(books.problems)
+        try:
+            dead = reconciliation.dead_letters(warehouse)
+        except BrokerUnavailable as error:
+            dead = None
+            problems.append(f"The dead letters cannot be counted. {error}")
         for close in [] if quick else closes.ledger(warehouse):
             say(f"Recounting the invoices of {close.month}.")
             problems += audit.problems(warehouse, close.month)
-    print_object({**asdict(books.counts), **losses, "balanced": not problems}, output_format)
+    figures = {**asdict(books.counts), **losses, "dead_letters": dead, "balanced": not problems}
+    print_object(figures, output_format)
+    if dead:
+        say(f"{dead:,} messages are not imported, but kept apart. See `proofplay dead-letters list`.")
     if any(losses.values()):
         say("The broker has lost uploads. `proofplay report gaps` has their screens and hours.")
     for problem in problems:
