@@ -91,6 +91,8 @@ class KafkaPublisher:
     def _check(self) -> None:
         try:
             contents = self._topic.contents()
+            if self._trouble or self._topic_id != contents.topic_id:
+                self._topic.check_durable(contents)
             # A client can be left unusable by a failure, or by a topic made anew under the same name.
             if self._is_broken or self._topic_id not in ("", contents.topic_id):
                 self._is_broken = False

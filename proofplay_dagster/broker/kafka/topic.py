@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from player_agent.protocol import MAX_UPLOAD_BYTES
@@ -21,13 +22,19 @@ DEFAULT_NAME = "proofplay.uploads"
 PARTITIONS = 3  # Each is fsynced apart, so more of them would slow a single disk down.
 RETENTION_MS = 3 * 24 * 3_600_000
 MAX_MESSAGE_BYTES = MAX_UPLOAD_BYTES + 100_000  # With the key and headers; inside Kafka's own default.
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 _SERVER = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d{1,5})?"
+_OPTION = r"(?:ca|mechanism)=[^&@]+"
 _URL = re.compile(
-    rf"kafka://(?:(?P<user>[^:@/]+):(?P<password>.+)@)?(?P<servers>{_SERVER}(?:,{_SERVER})*)"
-    r"(?:/(?P<topic>[\w.-]{0,249}))?",
+    rf"kafka(?P<tls>s)?://(?:(?P<user>[^:@/]+):(?P<password>.+)@)?(?P<servers>{_SERVER}(?:,{_SERVER})*)"
+    rf"(?:/(?P<topic>[\w.-]{{0,249}}))?(?:\?(?P<options>{_OPTION}(?:&{_OPTION})?))?",
     re.ASCII,
 )
+_CAUSES = {
+    KafkaError._AUTHENTICATION: "it refused the user name or password",
+    KafkaError._SSL: "it does not speak TLS, or its certificate is not trusted for that name",
+}
 
 
 @dataclass(frozen=True)
@@ -36,19 +43,43 @@ class Address:
     topic: str
     user: str
     password: str = field(repr=False)
+    tls: bool = False
+    ca: str = ""  # A PEM file of the authorities to trust, in the place of the system's.
+    mechanism: str = "PLAIN"
 
     @classmethod
     def parse(cls, url: str) -> "Address":
         if not (match := _URL.fullmatch(url)):
             raise ProofplayError(
-                "PROOFPLAY_BROKER_URL must look like kafka://[user:password@]host:port[,host:port][/topic]."
+                "PROOFPLAY_BROKER_URL must look like "
+                "kafka[s]://[user:password@]host:port[,host:port][/topic][?ca=FILE&mechanism=NAME]."
             )
         user, password = (unquote(match[name] or "") for name in ("user", "password"))
-        return cls(match["servers"], match["topic"] or DEFAULT_NAME, user, password)
+        options = dict(parse_qsl(match["options"]))
+        ca, mechanism = options.get("ca", ""), options.get("mechanism", "PLAIN").upper()
+        if mechanism not in MECHANISMS or ("mechanism" in options and not user):
+            raise ProofplayError(
+                f"PROOFPLAY_BROKER_URL's mechanism must be one of {', '.join(MECHANISMS)}, "
+                "with a user and password."
+            )
+        if ca and not (match["tls"] and Path(ca).is_absolute() and Path(ca).is_file()):
+            raise ProofplayError(
+                "PROOFPLAY_BROKER_URL's ca must be the full path of a file, after kafkas://."
+            )
+        return cls(
+            match["servers"],
+            match["topic"] or DEFAULT_NAME,
+            user,
+            password,
+            bool(match["tls"]),
+            ca,
+            mechanism,
+        )
 
     def client_settings(self) -> dict[str, Any]:
         settings = {
             "bootstrap.servers": self.servers,
+            "security.protocol": ("SASL_" if self.user else "") + ("SSL" if self.tls else "PLAINTEXT"),
             "client.id": "proofplay",
             "log_level": 0,  # Failures reach the caller as one sentence.
             "enable.metrics.push": False,
@@ -56,10 +87,11 @@ class Address:
             "socket.keepalive.enable": True,
             "socket.nagle.disable": True,
         }
+        if self.ca:
+            settings["ssl.ca.location"] = self.ca
         if self.user:
             settings |= {
-                "security.protocol": "SASL_PLAINTEXT",
-                "sasl.mechanism": "PLAIN",
+                "sasl.mechanism": self.mechanism,
                 "sasl.username": self.user,
                 "sasl.password": self.password,
             }
@@ -71,6 +103,7 @@ class Contents:
     topic_id: str
     offsets: dict[int, range]  # By partition: those that the broker still has.
     is_writable: bool  # Every partition has enough replicas in sync to confirm an upload.
+    replicas: int = 1
 
 
 def _needed_in_sync(replicas: int) -> int:
@@ -85,7 +118,10 @@ class Topic:
         # The callback must not refer to `self`: the cycle would keep the client's threads alive.
         note = self._connection_errors.add
         settings: dict[str, Any] = {"error_cb": lambda error: note(error.code())}
-        self.admin = AdminClient(address.client_settings() | settings)
+        try:
+            self.admin = AdminClient(address.client_settings() | settings)
+        except KafkaException as error:  # It connects later, so only its settings can be at fault.
+            raise ProofplayError(f"PROOFPLAY_BROKER_URL cannot be used: {error.args[0].str()}.") from None
 
     def contents(self) -> Contents:
         """What the topic holds now. Creates it if it is missing."""
@@ -100,6 +136,24 @@ class Topic:
                         raise
                     time.sleep(0.05)
 
+    def check_durable(self, contents: Contents) -> None:
+        """Refuse a topic, made by someone else, that could lose a confirmed upload with one broker."""
+        if contents.replicas == 1:
+            return
+        topic = ConfigResource(ResourceType.TOPIC, self._address.topic)
+        with self.explaining():
+            found = self._answer(self.admin.describe_configs([topic], request_timeout=self._timeout)[topic])
+        needed = _needed_in_sync(contents.replicas)
+        if int(found["min.insync.replicas"].value) < needed:
+            wanted = f"min.insync.replicas={needed}"
+        elif found["unclean.leader.election.enable"].value == "true":
+            wanted = "unclean.leader.election.enable=false"
+        else:
+            return
+        raise BrokerUnavailable(
+            f"The topic {topic.name} could lose an upload that it has confirmed. Set {wanted}."
+        )
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
         """Turn the client's failures into a `BrokerUnavailable` that names the broker and the cause."""
@@ -109,8 +163,8 @@ class Topic:
             yield
         except KafkaException as error:
             self.admin.poll(0)
-            refused = KafkaError._AUTHENTICATION in self._connection_errors
-            cause = "it refused the user name or password" if refused else error.args[0].str()
+            causes = (cause for code, cause in _CAUSES.items() if code in self._connection_errors)
+            cause = next(causes, error.args[0].str())
             raise BrokerUnavailable(
                 f"Kafka at {self._address.servers} cannot serve the topic {self._address.topic}: {cause}."
             ) from error
@@ -131,6 +185,7 @@ class Topic:
             str(described.topic_id),
             {partition: range(lows[partition], highs[partition]) for partition in partitions},
             all(len(each.isr) >= _needed_in_sync(len(each.replicas)) for each in described.partitions),
+            max(len(each.replicas) for each in described.partitions),
         )
 
     def _answer(self, request: Future[Any]) -> Any:
@@ -146,7 +201,9 @@ class Topic:
         return {place.partition: self._answer(answer).offset for place, answer in answers.items()}
 
     def _create(self) -> None:
-        replicas = min(3, len(self._answer(self.admin.describe_cluster(request_timeout=self._timeout)).nodes))
+        running = len(self._answer(self.admin.describe_cluster(request_timeout=self._timeout)).nodes)
+        # A cluster that is still starting must not leave the topic with fewer replicas for good.
+        replicas = min(3, max(running, len(set(self._address.servers.split(",")))))
         settings = {
             "cleanup.policy": "delete",
             "retention.ms": RETENTION_MS,
