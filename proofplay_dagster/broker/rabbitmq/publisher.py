@@ -126,9 +126,14 @@ class _Link:
         self._returned: set[object] = set()
         self._probes = f"{address.queue}.probe.{uuid.uuid4().hex}"
         session = self._session = Session(address, CHECK_SECONDS, self._on_close)
+        self._channel = session.channel  # The one with confirms, should the session open another.
         try:
-            session.add_queue(self._probes, exclusive=True, arguments={"x-message-ttl": 0})
             with session.explaining():
+                keeping_nothing = {"x-message-ttl": 0}
+                session.channel.queue_declare(
+                    self._probes, exclusive=True, arguments=keeping_nothing, timeout=CHECK_SECONDS
+                )
+                session.bind(self._probes)
                 session.connection.add_on_connection_blocked_callback(self._on_blocked)
                 session.connection.add_on_connection_unblocked_callback(self._on_unblocked)
                 session.channel.add_on_return_callback(self._on_return)
@@ -139,7 +144,7 @@ class _Link:
 
     @property
     def is_open(self) -> bool:
-        return self._session.channel.is_open
+        return self._channel.is_open
 
     def send(self, queue: str, body: bytes, properties: BasicProperties, settle: Settle) -> None:
         """Never waits: the connection's own thread publishes."""
@@ -149,7 +154,7 @@ class _Link:
 
         def publish() -> None:
             try:
-                self._session.channel.basic_publish(
+                self._channel.basic_publish(
                     self._session.address.queue, queue, body, properties, mandatory=True, on_publish=remember
                 )
             except AMQPError as error:

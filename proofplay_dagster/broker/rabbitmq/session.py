@@ -1,6 +1,7 @@
 """One connection to RabbitMQ, and the exchange and queues that it needs there."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,14 +12,19 @@ from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import (
     AMQPError,
     AuthenticationError,
+    ChannelClosedByBroker,
+    ConnectionOpenAborted,
     ProbableAccessDeniedError,
     ProbableAuthenticationError,
 )
+from pika.spec import NOT_FOUND
 
 from proofplay_dagster.broker.interface import BrokerUnavailable
 from proofplay_dagster.broker.rabbitmq.address import Address
 
 HEARTBEAT_SECONDS = 15  # A reader whose machine dies gives its messages back within three of these.
+# Killed just after making a quorum queue, RabbitMQ may come back without it, and without what it confirmed.
+NEW_QUEUE_SECONDS = 1.5
 
 _QUORUM = {
     "x-queue-type": "quorum",
@@ -52,16 +58,11 @@ class Session:
         with self.explaining():
             self.connection = Connection(parameters, on_close_callback=on_close, timeout=seconds + 1)
         try:
-            self.open_channel()
+            self._open_channel()
             self.declare()
         except BaseException:
             self.close()
             raise
-
-    def open_channel(self) -> None:
-        with self.explaining():
-            self.channel = self.connection.channel(self.seconds)
-        _forgive_deep_headers(self.channel)
 
     def declare(self) -> None:
         """Make whatever is missing. Fails if a queue of the same name has other arguments."""
@@ -71,20 +72,34 @@ class Session:
             "x-dead-letter-routing-key": address.dead_letters,
             "x-dead-letter-strategy": "at-least-once",  # The default may drop a message on the way.
         }
+        queues = {address.dead_letters: {}, address.refusals: {}, address.queue: dead_lettering}
         with self.explaining():
-            self.channel.exchange_declare(address.queue, durable=True, timeout=self.seconds)
-        for queue, more in (
-            (address.dead_letters, {}),
-            (address.refusals, {}),
-            (address.queue, dead_lettering),
-        ):
-            self.add_queue(queue, durable=True, arguments=_QUORUM | more)
+            for queue, more in queues.items():
+                self.channel.queue_declare(
+                    queue, durable=True, arguments=_QUORUM | more, timeout=self.seconds
+                )
+            # The exchange comes last, so that no upload reaches a queue that a crash could still undo.
+            if self.is_refused(NOT_FOUND, lambda: self._declare_exchange(passive=True)):
+                time.sleep(NEW_QUEUE_SECONDS)
+            self._declare_exchange(passive=False)
+            for queue in queues:
+                self.bind(queue)
 
-    def add_queue(self, queue: str, **options: Any) -> None:
+    def bind(self, queue: str) -> None:
         """Its name is its routing key."""
+        self.channel.queue_bind(queue, self.address.queue, queue, timeout=self.seconds)
+
+    def is_refused(self, code: int, request: Callable[[], object]) -> bool:
+        """Whether RabbitMQ answers with `code`. That closes the channel, so the session opens another."""
         with self.explaining():
-            self.channel.queue_declare(queue, timeout=self.seconds, **options)
-            self.channel.queue_bind(queue, self.address.queue, queue, timeout=self.seconds)
+            try:
+                request()
+            except ChannelClosedByBroker as refusal:
+                if refusal.reply_code != code:
+                    raise
+                self._open_channel()
+                return True
+        return False
 
     def depth(self, queue: str) -> tuple[int, int]:
         """The messages that are ready, and the consumers, of which each stays until it holds none.
@@ -110,13 +125,21 @@ class Session:
     def failure(self, cause: str) -> BrokerUnavailable:
         return BrokerUnavailable(f"{self.address} cannot serve the queue {self.address.queue}: {cause}.")
 
+    def _open_channel(self) -> None:
+        with self.explaining():
+            self.channel = self.connection.channel(self.seconds)
+        _forgive_deep_headers(self.channel)
+
+    def _declare_exchange(self, passive: bool) -> None:
+        self.channel.exchange_declare(self.address.queue, passive=passive, durable=True, timeout=self.seconds)
+
 
 def cause_of(error: BaseException) -> str:
     if isinstance(error, AuthenticationError | ProbableAuthenticationError):
         return "it refused the user name or password"
     if isinstance(error, ProbableAccessDeniedError):
         return "it has no such virtual host, or the user may not use it"
-    if isinstance(error, TimeoutError):
+    if isinstance(error, TimeoutError | ConnectionOpenAborted):
         return "it did not answer in time"
     return str(getattr(error, "reply_text", None) or str(error) or repr(error))
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from pika.exceptions import ChannelClosedByBroker
 from pika.spec import RESOURCE_LOCKED
 
 from proofplay_dagster.broker.interface import BrokerUnavailable, Message
@@ -86,16 +85,11 @@ class Turn:
 
     def _has_lock(self) -> bool:
         """It is an empty, exclusive queue, which dies with its connection."""
-        session = self.session
-        with session.explaining():
-            try:
-                session.channel.queue_declare(f"{self._queue}.turn", exclusive=True, timeout=session.seconds)
-            except ChannelClosedByBroker as refusal:
-                if refusal.reply_code != RESOURCE_LOCKED:
-                    raise
-                session.open_channel()
-                return False
-        return True
+        session, name = self.session, f"{self._queue}.turn"
+        return not session.is_refused(
+            RESOURCE_LOCKED,
+            lambda: session.channel.queue_declare(name, exclusive=True, timeout=session.seconds),
+        )
 
     def _is_unheld(self) -> bool:
         return not self.session.depth(self._queue)[1]
