@@ -23,6 +23,7 @@ from proofplay_dagster.pipeline import marks
 from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.reports import occupancy, pacing, proof, sellers, workbook
 from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.rollups import refreshing
 
 PERIOD = (month.MONTH.first_day, month.MONTH.last_day)
 EVERYWHERE = "EVERYWHERE"
@@ -97,8 +98,9 @@ def main(screens, orders, pdf, output_format):
         add_order_on_every_screen(warehouse, screens)
         while warehouse.value("SELECT count() FROM system.merges"):  # A real month is not written at once.
             time.sleep(1)
+        rolling = timed("rolling up the month", partial(refreshing.refresh, warehouse), 1)
         [(largest, _)] = Counter(order for order, _ in fleet.bookings()).most_common(1)
-        rows = list(measure(warehouse, largest, pdf.write_bytes if pdf else len))
+        rows = [*measure(warehouse, largest, pdf.write_bytes if pdf else len), rolling]
     print_rows(rows, output_format)
     if slow := [row["report"] for row in rows[:4] if row["seconds"] >= 1]:
         raise click.ClickException(f"Over a second: {'; '.join(slow)}.")

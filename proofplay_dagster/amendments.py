@@ -62,7 +62,7 @@ def _amend(
             try:
                 amendment = Amendment(plan, repricing.effect(writer, plan.base_version, plan.version))
             except repricing.TooManyLines as error:
-                amendment = Amendment(replace(plan, notes=[*plan.notes, str(error)]), None)
+                amendment = Amendment(replace(plan, notes=[*plan.notes, error.args[0]]), None)
             if not dry_run:
                 store.publish(writer, plan, author)
     return amendment

@@ -10,6 +10,7 @@ from proofplay_dagster.defs import (
     invoices,
     lag_sensor,
     replay,
+    rollups,
     summaries,
 )
 from proofplay_dagster.defs.resources import Broker, ClickHouse
@@ -20,6 +21,7 @@ defs = dg.Definitions(
         importing.stage_lines,
         importing.load_lines,
         summaries.summarize_day,
+        rollups.rollups,
         gaps.gap_map,
         invoices.invoices,
         replay.replayed_uploads,
@@ -29,6 +31,7 @@ defs = dg.Definitions(
         importing.import_job,
         drop_folder.import_drop_folder,
         summaries.summaries_job,
+        summaries.refresh_job,
         gaps.gaps_job,
         invoices.invoices_job,
         invoices.audit_job,

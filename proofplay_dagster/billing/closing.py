@@ -83,4 +83,4 @@ def _draft_at_one_batch(writer: Warehouse, month: Month, earlier: Earlier) -> dr
         for day in marks.stale_days(paused):
             if day <= month.last_day:
                 summaries.refresh(paused, day, Stopwatch())
-        return drafts.preview(paused, month, earlier)
+        return drafts.preview(paused, month, earlier, for_close=True)

@@ -1,8 +1,8 @@
 """What each order has delivered by day, from the summaries, and what that is worth."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, timedelta
 from decimal import Decimal
 from string import Template
 from typing import Any
@@ -11,14 +11,20 @@ import pyarrow as pa
 
 from proofplay_dagster.billing import pricing
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import audience, terms
 from proofplay_dagster.catalog.terms import FOREVER, Order
+from proofplay_dagster.rollups import order_days
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 Deliveries = dict[str, list[Delivery]]
+
+_WANTED = pa.schema(
+    {"order_id": pa.string(), "cuts": pa.list_(pa.date32()), "is_cpm": pa.bool_(), "goal": pa.uint64()}
+)
+_DAY = timedelta(days=1)
 
 
 def priced(
@@ -38,14 +44,43 @@ def priced(
 def summarized(warehouse: Warehouse, version: int, through: date, order_id: str | None = None) -> Deliveries:
     if order_id is not None:
         return of_orders(warehouse, version, through, [order_id])
-    return by_order(warehouse.rows(totals_of(SQL["all_orders"]), version=version, through=through))
+    return by_order(warehouse.rows(audience.totals_of(SQL["all_orders"]), version=version, through=through))
 
 
 def of_orders(warehouse: Warehouse, version: int, through: date, order_ids: Iterable[str]) -> Deliveries:
     tables = {"wanted_orders": pa.table({"order_id": pa.array(list(order_ids), pa.string())})}
     return by_order(
-        warehouse.rows(totals_of(SQL["some_orders"]), tables=tables, version=version, through=through)
+        warehouse.rows(
+            audience.totals_of(SQL["some_orders"]), tables=tables, version=version, through=through
+        )
     )
+
+
+def in_runs(
+    warehouse: Warehouse,
+    version: int,
+    through: date,
+    periods: Mapping[str, Sequence[Order]],
+    cuts: Callable[[str], Iterable[date]],
+    goals: Mapping[str, Order] | None = None,
+) -> Deliveries:
+    """Many orders' deliveries from the rollups, each run of days as one that is dated by its last.
+
+    The cap counts from the first unit, so a run within one set of terms is priced exactly as its days are.
+    A new run starts with new terms, on each of an order's `cuts`, and after the day on which it has
+    delivered the contract of its entry in `goals`.
+    """
+    wanted = []
+    for order_id, own in periods.items():
+        edges = [edge for terms in own for edge in (terms.first_day, terms.last_day + _DAY)]
+        goal = (goals or {}).get(order_id, own[-1])
+        wanted.append((order_id, [*edges, *cuts(order_id)], goal.pricing == "cpm", goal.contracted))
+    if not wanted:
+        return {}
+    by_day, values = order_days.source(warehouse, version, through)
+    sql = Template(SQL["runs"]).substitute(days=by_day, has_met=SQL["has_met"] if goals else "false")
+    tables = {"wanted": pa.table(list(zip(*wanted, strict=True)), schema=_WANTED)}
+    return by_order(warehouse.rows(sql, tables=tables, **values))
 
 
 def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:
@@ -58,16 +93,8 @@ def price_all(periods: Mapping[str, Sequence[Order]], deliveries: Deliveries) ->
     return {order_id: pricing.price(own, deliveries.get(order_id, ())) for order_id, own in periods.items()}
 
 
-def totals_of(plays: str, version: str = "version") -> str:
-    """A query for the `plays` and `impressions` of each `order_id` and `day` in the query `plays`.
-
-    Its rows have those and a `screen_id`. `version` names the bound value that holds the catalogue's.
-    """
-    return Template(SQL["totals"]).substitute(plays=plays, version=version)
-
-
 def by_order(rows: Iterable[Mapping[str, Any]]) -> Deliveries:
-    """Rows of `totals_of`, added up where several have the same order and day."""
+    """Rows of `audience.totals_of`, added up where several have the same order and day."""
     sums: dict[tuple[str, date], tuple[int, Decimal]] = {}
     for row in rows:
         plays, impressions = sums.get(key := (row["order_id"], row["day"]), (0, Decimal(0)))

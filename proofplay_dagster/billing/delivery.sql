@@ -1,12 +1,3 @@
--- name: totals
-SELECT order_id, day, toInt64(sum(p.plays)) AS plays, sum(toDecimal128(s.audience, 6) * p.plays) AS impressions
-FROM ($plays) AS p
-INNER JOIN (
-    SELECT screen_id, first_day, last_day, audience FROM screen_terms(version = {$version:UInt32})
-) AS s ON p.screen_id = s.screen_id
-WHERE p.day BETWEEN s.first_day AND s.last_day
-GROUP BY order_id, day;
-
 -- name: span
 SELECT minOrNull(day) AS first, maxOrNull(day) AS last FROM daily_delivery WHERE order_id = {order_id:String};
 
@@ -16,3 +7,17 @@ SELECT order_id, day, screen_id, plays FROM daily_delivery WHERE reason = 'billa
 -- name: some_orders
 SELECT order_id, day, screen_id, plays FROM daily_delivery
 WHERE reason = 'billable' AND day <= {through:Date} AND order_id IN (SELECT order_id FROM wanted_orders);
+
+-- name: runs
+SELECT order_id, max(d.day) AS day, sum(d.plays) AS plays, sum(d.impressions) AS impressions
+FROM (
+    SELECT order_id, day, plays, impressions, arrayCount(cut -> cut <= toDate32(day), cuts) AS run, $has_met AS has_met
+    FROM ($days) AS every INNER JOIN wanted USING order_id
+    WHERE plays != 0
+) AS d
+GROUP BY order_id, run, has_met;
+
+-- name: has_met
+goal <= sum(if(is_cpm, impressions, toDecimal128(plays, 6))) OVER (
+    PARTITION BY order_id ORDER BY day ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+);

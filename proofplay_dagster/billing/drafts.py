@@ -27,22 +27,39 @@ class Draft:
     question: str  # Set while they wait for `earlier` to be chosen. Meanwhile they are shown as billed.
 
 
-def preview(warehouse: Warehouse, month: Month, earlier: Earlier = "") -> Draft:
-    """From the summaries as they stand. Nothing is written."""
+def preview(
+    warehouse: Warehouse,
+    month: Month,
+    earlier: Earlier = "",
+    *,
+    for_close: bool = False,
+    only: str | None = None,
+) -> Draft:
+    """From the summaries as they stand. Nothing is written.
+
+    A close prices each day of the summaries themselves. The rollups give the same figures sooner.
+    With `only`, the draft has no other order.
+    """
     batch, version = batches.progress(warehouse).loaded, terms.current_version(warehouse)
     if (ledger := closes.ledger(warehouse)) and month <= ledger[-1].month:
         raise ProofplayError(_why_not_open(month, ledger))
     periods = scope.orders(warehouse, month, batch, version)
-    priced = delivery.price_all(periods, delivery.of_orders(warehouse, version, month.last_day, periods))
     credited = credits.of_month(warehouse, month)
     if orphans := sorted(credited.keys() - periods.keys()):
         raise ProofplayError(
             f"Entry {credited[orphans[0]][0].number} credits order {orphans[0]!r}, which has left the "
             "catalogue. Load the order again, or take the entry back with `proofplay invoice withdraw`."
         )
+    periods = {order_id: own for order_id, own in periods.items() if only in (None, order_id)}
+    first = ledger[0].month if ledger else month
+    if for_close:
+        deliveries = delivery.of_orders(warehouse, version, month.last_day, periods)
+    else:
+        cuts = (first.first_day, month.first_day)
+        deliveries = delivery.in_runs(warehouse, version, month.last_day, periods, lambda _: cuts)
+    priced = delivery.price_all(periods, deliveries)
 
     found: list[EarlierDelivery] = []
-    first = ledger[0].month if ledger else month
     if ledger and month > ledger[-1].month.next:
         charged = {order_id: [_as_if_invoiced(own, month)] for order_id, own in priced.items()}
     else:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 
 from proofplay_dagster.errors import ProofplayError
 
@@ -21,7 +22,7 @@ class Month:
             raise ProofplayError(f"{text!r} is not a month such as 2026-10, in the years 2000 to 2099.")
         return cls(date.fromisoformat(f"{text}-01"))
 
-    @property
+    @cached_property
     def last_day(self) -> date:
         return self.next.first_day - timedelta(days=1)
 
@@ -30,4 +31,4 @@ class Month:
         return Month.of(self.first_day + timedelta(days=31))
 
     def __str__(self) -> str:
-        return f"{self.first_day:%Y-%m}"
+        return self.first_day.isoformat()[:7]

@@ -3,7 +3,6 @@
 Values are exact fractions, since a flat price need not divide. Only `due` rounds.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -45,7 +44,7 @@ def terms_on(periods: Sequence[Order], day: date) -> Order | None:
     return next((terms for terms in periods if terms.first_day <= day <= terms.last_day), None)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def unit_price(terms: Order) -> Fraction:
     return Fraction(terms.price) / {"per_play": 1, "cpm": 1000, "flat": terms.contracted}[terms.pricing]
 
@@ -74,12 +73,14 @@ def price(periods: Sequence[Order], deliveries: Iterable[Delivery]) -> list[Pric
 
 def rounded(value: Fraction, places: int = 2) -> Decimal:
     """Half up, to the cent unless told otherwise."""
-    return Decimal(f"{math.floor(value * 10**places + Fraction(1, 2))}e-{places}")
+    numerator, denominator = value.as_integer_ratio()
+    return Decimal(f"{(2 * numerator * 10**places + denominator) // (2 * denominator)}e-{places}")
 
 
 def due(priced: Iterable[PricedDay], through: date) -> Decimal:
     """The value of all that was billed up to and including a day."""
-    return rounded(sum((day.value for day in priced if day.day <= through), Fraction(0)))
+    values = [day.value for day in priced if day.day <= through]
+    return rounded(sum(values[1:], values[0])) if values else NO_MONEY
 
 
 def due_before(priced: Iterable[PricedDay], day: date) -> Decimal:

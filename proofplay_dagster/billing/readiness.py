@@ -4,13 +4,17 @@ Estimates are at list price, before any cap, and are never billed.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing as closed_after
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from itertools import chain, pairwise
+from string import Template
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -23,6 +27,7 @@ from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline import freshness, marks, verdicts
+from proofplay_dagster.rollups import order_days
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -32,7 +37,6 @@ _UPLOAD_DELAY_MS = 30 * 60_000  # A healthy screen has sent all that is older.
 _LEAST_SILENCE_MS = 15 * 60_000  # Of opening hours.
 _LEAST_HEARD_MS = days.DAY_MS  # Of opening hours, to tell a pace from.
 _NAMED = 5
-_FAULTS_OF_SCREENS = {"unknown_screen", "closed_hours", "overlap"}
 _RATES = pa.schema(
     {"id": pa.string(), "per_play": pa.decimal128(38, 9), "per_impression": pa.decimal128(38, 9)}
 )
@@ -62,29 +66,50 @@ class Readiness:
         )
 
 
+@dataclass(frozen=True)
+class Survey:
+    """The part of a month's readiness that takes some reading."""
+
+    per_line: Fraction | None  # What a line is worth on average.
+    concerns: list[Concern]
+
+
 def of(warehouse: Warehouse, draft: Draft) -> Readiness:
-    month, version = draft.month, draft.catalog_version
-    rates = _rates(warehouse, month, version)
-    # The month's airings and their worth by verdict: for each screen, and again for each order.
-    rows = warehouse.rows(
-        SQL["airings"], tables=rates, version=version, first=month.first_day, last=month.last_day
+    found = survey(warehouse, draft.month, draft.catalog_version)
+    return judged(warehouse, draft, [*on_its_way(warehouse, draft.month, found.per_line), *found.concerns])
+
+
+def judged(warehouse: Warehouse, draft: Draft, concerns: list[Concern]) -> Readiness:
+    obstacles = (closing.obstacle(warehouse, draft.month), draft.question)
+    return Readiness([cause for cause in obstacles if cause], concerns)
+
+
+def on_its_way(warehouse: Warehouse, month: Month, per_line: Fraction | None) -> list[Concern]:
+    """What is accepted, but not in the summaries yet."""
+    return [*_not_imported(warehouse, per_line), *_not_summarized(warehouse, month, per_line)]
+
+
+def survey(warehouse: Warehouse, month: Month, version: int) -> Survey:
+    rates, period = _rates(warehouse, month, version), {"first": month.first_day, "last": month.last_day}
+    by_day, values = order_days.source(warehouse, version, month.last_day)
+    sql = Template(SQL["earned"]).substitute(days=by_day)
+    earned = Fraction(warehouse.value(sql, tables=rates, **values, **period))
+    per_line = (
+        earned / airings if (airings := warehouse.value(SQL["all_airings"], **period)) and earned else None
     )
-    by_screen, by_order = (
-        [row for row in rows if row["of_screen"]],
-        [row for row in rows if not row["of_screen"]],
-    )
-    earned = {row["id"]: Fraction(row["worth"]) for row in by_screen if row["verdict"] == "billable"}
-    per_line = sum(earned.values(), Fraction(0)) / sum(row["airings"] for row in by_order) if earned else None
+
+    times = _heard_and_silent(warehouse, month, version)
+    silent = times[times["silent"] >= _LEAST_SILENCE_MS]
+    tables = {**rates, "silent": pa.table({"screen_id": pa.array(silent.index, pa.string())})}
+    by_verdict = defaultdict(list)
+    for row in warehouse.rows(SQL["airings"], tables=tables, version=version, **period):
+        by_verdict[row["verdict"]].append(row)
     concerns = [
-        *_not_imported(warehouse, per_line),
-        *_not_summarized(warehouse, month, per_line),
-        *_silent(warehouse, month, version, earned),
+        *_silent(silent, int(times["heard"].sum()), earned, by_verdict["billable"]),
         *_set_aside(warehouse, month, version, rates, per_line),
-        *_unbilled(by_screen, by_order),
+        *_unbilled(by_verdict),
     ]
-    return Readiness(
-        [cause for cause in (closing.obstacle(warehouse, month), draft.question) if cause], concerns
-    )
+    return Survey(per_line, concerns)
 
 
 def _rates(warehouse: Warehouse, month: Month, version: int) -> dict[str, pa.Table]:
@@ -106,6 +131,7 @@ def _not_imported(warehouse: Warehouse, per_line: Fraction | None) -> Iterator[C
     try:
         with services.broker_url(warehouse.home) as url, closed_after(open_reader(url)) as reader:
             uploads = freshness.waiting(warehouse, reader).uploads + past["unfinished"]
+            uploads += reader.troubles().dead_letters
     except ProofplayError as error:
         yield Concern("not_imported", "broker_unreachable", None, "uploads", None, str(error))
         return
@@ -124,34 +150,53 @@ def _not_summarized(warehouse: Warehouse, month: Month, per_line: Fraction | Non
         yield Concern("not_summarized", "", len(stale), "days", at_stake, _some(map(str, stale)))
 
 
-def _silent(
-    warehouse: Warehouse, month: Month, version: int, earned: dict[str, Fraction]
-) -> Iterator[Concern]:
-    """Screens with opening hours in the month after the last line that they have sent."""
-    until = days.now_ms() - _UPLOAD_DELAY_MS
-    passed = [
-        d for d in days.between(month.first_day, month.last_day) if days.start_ms(d, warehouse.zone) < until
-    ]
-    if not passed:
-        return
-    first_hour = days.start_ms(month.first_day, warehouse.zone) // days.HOUR_MS - 1
-    heard = warehouse.query(SQL["last_heard"], first_hour=first_hour).to_pandas().set_index("id")["until_ms"]
-    hours = pa.concat_tables([terms.open_times(warehouse, day, version) for day in passed]).to_pandas()
-    hours = hours.explode(["opens_ms", "closes_ms"], ignore_index=True).dropna()
-    opens, closes = (hours[name].astype("int64").clip(upper=until) for name in ("opens_ms", "closes_ms"))
-    silent_from = (
-        heard.reindex(hours["screen_id"], fill_value=0).to_numpy().clip(opens.to_numpy(), closes.to_numpy())
-    )
-    times = pd.DataFrame({"heard": silent_from - opens, "silent": closes - silent_from})
-    totals = times.groupby(hours["screen_id"]).sum()
+def _heard_and_silent(warehouse: Warehouse, month: Month, version: int) -> pd.DataFrame:
+    """Each screen's milliseconds of opening hours in the month, before and after its last line."""
+    zone, until = warehouse.zone, days.now_ms() - _UPLOAD_DELAY_MS
+    last = min(month.last_day, days.instant(until - 1, zone).date())
+    openings = terms.openings(warehouse, month.first_day, last, version)
+    screen_ids = pd.Index(openings.screen_ids.flatten().to_pandas())
+    heard = _last_heard(warehouse, screen_ids, month.first_day, last).reindex(screen_ids, fill_value=0)
+    times, edges = np.zeros((len(screen_ids), 2), np.int64), openings.screen_ids.offsets.to_pylist()
+    for (start, end), group in zip(pairwise(edges), openings.intervals, strict=True):
+        hours = np.array(list(chain.from_iterable(group.values())), np.int64).reshape(-1, 2)
+        opens, closes = hours.clip(max=until).T
+        silent_from = heard.to_numpy()[start:end, None].clip(opens, closes)
+        times[start:end] = np.stack([silent_from - opens, closes - silent_from]).sum(axis=2).T
+    return pd.DataFrame(times, screen_ids, ["heard", "silent"]).groupby(level=0).sum()
 
-    # A screen is taken to earn at its own pace or, if it has hardly been heard, at the network's.
-    heard_in_all = int(totals["heard"].sum())
-    usual = (
-        sum(earned.values(), Fraction(0)) / heard_in_all if heard_in_all >= _LEAST_HEARD_MS else Fraction(0)
+
+def _last_heard(
+    warehouse: Warehouse, screen_ids: "pd.Index[str]", first: date, last: date
+) -> "pd.Series[int]":
+    """Nearly every screen has been heard since the last day began, so only the others' month is read."""
+
+    def between(first_hour: int, end_hour: int, wanted: Sequence[str]) -> "pd.Series[int]":
+        found = warehouse.query(
+            SQL["last_heard"],
+            tables={"wanted": pa.table({"screen_id": pa.array(wanted, pa.string())})},
+            narrowed=bool(wanted),
+            first_hour=first_hour,
+            end_hour=end_hour,
+        )
+        return pd.Series(found["until_ms"].to_numpy(), found["id"].to_pandas())
+
+    first_hour, recent_hour = (
+        days.start_ms(day, warehouse.zone) // days.HOUR_MS - 1 for day in (first, last)
     )
+    heard = between(recent_hour, 2**32 - 1, [])
+    others = screen_ids.difference(heard.index).tolist()
+    return pd.concat([heard, between(first_hour, recent_hour, others)]) if others else heard
+
+
+def _silent(
+    silent: pd.DataFrame, heard_in_all: int, earned_in_all: Fraction, billable: list[dict[str, Any]]
+) -> Iterator[Concern]:
+    """A screen is taken to earn at its own pace or, if it has hardly been heard, at the network's."""
+    earned = {row["id"]: Fraction(row["worth"]) for row in billable}
+    usual = earned_in_all / heard_in_all if heard_in_all >= _LEAST_HEARD_MS else Fraction(0)
     stakes = {}
-    for screen_id, heard_ms, silent_ms in totals[totals["silent"] >= _LEAST_SILENCE_MS].itertuples():
+    for screen_id, heard_ms, silent_ms in silent.itertuples():
         pace = earned.get(screen_id, Fraction(0)) / heard_ms if heard_ms >= _LEAST_HEARD_MS else usual
         stakes[screen_id] = pricing.rounded(silent_ms * pace)
     if stakes:
@@ -172,13 +217,9 @@ def _set_aside(
         yield Concern("set_aside", row["reason"], row["lines"], "lines", at_stake, _some(row["screens"]))
 
 
-def _unbilled(by_screen: list[dict[str, Any]], by_order: list[dict[str, Any]]) -> Iterator[Concern]:
-    by_reason = defaultdict(list)
-    for row in (*by_screen, *by_order):
-        if row["of_screen"] == (row["verdict"] in _FAULTS_OF_SCREENS):
-            by_reason[row["verdict"]].append(row)
+def _unbilled(by_verdict: dict[str, list[dict[str, Any]]]) -> Iterator[Concern]:
     for reason in verdicts.REASONS:
-        if reason not in ("billable", "house") and (rows := by_reason[reason]):
+        if reason not in ("billable", "house") and (rows := by_verdict[reason]):
             worth = pricing.rounded(sum(Fraction(row["worth"]) for row in rows) + Fraction(0))
             at_stake = None if reason == "unknown_order" else worth
             plays = sum(row["airings"] for row in rows)

@@ -1,14 +1,15 @@
 -- name: airings
+-- Those that were not billable, by screen where the fault is the screen's, and the billable ones of silent screens.
 -- By the month's last terms. A screen that the catalogue lacks has an audience of 1.
 SELECT
-    toBool(grouping(d.order_id) = 1) AS of_screen,
-    CAST(if(of_screen, d.screen_id, d.order_id) AS String) AS id,
     toString(d.reason) AS verdict,
+    CAST(if(d.reason IN ('billable', 'unknown_screen', 'closed_hours', 'overlap'), d.screen_id, d.order_id) AS String) AS id,
     sum(d.plays) AS airings,
     sum(d.plays * (r.per_play + toDecimal128(r.per_impression * if(s.known, s.audience, 1), 9))) AS worth
 FROM (
     SELECT order_id, screen_id, reason, sum(plays) AS plays FROM daily_delivery
-    WHERE day BETWEEN {first:Date} AND {last:Date}
+    WHERE day BETWEEN {first:Date} AND {last:Date} AND order_id != ''
+        AND (reason != 'billable' OR screen_id IN (SELECT screen_id FROM silent))
     GROUP BY order_id, screen_id, reason
 ) AS d
 LEFT ANY JOIN (SELECT id AS rated, per_play, per_impression FROM rates) AS r ON d.order_id = r.rated
@@ -16,9 +17,17 @@ LEFT ANY JOIN (
     SELECT screen_id AS listed, argMax(audience, first_day) AS audience, true AS known
     FROM screen_terms(version = {version:UInt32}) WHERE first_day <= {last:Date} GROUP BY screen_id
 ) AS s ON d.screen_id = s.listed
-GROUP BY GROUPING SETS ((d.reason, d.screen_id), (d.reason, d.order_id))
+GROUP BY verdict, id
 HAVING airings != 0
 ORDER BY airings DESC, id;
+
+-- name: earned
+SELECT sum(d.plays * r.per_play + toDecimal128(toDecimal256(d.impressions, 6) * r.per_impression, 9))
+FROM (SELECT order_id, sum(plays) AS plays, sum(impressions) AS impressions FROM ($days) WHERE day >= {first:Date} GROUP BY order_id) AS d
+INNER JOIN rates AS r ON d.order_id = r.id;
+
+-- name: all_airings
+SELECT sum(plays) FROM daily_delivery WHERE day BETWEEN {first:Date} AND {last:Date};
 
 -- name: uploads
 WITH (SELECT max(batch) FROM loaded_batches) AS loaded
@@ -42,7 +51,7 @@ WHERE s.batch > m.batch;
 -- name: last_heard
 SELECT CAST(screen_id AS String) AS id, max(last_end_ms) AS until_ms
 FROM line_spans
-WHERE hour >= {first_hour:UInt32}
+WHERE hour >= {first_hour:UInt32} AND hour < {end_hour:UInt32} AND (NOT {narrowed:Bool} OR screen_id IN (SELECT screen_id FROM wanted))
 GROUP BY screen_id;
 
 -- name: set_aside

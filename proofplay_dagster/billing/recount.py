@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import delivery
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import audience, terms
 from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -24,7 +23,7 @@ _LINES_AT_ONCE = 1_000_000  # Sorted in the engine's memory, to find overlaps.
 # The airings of `wanted_orders` on `wanted_screens`, each with its `reason`. Send it with `queries`.
 JUDGED = verdicts.judged(Template(SQL["airings"]).substitute(plays=verdicts.with_earlier_end(SQL["plays"])))
 
-_DELIVERED = delivery.totals_of(Template(SQL["billable"]).substitute(judged=JUDGED))
+_DELIVERED = audience.totals_of(Template(SQL["billable"]).substitute(judged=JUDGED))
 
 
 def screens(warehouse: Warehouse, day: date, batch: int, among: pa.Table | None = None) -> pa.Table:

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from proofplay_dagster.billing import closes, delivery, pricing, recount
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import audience, terms
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import marks
 from proofplay_dagster.pipeline.marks import Mark
@@ -25,8 +26,8 @@ MAX_LINES = 100_000_000  # To judge twice while someone waits.
 
 # One query, so that a refresh cannot come between the two sides.
 _UNAFFECTED = Template(SQL["both_sides"]).substitute(
-    before=delivery.totals_of(SQL["not_rejudged"], "old"),
-    after=delivery.totals_of(SQL["not_rejudged"], "new"),
+    before=audience.totals_of(SQL["not_rejudged"], "old"),
+    after=audience.totals_of(SQL["not_rejudged"], "new"),
 )
 
 
@@ -82,7 +83,7 @@ def effect_of_batch(warehouse: Warehouse, batch: int) -> list[Effect]:
     version = terms.current_version(warehouse)
     order_ids = list(terms.orders(warehouse, version))
     before = warehouse.rows(
-        delivery.totals_of(delivery.SQL["all_orders"]), version=version, through=terms.FOREVER
+        audience.totals_of(delivery.SQL["all_orders"]), version=version, through=terms.FOREVER
     )
     after = list(before)
     for touched in warehouse.rows(SQL["touched_by_batch"], batch=batch, zone=warehouse.zone.key):
@@ -134,7 +135,11 @@ def _screens_to_rejudge(
             rejudged.append((by_day[day], of))
             if (lines := lines + pc.sum(of["airings"], min_count=0).as_py()) > MAX_LINES:
                 raise TooManyLines(
-                    f"More than {MAX_LINES:,} airings must be judged again, which is too many to price "
-                    "beforehand. After the change, `proofplay sync` and `proofplay invoice preview` show it."
+                    phrase(
+                        "More than %(most)s airings must be judged again, which is too many to price "
+                        "beforehand. After the change, `proofplay sync` and `proofplay invoice "
+                        "preview` show it.",
+                        most=f"{MAX_LINES:,}",
+                    )
                 )
     return rejudged

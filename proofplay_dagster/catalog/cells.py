@@ -13,6 +13,7 @@ from babel.dates import get_day_names, get_month_names
 
 from player_agent.protocol import MAX_DURATION_MS, MAX_ID_CHARACTERS, is_id
 from proofplay_dagster.catalog.opening import WEEKDAYS
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 
 Cell = str | Decimal | date  # Only a workbook has numbers and dates of its own.
@@ -67,20 +68,28 @@ class Habits:
 
 def identifier(cell: Cell, habits: Habits) -> str:
     if isinstance(cell, date) or (isinstance(cell, Decimal) and not re.fullmatch(r"\d{1,15}", f"{cell:f}")):
-        raise ValueError("is stored as a date or a number that may not be what was typed. Format it as text")
+        raise ValueError(
+            phrase("is stored as a date or a number that may not be what was typed. Format it as text")
+        )
     if re.fullmatch(r"\d[.,]\d+E\+\d\d", written := as_written(cell)):
-        raise ValueError("is a long id that a spreadsheet has rounded. Format it as text and type it again")
+        raise ValueError(
+            phrase("is a long id that a spreadsheet has rounded. Format it as text and type it again")
+        )
     if not is_id(written):
-        raise ValueError(f"must have at most {MAX_ID_CHARACTERS} characters, and no ; or control character")
+        raise ValueError(
+            phrase(
+                "must have at most %(most)s characters, and no ; or control character", most=MAX_ID_CHARACTERS
+            )
+        )
     return written
 
 
 def text(cell: Cell, habits: Habits) -> str:
     words = " ".join(unicodedata.normalize("NFC", as_written(cell)).split())
     if len(words) > MAX_TEXT_CHARACTERS:
-        raise ValueError(f"is longer than {MAX_TEXT_CHARACTERS} characters")
+        raise ValueError(phrase("is longer than %(most)s characters", most=MAX_TEXT_CHARACTERS))
     if re.search(r"[\x00-\x1f\x7f-\x9f]", words):
-        raise ValueError("has a control character. Type it again")
+        raise ValueError(phrase("has a control character. Type it again"))
     return words
 
 
@@ -90,25 +99,25 @@ def amount(cell: Cell, habits: Habits) -> Decimal:
 
 def count(cell: Cell, habits: Habits) -> int:
     if not (number := _number(cell, habits, places=0)):
-        raise ValueError("must be above 0")
+        raise ValueError(phrase("must be above 0"))
     return int(number)
 
 
 def duration_ms(cell: Cell, habits: Habits) -> int:
     if not 0 < (ms := int(_number(cell, habits, places=3) * 1000)) <= MAX_DURATION_MS:
-        raise ValueError(f"must be above 0 and at most {MAX_DURATION_MS // 1000}")
+        raise ValueError(phrase("must be above 0 and at most %(most)s", most=MAX_DURATION_MS // 1000))
     return ms
 
 
 def pricing(cell: Cell, habits: Habits) -> str:
     if (word := re.sub(r"[ -]", "_", _plain(cell).lower())) not in PRICINGS:
-        raise ValueError("must be per_play, cpm or flat")
+        raise ValueError(phrase("must be per_play, cpm or flat"))
     return word
 
 
 def zone(cell: Cell, habits: Habits) -> str:
     if not (name := _zones().get(_unaccented(_plain(cell)).replace(" ", "_"))):
-        raise ValueError("is not a time zone such as America/Manaus")
+        raise ValueError(phrase("is not a time zone such as America/Manaus"))
     return name
 
 
@@ -120,7 +129,7 @@ def time_s(cell: Cell, habits: Habits) -> int:
             hours = hours % 12 + 12 * (match[4] == "pm")
         if (total := hours * 3600 + minutes * 60 + seconds) <= DAY_S:
             return total
-    raise ValueError("is not a time from 00:00 to 24:00")
+    raise ValueError(phrase("is not a time from 00:00 to 24:00"))
 
 
 def day(cell: Cell, habits: Habits) -> date:
@@ -134,26 +143,33 @@ def day(cell: Cell, habits: Habits) -> date:
         number, month, year = int(match[1]), int(match[2]), _year(match[3])
         if habits.day_first is None and number != month and max(number, month) <= 12:
             raise ValueError(
-                f"could have the day or the month first. Write {year}-{month:02}-{number:02} "
-                f"or {year}-{number:02}-{month:02}"
+                phrase(
+                    "could have the day or the month first. Write %(one)s or %(other)s",
+                    one=f"{year}-{month:02}-{number:02}",
+                    other=f"{year}-{number:02}-{month:02}",
+                )
             )
         if habits.day_first is False or (habits.day_first is None and month > 12):
             number, month = month, number
     else:
-        raise ValueError("is not a date such as 2026-10-31 or 31/10/2026")
+        raise ValueError(phrase("is not a date such as 2026-10-31 or 31/10/2026"))
     if not BEGINNING.year <= year <= FOREVER.year:
-        raise ValueError(f"is outside the years {BEGINNING.year} to {FOREVER.year}")
+        raise ValueError(
+            phrase("is outside the years %(first)s to %(last)s", first=BEGINNING.year, last=FOREVER.year)
+        )
     try:
         return date(year, month, number)
     except ValueError:
-        raise ValueError("is not a day of the calendar") from None
+        raise ValueError(phrase("is not a day of the calendar")) from None
 
 
 def weekday_or_day(cell: Cell, habits: Habits) -> str:
     if (weekday := _calendar(get_day_names).get(_calendar_word(_plain(cell)))) is not None:
         return WEEKDAYS[weekday]
     if not re.match(r"\d+[-/. ]", _plain(cell)):
-        raise ValueError("is neither a weekday such as monday or segunda, nor a date such as 2026-12-25")
+        raise ValueError(
+            phrase("is neither a weekday such as monday or segunda, nor a date such as 2026-12-25")
+        )
     return day(cell, habits).isoformat()
 
 
@@ -191,22 +207,34 @@ def _readings(digits: str) -> dict[str, Decimal]:
 def _number(cell: Cell, habits: Habits, places: int) -> Decimal:
     digits = _digits(as_written(cell))
     if re.match(r"-[$R ]*\d", digits):
-        raise ValueError("cannot be negative")
+        raise ValueError(phrase("cannot be negative"))
     if isinstance(cell, Decimal):
         number = cell
     elif not (readings := _readings(digits)):
-        raise ValueError("is not a number such as 1234.50 or 1234,50")
+        raise ValueError(phrase("is not a number such as 1234.50 or 1234,50"))
     elif not (match := _TWO_WAYS.fullmatch(digits)):
         number = next(iter(readings.values()))
     elif mark := habits.decimal_mark(digits, match[1], whole=not places):
         number = readings[mark]
     else:
-        way_out = f"{digits.replace(match[1], '')} for thousands" + f", or {digits}0" * bool(places)
-        raise ValueError(f"is ambiguous: the {match[1]!r} could mark thousands or decimals. Write {way_out}")
+        way_out = phrase("%(number)s for thousands", number=digits.replace(match[1], ""))
+        if places:
+            way_out = phrase("%(one)s, or %(other)s", one=way_out, other=f"{digits}0")
+        raise ValueError(
+            phrase(
+                "is ambiguous: the %(mark)s could mark thousands or decimals. Write %(way)s",
+                mark=repr(match[1]),
+                way=way_out,
+            )
+        )
     if number >= 10**12:
-        raise ValueError("has more than 12 digits")
+        raise ValueError(phrase("has more than 12 digits"))
     if number != round(number, places):
-        raise ValueError(f"has more than {places} decimals. Round it" if places else "must be a whole number")
+        raise ValueError(
+            phrase("has more than %(most)s decimals. Round it", most=places)
+            if places
+            else phrase("must be a whole number")
+        )
     return round(number, places)
 
 

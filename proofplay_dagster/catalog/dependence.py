@@ -11,6 +11,7 @@ from proofplay_dagster.catalog.changes import JUDGING, PRICING, Change
 from proofplay_dagster.catalog.entries import Problem, Refused
 from proofplay_dagster.catalog.kinds import BOOKINGS, HOURS, Terms
 from proofplay_dagster.catalog.opening import WEEKDAYS
+from proofplay_dagster.catalog.phrases import listed, phrase
 from proofplay_dagster.catalog.ranges import Days, meet
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.errors import ProofplayError
@@ -31,8 +32,13 @@ def first_open_day(effective: date | None, last_closed: date | None) -> date:
         raise ProofplayError(f"--effective {effective} is outside the years 2000 to 2099.")
     if effective and effective < first:
         raise ProofplayError(
-            f"--effective {effective} falls in a closed month, whose invoices never change. "
-            f"Give {first} or later, and correct a closed month with a credit. Nothing was changed."
+            phrase(
+                "--effective %(day)s falls in a closed month, whose invoices never change. "
+                "Give %(first)s or later, and correct a closed month with a credit. Nothing "
+                "was changed.",
+                day=effective,
+                first=first,
+            )
         )
     return first
 
@@ -62,18 +68,31 @@ def refuse_if_aired(warehouse: Warehouse, changes: list[Change], zones: Mapping[
         if ids in aired and any(meet(aired[ids], span) for span in reach)
     ]
     if touching:
-        raise Refused(
-            [Problem("", 0, _cause(change, span)) for change, span in touching[:_LISTED]],
-            f"{len(touching) - _LISTED:,} more changes touch airings too. " * (len(touching) > _LISTED)
-            + "Say from which day this applies with --effective DAY. Nothing was changed.",
-        )
+        ending = phrase("Say from which day this applies with --effective DAY. Nothing was changed.")
+        if more := touching[_LISTED:]:
+            ending = phrase(
+                "%(count)s more changes touch airings too. %(ending)s", count=f"{len(more):,}", ending=ending
+            )
+        raise Refused([Problem("", 0, _cause(change, span)) for change, span in touching[:_LISTED]], ending)
 
 
 def _cause(change: Change, aired: Days) -> str:
-    what = change.action
-    if what == "changed":
-        what = ", ".join(f"{term} from {old!r} to {new!r}" for term, old, new in change.differences())
-    return f"The {change.kind.label(change.key)} ({what}) has airings from {aired[0]} to {aired[1]}."
+    what: str = phrase("added") if change.action == "added" else phrase("removed")
+    if change.action == "changed":
+        what = listed(
+            [
+                phrase("%(term)s from %(old)s to %(new)s", term=term, old=repr(old), new=repr(new))
+                for term, old, new in change.differences()
+            ]
+            or [""]
+        )
+    return phrase(
+        "The %(entry)s (%(what)s) has airings from %(first)s to %(last)s.",
+        entry=change.kind.label(change.key),
+        what=what,
+        first=aired[0],
+        last=aired[1],
+    )
 
 
 def _ids(change: Change) -> tuple[str, str]:

@@ -23,6 +23,7 @@ from proofplay_dagster.catalog.kinds import (
     Kind,
     Terms,
 )
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.errors import ProofplayError
 
@@ -39,17 +40,24 @@ class Problem(NamedTuple):
     row: int
     cause: str
 
+    @property
+    def text(self) -> str:
+        if not self.place:
+            return self.cause
+        return phrase("%(place)s, row %(row)s: %(cause)s.", place=self.place, row=self.row, cause=self.cause)
+
     def __str__(self) -> str:
-        return f"{self.place}, row {self.row}: {self.cause}." if self.place else self.cause
+        return str(self.text)
 
 
 class Refused(ProofplayError):
     """Everything that stands in the way of a change to the catalogue."""
 
-    def __init__(self, problems: Iterable[Problem], ending: str = "Nothing was loaded.") -> None:
+    def __init__(self, problems: Iterable[Problem], ending: str = "") -> None:
         self.problems = sorted(problems, key=lambda problem: problem[:2])
+        self.ending = ending
         joint = " " if len(self.problems) == 1 else "\n"
-        super().__init__(joint.join([*map(str, self.problems), ending]))
+        super().__init__(joint.join([*map(str, self.problems), ending or "Nothing was loaded."]))
 
 
 class Entry(NamedTuple):
@@ -71,7 +79,10 @@ class Reading:
     def refuse(self, place: str, row: int, cause: str) -> None:
         self.problems.append(Problem(place, row, cause))
         if len(self.problems) >= MAX_PROBLEMS:
-            raise Refused(self.problems, f"Stopped after {MAX_PROBLEMS:,} problems. Nothing was loaded.")
+            raise Refused(
+                self.problems,
+                phrase("Stopped after %(most)s problems. Nothing was loaded.", most=f"{MAX_PROBLEMS:,}"),
+            )
 
 
 def read(paths: Iterable[Path], zone: ZoneInfo) -> Reading:
@@ -84,7 +95,7 @@ def read(paths: Iterable[Path], zone: ZoneInfo) -> Reading:
         except Refused:
             raise
         except ProofplayError as error:
-            unreadable.append(Problem("", 0, str(error)))
+            unreadable.append(Problem("", 0, error.args[0]))
     if unreadable:
         raise Refused(unreadable + reading.problems)
     return reading
@@ -97,11 +108,17 @@ def _read_file(reading: Reading, path: Path) -> None:
             found = True
             _read_sheet(reading, sheet, head)
         else:
-            reading.notes.append(f"{sheet.place}: skipped, as it is hidden or has no catalogue columns.")
+            reading.notes.append(
+                phrase("%(place)s: skipped, as it is hidden or has no catalogue columns.", place=sheet.place)
+            )
     if not found:
         raise ProofplayError(
-            f"{path.name}: it is empty, or its first {header.MAX_ROWS_ABOVE} rows have no header "
-            "with screen_id or order_id."
+            phrase(
+                "%(place)s: it is empty, or its first %(most)s rows have no header with "
+                "screen_id or order_id.",
+                place=path.name,
+                most=header.MAX_ROWS_ABOVE,
+            )
         )
     reading.sources.append(path.name.encode(errors="replace").decode())  # A name need not be UTF-8.
 
@@ -109,11 +126,17 @@ def _read_file(reading: Reading, path: Path) -> None:
 def _read_sheet(reading: Reading, sheet: Sheet, head: Header) -> None:
     kind, place = head.kind, sheet.place
     if head.ignored:
-        reading.notes.append(f"{place}: ignored the column {', '.join(map(repr, head.ignored))}.")
+        reading.notes.append(
+            phrase(
+                "%(place)s: ignored the column %(names)s.",
+                place=place,
+                names=", ".join(map(repr, head.ignored)),
+            )
+        )
     columns = [column for column in kind.columns if column.name in head.positions]
     numbers, rows, distinct = _rows(reading, sheet, head, [head.positions[column.name] for column in columns])
     if not rows:
-        reading.notes.append(f"{place}: there are no rows under the header.")
+        reading.notes.append(phrase("%(place)s: there are no rows under the header.", place=place))
 
     # Each distinct cell, and each distinct set of terms, is read once: bookings repeat a few of them.
     def read_by(*readers: object) -> list[Cell]:
@@ -138,9 +161,11 @@ def _read_sheet(reading: Reading, sheet: Sheet, head: Header) -> None:
             terms = known[row[size:]] = _terms(
                 kind, {c.term: read[cell] for c, read, cell in parts}, reading.zone
             )
-        causes = [str(part) for part in key if isinstance(part, ValueError)]
+        causes = [part.args[0] for part in key if isinstance(part, ValueError)]
         if kind is SCREENS and not causes and _TOTAL.fullmatch(key[0]):
-            causes.append(f"{key[0]} looks like a row of totals, not a screen. Delete or rename it")
+            causes.append(
+                phrase("%(id)s looks like a row of totals, not a screen. Delete or rename it", id=key[0])
+            )
         if isinstance(terms, list):
             causes += terms
         elif not causes:
@@ -167,12 +192,16 @@ def _rows(
             if head.separator and (
                 _filled(row[head.width :]) or (len(row) < head.width and not head.kind.ranged)
             ):
-                advice = f". Put quotes around a value that has a {head.separator!r}" * (
-                    len(row) > head.width
+                cause = phrase(
+                    "it has %(cells)s cells, the header %(width)s", cells=len(row), width=head.width
                 )
-                reading.refuse(
-                    sheet.place, number, f"it has {len(row)} cells, the header {head.width}{advice}"
-                )
+                if len(row) > head.width:
+                    cause = phrase(
+                        "%(cause)s. Put quotes around a value that has a %(mark)s",
+                        cause=cause,
+                        mark=repr(head.separator),
+                    )
+                reading.refuse(sheet.place, number, cause)
                 continue
             row = [*row, *[""] * (head.width - len(row))]
         picked = [row[position] for position in positions]
@@ -180,7 +209,15 @@ def _rows(
             numbers.append(number)
             rows.append(tuple(map(dict.setdefault, distinct, picked, picked)))
         if reading.rows + len(rows) > MAX_ROWS:
-            raise Refused([Problem(sheet.place, number, f"a load takes up to {MAX_ROWS:,} rows. Split it")])
+            raise Refused(
+                [
+                    Problem(
+                        sheet.place,
+                        number,
+                        phrase("a load takes up to %(most)s rows. Split it", most=f"{MAX_ROWS:,}"),
+                    )
+                ]
+            )
     reading.rows += len(rows)
     return numbers, rows, distinct
 
@@ -192,27 +229,36 @@ def _filled(row: Iterable[Cell]) -> bool:
 def _value(column: Column, cell: Cell, habits: Habits) -> Any:
     """What the cell says, or the `ValueError` that says why it cannot be read."""
     if cell == "":
-        return ValueError(f"{column.name} is empty") if column.blank is REQUIRED else column.blank
+        return (
+            ValueError(phrase("%(name)s is empty", name=column.name))
+            if column.blank is REQUIRED
+            else column.blank
+        )
     try:
         if isinstance(cell, str) and _SHEET_ERROR.fullmatch(cell):
-            raise ValueError("is a spreadsheet's error, not a value")
+            raise ValueError(phrase("is a spreadsheet's error, not a value"))
         return column.read(cell, habits)
     except ValueError as error:
         shown = cells.as_written(cell)
-        return ValueError(f"{column.name} ({repr(shown[:80])[1:-1]}{'…' * (len(shown) > 80)}) {error}")
+        shown = repr(shown[:80])[1:-1] + "…" * (len(shown) > 80)
+        return ValueError(
+            phrase("%(name)s (%(cell)s) %(fault)s", name=column.name, cell=shown, fault=error.args[0])
+        )
 
 
 def _terms(kind: Kind, values: dict[str, Any], zone: ZoneInfo) -> Terms | list[str]:
     """One row's terms, or what is wrong with them."""
-    causes = [str(value) for value in values.values() if isinstance(value, ValueError)]
+    causes = [value.args[0] for value in values.values() if isinstance(value, ValueError)]
     values = {term: value for term, value in values.items() if not isinstance(value, ValueError)}
     causes += contradictions(values)
     if values.keys() >= ALWAYS_OPEN.keys():
         opens, closes = values["opens_s"], values["closes_s"]
         if (opens is None) != (closes is None):
-            causes.append("opens and closes go together. Fill in both, or neither")
+            causes.append(phrase("opens and closes go together. Fill in both, or neither"))
         elif opens is not None and opens == closes:
-            causes.append("opens and closes are the same time. For the whole day, write 00:00 and 24:00")
+            causes.append(
+                phrase("opens and closes are the same time. For the whole day, write 00:00 and 24:00")
+            )
         elif opens is not None:
             values.update(opens_s=opens % DAY_S, closes_s=closes or DAY_S)
         elif kind is SCREENS:
@@ -230,13 +276,19 @@ def _terms(kind: Kind, values: dict[str, Any], zone: ZoneInfo) -> Terms | list[s
 
 def contradictions(terms: Terms) -> list[str]:
     """What cannot hold together, among the terms that are there."""
-    causes = [
-        f"{last} ({terms[last]}) is before {first} ({terms[first]})"
+    causes: list[str] = [
+        phrase(
+            "%(last)s (%(end)s) is before %(first)s (%(start)s)",
+            last=last,
+            end=terms[last],
+            first=first,
+            start=terms[first],
+        )
         for first, last in (("starts_on", "ends_on"), ("active_from", "active_until"))
         if first in terms and last in terms and terms[last] < terms[first]
     ]
     if terms.get("makes_good") and terms.get("price", Decimal(0)):
-        causes.append(f"it makes good {terms['makes_good']}, so its price must be 0")
+        causes.append(phrase("it makes good %(id)s, so its price must be 0", id=terms["makes_good"]))
     return causes
 
 
@@ -244,16 +296,40 @@ def _add(entries: dict[Key, Entry], kind: Kind, key: Key, entry: Entry) -> list[
     """Add a row to its entry, or say why it cannot stand beside an earlier row."""
     if (first := entries.setdefault(key, entry)) is entry or first.terms == entry.terms:
         return []
-    earlier = f"row {first.row}" if first.place == entry.place else f"{first.place}, row {first.row}"
+    earlier = (
+        phrase("row %(row)s", row=first.row)
+        if first.place == entry.place
+        else phrase("%(place)s, row %(row)s", place=first.place, row=first.row)
+    )
     terms = {**first.terms, **entry.terms}
     if not kind.ranged:
         for column in kind.terms:
             if column.term in first.terms and first.terms[column.term] != terms[column.term]:
-                return [f"{kind.label(key)} is also in {earlier}, with another {column.name}. Keep one"]
+                return [
+                    phrase(
+                        "%(entry)s is also in %(earlier)s, with another %(name)s. Keep one",
+                        entry=kind.label(key),
+                        earlier=earlier,
+                        name=column.name,
+                    )
+                ]
     elif not (first.terms["ranges"] and entry.terms["ranges"]):
-        return [f"{key[0]} is both open and closed on {key[1]}, here and in {earlier}. Keep one"]
+        return [
+            phrase(
+                "%(id)s is both open and closed on %(day)s, here and in %(earlier)s. Keep one",
+                id=key[0],
+                day=key[1],
+                earlier=earlier,
+            )
+        ]
     elif len(first.terms["ranges"]) >= MAX_RANGES:
-        return [f"the {kind.label(key)} has more than {MAX_RANGES:,} rows. Join them"]
+        return [
+            phrase(
+                "the %(entry)s has more than %(most)s rows. Join them",
+                entry=kind.label(key),
+                most=f"{MAX_RANGES:,}",
+            )
+        ]
     else:
         terms["ranges"] = tuple(dict.fromkeys(first.terms["ranges"] + entry.terms["ranges"]))
     entries[key] = first._replace(terms=terms)

@@ -9,6 +9,7 @@ from itertools import islice
 
 from proofplay_dagster.catalog.cells import Cell
 from proofplay_dagster.catalog.kinds import KINDS, Kind
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.sheets import MAX_COLUMNS, Sheet
 from proofplay_dagster.errors import ProofplayError
 
@@ -40,11 +41,17 @@ def find(sheet: Sheet) -> Header | None:
     if not candidates:
         return None
     (_, whole, _), kind, separator, number, row = max(candidates, key=lambda candidate: candidate[0])
-    place = f"{sheet.place}, row {number}"
+    place = phrase("%(place)s, row %(row)s", place=sheet.place, row=number)
     titles = [str(cell).strip() for cell in row]
     width = max(position for position, title in enumerate(titles) if title) + 1
     if width > MAX_COLUMNS:
-        raise ProofplayError(f"{place}: there are more than {MAX_COLUMNS} columns. Delete those not needed.")
+        raise ProofplayError(
+            phrase(
+                "%(place)s: there are more than %(most)s columns. Delete those not needed.",
+                place=place,
+                most=MAX_COLUMNS,
+            )
+        )
 
     # A file called bookings that has lost its order_id must not pass for a list of screens.
     named = KINDS.keys() & re.findall("[a-z]+", sheet.name.lower())
@@ -55,7 +62,9 @@ def find(sheet: Sheet) -> Header | None:
     positions: dict[str, int] = {}
     for position, title in enumerate(titles[:width]):
         if (name := columns.get(_bare(title))) and positions.setdefault(name, position) != position:
-            raise ProofplayError(f"{place}: there are two columns called {name}. Keep one.")
+            raise ProofplayError(
+                phrase("%(place)s: there are two columns called %(name)s. Keep one.", place=place, name=name)
+            )
     ignored = [title for title in titles if title and _bare(title) not in columns]
     absent = [bare for bare, name in columns.items() if name not in positions]
     for title in ignored:
@@ -63,12 +72,24 @@ def find(sheet: Sheet) -> Header | None:
         bare = _bare(re.sub(r"\(.*\)", "", title[:100]))
         for meant in difflib.get_close_matches(bare, absent, n=1, cutoff=0.8):
             raise ProofplayError(
-                f"{place}: the column {title[:100]!r} looks like {columns[meant]}. "
-                "Call it that, or something else if it is not."
+                phrase(
+                    "%(place)s: the column %(title)s looks like %(name)s. Call it that, or "
+                    "something else if it is not.",
+                    place=place,
+                    title=repr(title[:100]),
+                    name=columns[meant],
+                )
             )
     needed = kind.required + ["opens", "closes"] * bool(positions.keys() & {"opens", "closes"})
     if missing := [name for name in needed if name not in positions]:
-        raise ProofplayError(f"{place}: a file of {kind.name} needs the column {', '.join(missing)}.")
+        raise ProofplayError(
+            phrase(
+                "%(place)s: a file of %(kind)s needs the column %(names)s.",
+                place=place,
+                kind=kind.plural,
+                names=", ".join(missing),
+            )
+        )
     return Header(kind, separator, number, width, positions, ignored)
 
 

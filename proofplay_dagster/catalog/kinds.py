@@ -9,6 +9,7 @@ from typing import Any
 
 from proofplay_dagster.catalog import cells
 from proofplay_dagster.catalog.cells import DAY_S, Cell, Habits
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 
 Key = tuple[str, ...]
@@ -35,7 +36,6 @@ class Kind:
     """In a `ranged` kind, the last two columns are a range, and an entry may have several rows."""
 
     name: str
-    noun: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
     ranged: bool = False
@@ -48,8 +48,21 @@ class Kind:
     def terms(self) -> list[Column]:
         return [column for column in self.columns if column.name not in self.key]
 
+    @property
+    def plural(self) -> str:
+        return {
+            SCREENS: phrase("screens"),
+            HOURS: phrase("hours"),
+            ORDERS: phrase("orders"),
+            BOOKINGS: phrase("bookings"),
+        }[self]
+
     def label(self, key: Key) -> str:
-        return f"{self.noun} {' on '.join(key)}"
+        if self is BOOKINGS:
+            return phrase("booking of %(order)s on %(screen)s", order=key[0], screen=key[1])
+        if self is HOURS:
+            return phrase("hours of %(screen)s on %(day)s", screen=key[0], day=key[1])
+        return phrase("screen %(id)s", id=key[0]) if self is SCREENS else phrase("order %(id)s", id=key[0])
 
 
 def _clock(seconds: int) -> str:
@@ -74,7 +87,6 @@ ALWAYS_OPEN = {"opens_s": 0, "closes_s": DAY_S}
 
 SCREENS = Kind(
     "screens",
-    "screen",
     ("screen_id",),
     (
         _SCREEN_ID,
@@ -91,14 +103,12 @@ SCREENS = Kind(
 )
 HOURS = Kind(
     "hours",
-    "hours of",
     ("screen_id", "day"),
     (_SCREEN_ID, Column("day", cells.weekday_or_day), _OPENS, _CLOSES),
     ranged=True,
 )
 ORDERS = Kind(
     "orders",
-    "order",
     ("order_id",),
     (
         _ORDER_ID,
@@ -118,7 +128,6 @@ ORDERS = Kind(
 )
 BOOKINGS = Kind(
     "bookings",
-    "booking of",
     ("order_id", "screen_id"),
     (_ORDER_ID, _SCREEN_ID, _limit("starts_on", BEGINNING), _limit("ends_on", FOREVER)),
     ranged=True,

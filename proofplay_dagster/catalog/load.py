@@ -14,6 +14,7 @@ from proofplay_dagster.catalog import dependence, entries, store, timeline
 from proofplay_dagster.catalog.changes import Change, Plan
 from proofplay_dagster.catalog.entries import Entry, Reading, Refused
 from proofplay_dagster.catalog.kinds import ALWAYS_OPEN, BOOKINGS, HOURS, ORDERS, SCREENS, Key, Kind, Terms
+from proofplay_dagster.catalog.phrases import listed, phrase
 from proofplay_dagster.catalog.ranges import Days, joined, meet
 from proofplay_dagster.catalog.store import NEVER_STORED, Stored
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER, current_version
@@ -109,23 +110,38 @@ class _Merge:
         return [*filter(None, screens), *hours, *filter(None, ordered), *bookings]
 
     def notes(self) -> list[str]:
-        notes = []
+        notes: list[str] = []
         if self.held_later:
             notes.append(
-                f"Some terms already have these values, but only from a day after {self.effective}: "
-                f"{_some(self.held_later)}. They stay so; --backdate applies them from {self.effective}."
+                phrase(
+                    "Some terms already have these values, but only from a day after %(day)s: "
+                    "%(names)s. They stay so; --backdate applies them from %(day)s.",
+                    day=self.effective,
+                    names=_some(self.held_later),
+                )
             )
         for kind in (SCREENS, ORDERS):
             loaded = self.reading.entries[kind]
             absent = {key[0].lstrip("0"): key[0] for key in self.stored[kind] if key not in loaded}
             if twins := [
-                f"{new} beside {absent[new]}" for (new,) in loaded if new in absent and self.is_new(kind, new)
+                phrase("%(new)s beside %(old)s", new=new, old=absent[new])
+                for (new,) in loaded
+                if new in absent and self.is_new(kind, new)
             ]:
-                notes.append(f"New {kind.name} may have lost their leading zeros: {_some(twins)}.")
+                notes.append(
+                    phrase(
+                        "New %(kind)s may have lost their leading zeros: %(names)s.",
+                        kind=kind.plural,
+                        names=_some(twins),
+                    )
+                )
             if split := [new for (new,) in loaded if not unicodedata.is_normalized("NFC", new)]:
                 notes.append(
-                    f"Some ids keep their accents as separate characters: {_some(split)}. "
-                    "They match only lines that do too. Type them again if the players do not."
+                    phrase(
+                        "Some ids keep their accents as separate characters: %(names)s. They match "
+                        "only lines that do too. Type them again if the players do not.",
+                        names=_some(split),
+                    )
                 )
         return notes
 
@@ -140,7 +156,7 @@ class _Merge:
         if not (
             key in self.reading.entries[kind] or self._latest(kind, key) or (kind, key) in self.reading.faulty
         ):
-            cause = f"{kind.label(key)} is neither in the catalogue nor in these files"
+            cause = phrase("%(entry)s is neither in the catalogue nor in these files", entry=kind.label(key))
             self.reading.refuse(entry.place, entry.row, cause)
 
     def _whole(self, kind: Kind) -> dict[Key, Terms]:
@@ -156,7 +172,7 @@ class _Merge:
             for cause in entries.contradictions(terms):
                 self.reading.refuse(entry.place, entry.row, cause)
             if terms.get("makes_good") == key[0]:
-                self.reading.refuse(entry.place, entry.row, "an order cannot make good itself")
+                self.reading.refuse(entry.place, entry.row, phrase("an order cannot make good itself"))
             elif terms.get("makes_good") and terms["makes_good"] != (known or blank)["makes_good"]:
                 self._check_known(entry, ORDERS, terms["makes_good"])
         return whole
@@ -211,7 +227,7 @@ class _Merge:
                         new = timeline.replaced(old, self.effective, terms)
                         return Change(kind, key, self.effective, None, terms, new, version)
                 elif name != "has_bookings":
-                    self.held_later.append(f"{kind.label(key)} from {since}")
+                    self.held_later.append(phrase("%(entry)s from %(day)s", entry=kind.label(key), day=since))
         if not names:
             return None
         # With no day given, a change corrects the latest values and leaves what came before them.
@@ -224,6 +240,6 @@ class _Merge:
         return Change(kind, key, day, before, terms, new, version)
 
 
-def _some(names: list[str]) -> str:
+def _some(names: Iterable[str]) -> str:
     names = sorted(set(names))
-    return ", ".join(names[:5]) + " and others" * (len(names) > 5)
+    return phrase("%(names)s and others", names=listed(names[:5])) if names[5:] else listed(names)

@@ -20,6 +20,7 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from proofplay_dagster.catalog.cells import Cell
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
 
 MAX_BYTES = 256 * 1024 * 1024  # Of a file, or of a workbook once unzipped.
@@ -66,7 +67,11 @@ def read(path: Path) -> list[Sheet]:
         raise ProofplayError(f"{path}: {error.strerror}.") from error
     _check_size(path, len(data))
     if path.suffix.lower() in (".xls", ".ods"):
-        raise ProofplayError(f"{path.name}: this kind of workbook cannot be read. Save it as .xlsx or CSV.")
+        raise ProofplayError(
+            phrase(
+                "%(place)s: this kind of workbook cannot be read. Save it as .xlsx or CSV.", place=path.name
+            )
+        )
     if path.suffix.lower() in (".xlsx", ".xlsm") or data.startswith(b"PK\x03\x04"):
         return _workbook(path, data)
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
@@ -88,7 +93,11 @@ def tidy(cell: Cell, separator: str) -> Cell:
 
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
-        raise ProofplayError(f"{path.name}: it holds more than {MAX_BYTES >> 20} MiB. Split it.")
+        raise ProofplayError(
+            phrase(
+                "%(place)s: it holds more than %(most)s MiB. Split it.", place=path.name, most=MAX_BYTES >> 20
+            )
+        )
 
 
 def _csv_rows(place: str, utf8: bytes, separator: str) -> Rows:
@@ -101,7 +110,12 @@ def _csv_rows(place: str, utf8: bytes, separator: str) -> Rows:
             yield number, row
     except csv.Error as error:
         raise ProofplayError(
-            f"{place}, row {number + 1}: this is not CSV, or a quotation mark is out of place ({error})."
+            phrase(
+                "%(place)s, row %(row)s: this is not CSV, or a quotation mark is out of place (%(error)s).",
+                place=place,
+                row=number + 1,
+                error=str(error),
+            )
         ) from error
 
 
@@ -112,7 +126,7 @@ def _workbook(path: Path, data: bytes) -> list[Sheet]:
             with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
                 return [
                     Sheet(
-                        f"{path.name}, sheet {sheet.title}",
+                        phrase("%(place)s, sheet %(title)s", place=path.name, title=sheet.title),
                         sheet.title if len(book.worksheets) > 1 else f"{path.stem} {sheet.title}",
                         {"": list(_sheet_rows(sheet, archive)).copy},
                         hidden=sheet.sheet_state != "visible",
@@ -123,7 +137,10 @@ def _workbook(path: Path, data: bytes) -> list[Sheet]:
         raise
     except Exception as error:  # The library has no error of its own for a damaged file.
         raise ProofplayError(
-            f"{path.name}: it is no workbook, or is damaged, or has a password. Save it again as .xlsx."
+            phrase(
+                "%(place)s: it is no workbook, or is damaged, or has a password. Save it again as .xlsx.",
+                place=path.name,
+            )
         ) from error
 
 

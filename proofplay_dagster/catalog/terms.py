@@ -4,9 +4,11 @@ SQL reads the same terms from the views `order_terms`, `screen_terms`, `booking_
 `hours_terms`, as in `order_terms(version = {version:UInt32})`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -29,6 +31,25 @@ class DayTerms:
     orders: pa.Table  # order_id, in_flight, has_bookings, spot_ms: every order known that day.
     bookings: pa.Table  # order_id, screen_id: in force that day, of orders in flight.
     screens: pa.Table  # screen_id, opens_ms, closes_ms: every screen known, and its disjoint open times.
+
+
+@dataclass(frozen=True)
+class Openings:
+    """Groups of screens, and each group's disjoint open times on the days on which it is in the catalogue."""
+
+    screen_ids: pa.ListArray
+    intervals: list[dict[date, list[tuple[int, int]]]]
+
+    def of_day(self, day: date) -> pa.Table:
+        """As `open_times`."""
+        screen_ids = self.screen_ids.filter(pa.array([day in own for own in self.intervals], pa.bool_()))
+        listed = [own[day] for own in self.intervals if day in own]
+
+        def edges(side: int) -> pa.Array:
+            by_group = [[interval[side] for interval in own] for own in listed]
+            return pa.array(by_group, pa.list_(pa.int64())).take(screen_ids.value_parent_indices())
+
+        return pa.table({"screen_id": screen_ids.flatten(), "opens_ms": edges(0), "closes_ms": edges(1)})
 
 
 @dataclass(frozen=True)
@@ -74,36 +95,45 @@ def current_version(warehouse: Warehouse) -> int:
     return int(warehouse.value(SQL["current_version"]))
 
 
-def for_day(warehouse: Warehouse, day: date, version: int) -> DayTerms:
+def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
+    """With a few `screen_ids`, it is only enough to judge those screens."""
     return DayTerms(
         orders=warehouse.query(SQL["day_orders"], day=day, version=version),
-        bookings=warehouse.query(SQL["day_bookings"], day=day, version=version),
+        bookings=warehouse.query(SQL["day_bookings"], day=day, version=version, screen_ids=list(screen_ids)),
         screens=open_times(warehouse, day, version),
+    )
+
+
+def openings(warehouse: Warehouse, first: date, last: date, version: int) -> Openings:
+    """When every screen is open on some network days. Most share their hours with many others."""
+    patterns = warehouse.query(SQL["patterns"], first=first, last=last, version=version)
+    bounds = {
+        day: (days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone))
+        for day in days.between(first, last)
+    }
+
+    def of_day(pattern: dict[str, Any], day: date) -> list[tuple[int, int]]:
+        own = zip(*(pattern[f"own_{name}"] for name in ("days", "ranges", "since", "until")), strict=True)
+        return Opening(
+            zone=ZoneInfo(pattern["timezone"]),
+            usual=(pattern["opens_s"], pattern["closes_s"]),
+            own={name: ranges for name, ranges, since, until in own if since <= day <= until},
+            active_from=pattern["first_active"],
+            active_until=pattern["last_active"],
+        ).intervals(*bounds[day])
+
+    return Openings(
+        patterns["screen_ids"].combine_chunks(),
+        [
+            {day: of_day(pattern, day) for day in days.between(pattern["since"], pattern["until"])}
+            for pattern in patterns.drop_columns("screen_ids").to_pylist()
+        ],
     )
 
 
 def open_times(warehouse: Warehouse, day: date, version: int) -> pa.Table:
     """`screen_id`, `opens_ms` and `closes_ms` of every screen known on a network day, clipped to that day."""
-    start_ms, end_ms = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
-    patterns = warehouse.query(SQL["day_patterns"], day=day, version=version)
-    intervals = [
-        Opening(
-            zone=ZoneInfo(pattern["timezone"]),
-            usual=(pattern["opens_s"], pattern["closes_s"]),
-            own=dict(zip(pattern["own_days"], pattern["own_ranges"], strict=True)),
-            active_from=pattern["first_active"],
-            active_until=pattern["last_active"],
-        ).intervals(start_ms, end_ms)
-        for pattern in patterns.drop_columns("screen_ids").to_pylist()
-    ]
-    screen_ids = patterns["screen_ids"].combine_chunks()
-    pattern_of_screen = screen_ids.value_parent_indices()
-
-    def edges(side: int) -> pa.Array:
-        by_pattern = [[interval[side] for interval in pattern] for pattern in intervals]
-        return pa.array(by_pattern, pa.list_(pa.int64())).take(pattern_of_screen)
-
-    return pa.table({"screen_id": screen_ids.flatten(), "opens_ms": edges(0), "closes_ms": edges(1)})
+    return openings(warehouse, day, day, version).of_day(day)
 
 
 def changes(warehouse: Warehouse, after_version: int, through_version: int) -> pa.Table:

@@ -13,23 +13,27 @@ FROM (
     WHERE {day:Date} BETWEEN first_day AND last_day AND order_id IN (
         SELECT order_id FROM order_terms(version = {version:UInt32})
         WHERE {day:Date} BETWEEN greatest(first_day, starts_on) AND least(last_day, ends_on))
+        AND (empty({screen_ids:Array(String)}) OR screen_id IN {screen_ids:Array(String)})
 );
 
--- name: day_patterns
--- Screens that open alike around the day. Zones differ by up to 26 hours and hours can span midnight,
+-- name: patterns
+-- Screens that open alike around some days. Zones differ by up to 26 hours and hours can span midnight,
 -- so no local day further than three days away matters.
-SELECT groupArray(screen_id) AS screen_ids, timezone, opens_s, closes_s, own_days, own_ranges,
-       least(greatest(active_from, {day:Date} - 3), {day:Date} + 3) AS first_active,
-       least(greatest(active_until, {day:Date} - 3), {day:Date} + 3) AS last_active
+WITH {first:Date} - 3 AS earliest, {last:Date} + 3 AS latest
+SELECT groupArray(screen_id) AS screen_ids, timezone, opens_s, closes_s,
+       greatest(first_day, {first:Date}) AS since, least(last_day, {last:Date}) AS until,
+       own.1 AS own_days, own.2 AS own_ranges, own.3 AS own_since, own.4 AS own_until,
+       least(greatest(active_from, earliest), latest) AS first_active,
+       least(greatest(active_until, earliest), latest) AS last_active
 FROM screen_terms(version = {version:UInt32}) AS screens
 LEFT JOIN (
-    SELECT screen_id, arraySort(groupArray((day, ranges))) AS own, own.1 AS own_days, own.2 AS own_ranges
+    SELECT screen_id, arraySort(groupArray((day, ranges, greatest(first_day, {first:Date}), least(last_day, {last:Date})))) AS own
     FROM hours_terms(version = {version:UInt32})
-    WHERE {day:Date} BETWEEN first_day AND last_day
-      AND (endsWith(day, 'day') OR day BETWEEN toString({day:Date} - 3) AND toString({day:Date} + 3))
+    WHERE first_day <= {last:Date} AND last_day >= {first:Date}
+      AND (endsWith(day, 'day') OR day BETWEEN toString(earliest) AND toString(latest))
     GROUP BY screen_id
 ) AS hours USING screen_id
-WHERE {day:Date} BETWEEN first_day AND last_day
+WHERE since <= until
 GROUP BY ALL;
 
 -- name: changes

@@ -8,6 +8,7 @@ import dagster as dg
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.defs import metadata, partitions
 from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.defs.rollups import rollups
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.pipeline import batches
@@ -47,7 +48,11 @@ def gap_map(
         return dg.MaterializeResult(metadata=result.metadata)
 
 
-gaps_job = dg.define_asset_job("map_gaps", [gap_map], description="Brings the gap map up to date.")
+gaps_job = dg.define_asset_job(
+    "map_gaps",
+    [gap_map, rollups],
+    description="Brings the gap map up to date, and any rollups that are behind.",
+)
 
 # It runs with nothing new too: only a look at the broker tells a silent screen from a stalled import.
 refresh_gaps = dg.ScheduleDefinition(

@@ -7,6 +7,7 @@ import dagster as dg
 
 from proofplay_dagster.defs import metadata, partitions
 from proofplay_dagster.defs.resources import ClickHouse
+from proofplay_dagster.defs.rollups import rollups
 from proofplay_dagster.pipeline import marks, reconciliation, summaries
 from proofplay_dagster.pipeline.batches import Counts
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -68,9 +69,13 @@ summaries_job = dg.define_asset_job(
     description="Recalculates a day's summaries from its lines, or refreshes them.",
 )
 
+refresh_job = dg.define_asset_job(
+    "summarize_and_roll_up", [summarize_day, rollups], description="A day's summaries, and then its rollups."
+)
+
 
 @dg.schedule(
-    job=summaries_job,
+    job=refresh_job,
     cron_schedule="*/10 * * * *",
     execution_timezone=partitions.TIMEZONE,
     default_status=dg.DefaultScheduleStatus.RUNNING,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import lru_cache
+from itertools import chain
 from string import Template
 
 import numpy as np
@@ -31,8 +31,6 @@ MAX_SCREEN_DAYS = 6_000_000  # A year of 15,000 screens.
 STALL_MS = 1_800_000  # The map is refreshed every 10 minutes. This far behind, the fault is ours.
 
 _SLIVER_MS = 60_000  # Between a shutdown and closing time, say.
-
-_open_times = lru_cache(maxsize=64)(terms.open_times)  # A version of the catalogue never changes.
 
 Numbers = NDArray[np.int64]
 
@@ -155,23 +153,29 @@ def _screens(listed: pd.DataFrame, stored: pd.DataFrame, places: Places) -> pd.D
     return screens.sort_values("screen_id", ignore_index=True)
 
 
-def _place(ids: "pd.Series[str]", screens: pd.DataFrame) -> Numbers:
+def _place(ids: "pd.Series[str] | pa.Array", screens: pd.DataFrame) -> Numbers:
     """Each screen's row, or -1."""
     found = pc.index_in(pa.array(ids, pa.large_string()), pa.array(screens["screen_id"], pa.large_string()))
     return np.asarray(found.fill_null(-1), np.int64)
 
 
 def _opening(warehouse: Warehouse, version: int, its_days: list[date], screens: pd.DataFrame) -> pd.DataFrame:
-    parts = [np.empty((4, 0), np.int64)]
-    for day in its_days:
-        times = _open_times(warehouse, day, version)
-        opens, closes = (times[name].combine_chunks() for name in ("opens_ms", "closes_ms"))
-        screen = _place(times["screen_id"].to_pandas(), screens)[opens.value_parent_indices()]
-        part = np.array([screen, np.full(len(screen), (day - EPOCH).days), opens.flatten(), closes.flatten()])
-        parts.append(part[:, screen >= 0])
-    screen, day_number, start, end = np.concatenate(parts, axis=1)
-    opening = pd.DataFrame({"screen": screen, "day": day_number, "start_ms": start, "end_ms": end})
-    return opening.take(np.argsort(screen, kind="stable")).reset_index(drop=True)
+    if not its_days:
+        return pd.DataFrame(np.empty((0, 4), np.int64), columns=["screen", "day", "start_ms", "end_ms"])
+    found = terms.openings(warehouse, its_days[0], its_days[-1], version)
+    by_group = [
+        [((day - EPOCH).days, *interval) for day, own in group.items() for interval in own]
+        for group in found.intervals
+    ]
+    counts = np.array([len(own) for own in by_group], np.int64)
+    first_days = np.array([min(group).toordinal() for group in found.intervals], np.int64)
+    screen = _place(found.screen_ids.flatten(), screens)
+    screen, group = screen[screen >= 0], found.screen_ids.value_parent_indices().to_numpy()[screen >= 0]
+    order = np.lexsort((first_days[group], screen))  # A screen whose terms change is in several groups.
+    rows, places = spread((np.cumsum(counts) - counts)[group[order]], counts[group[order]])
+    day, start, end = np.array(list(chain.from_iterable(by_group)), np.int64).reshape(-1, 3).T
+    columns = {"day": day[places], "start_ms": start[places], "end_ms": end[places]}
+    return pd.DataFrame({"screen": screen[order][rows], **columns}, copy=False)
 
 
 def _with_unheard(stored: pd.DataFrame, screens: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,7 @@ FROM (
     SELECT screen_id, argMax(venue, first_day) AS venue, argMax(city, first_day) AS city
     FROM screen_terms(version = {version:UInt32})
     WHERE first_day <= {last:Date} AND last_day >= {first:Date}
+        AND (empty({screens:Array(String)}) OR screen_id IN {screens:Array(String)})
     GROUP BY screen_id
 )
 WHERE $places;

@@ -172,7 +172,7 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
 
 def _verdict(warehouse: Warehouse, line: Trace, day: date, batch: int, version: int) -> str:
     screens = recount.screens(warehouse, day, batch, pa.table({"screen_id": [line["screen_id"]]}))
-    day_terms = terms.for_day(warehouse, day, version)
+    day_terms = terms.for_day(warehouse, day, version, [line["screen_id"]])
     (arguments,) = recount.queries(warehouse, day, batch, day_terms, screens, [line["order_id"]])
     sql = Template(SQL["verdict"]).substitute(judged=recount.JUDGED)
     ms = round(line["start"].timestamp() * 1000)

@@ -36,12 +36,11 @@ class Places:
 
     def check(self, warehouse: Warehouse, version: int) -> None:
         """Refuse a place that nothing is known of, lest a typo read as "nothing ran there"."""
-        if self.screens and (
-            unknown := warehouse.rows(SQL["unknown_screens"], version=version, **self.values())
-        ):
-            raise ProofplayError(
-                f"Screen {unknown[0]['id']!r} is not in the catalogue and has sent no lines."
-            )
+        unknown = list(self.screens)
+        for sql in (SQL["unlisted_screens"], SQL["unheard_screens"]):
+            unknown = unknown and warehouse.query(sql, version=version, screens=unknown)["id"].to_pylist()
+        if unknown:
+            raise ProofplayError(f"Screen {unknown[0]!r} is not in the catalogue and has sent no lines.")
         if not (self.venues or self.cities):
             return
         known = warehouse.row(SQL["names"], version=version)

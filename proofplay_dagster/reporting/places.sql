@@ -6,12 +6,11 @@ AND (empty({cities:Array(String)}) OR city IN {cities:Array(String)});
 -- name: names
 SELECT groupUniqArray(venue) AS venue, groupUniqArray(city) AS city FROM screen_terms(version = {version:UInt32});
 
--- name: unknown_screens
--- The spans are read only for a screen that the catalogue lacks.
-WITH (
-    SELECT groupArray(id) FROM (SELECT arrayJoin({screens:Array(String)}) AS id)
-    WHERE id NOT IN (SELECT screen_id FROM screen_terms(version = {version:UInt32}))
-) AS unlisted
-SELECT arrayJoin(unlisted) AS id
-WHERE id NOT IN (SELECT screen_id FROM line_spans WHERE notEmpty(unlisted) AND has(unlisted, screen_id))
-    AND id NOT IN (SELECT screen_id FROM set_aside_lines WHERE notEmpty(unlisted) AND has(unlisted, screen_id));
+-- name: unlisted_screens
+SELECT arrayJoin({screens:Array(String)}) AS id
+WHERE id NOT IN (SELECT screen_id FROM screen_terms(version = {version:UInt32}) WHERE screen_id IN {screens:Array(String)});
+
+-- name: unheard_screens
+SELECT arrayJoin({screens:Array(String)}) AS id
+WHERE id NOT IN (SELECT screen_id FROM line_spans WHERE screen_id IN {screens:Array(String)})
+    AND id NOT IN (SELECT screen_id FROM set_aside_lines WHERE screen_id IN {screens:Array(String)});

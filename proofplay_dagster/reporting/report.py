@@ -51,7 +51,8 @@ def summed(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Row:
 
 def percent(part: int | Fraction, whole: int | Fraction) -> float | None:
     """Rounded down to two places, so that 100 is never shown for less."""
-    return int(part * 10_000 // whole) / 100 if whole else None
+    (above, below), (whole_above, whole_below) = part.as_integer_ratio(), whole.as_integer_ratio()
+    return 10_000 * above * whole_below // (below * whole_above) / 100 if whole else None
 
 
 def number(units: Decimal) -> int | float:

@@ -56,9 +56,8 @@ def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tu
         orders = [choice.order_id]
     among = pa.table({"screen_id": pa.array(screen_ids, pa.string())})
     if screens := recount.screens(warehouse, day, batch, among):
-        for arguments in recount.queries(
-            warehouse, day, batch, terms.for_day(warehouse, day, version), screens, orders
-        ):
+        day_terms = terms.for_day(warehouse, day, version, screen_ids)
+        for arguments in recount.queries(warehouse, day, batch, day_terms, screens, orders):
             parts.append(warehouse.rows(_AIRINGS, **arguments, **wanted))
     rows = sorted(
         (row for part in parts for row in part),

@@ -7,7 +7,6 @@ house content on one screen. No percentage includes any of the three.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import partial
 from string import Template
@@ -23,6 +22,8 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reporting import standing
 from proofplay_dagster.reporting.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.reporting.report import Report, Row, percent, some, summed
+from proofplay_dagster.rollups import marks, screen_days
+from proofplay_dagster.rollups.screen_days import SUMS, TIMES
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -30,11 +31,8 @@ SQL = statements(__file__)
 
 MAX_DAYS = 732
 
-_SCREEN_DAYS_AT_ONCE = 30_000
 _DOUBLED_PERCENT = 2  # Of a screen's open time. Less is spots that ran past midnight or closing.
 
-_TIMES = ("open", "paid", "house", "unbilled", "empty", "excess", "overlap", "outside_hours")
-_SUMS = (*(f"{name}_ms" for name in _TIMES), "sold_ms", "plays")
 _OF_SCREENS = {
     "screen": ("screen_id", "venue", "venue_type", "city"),
     "venue": ("venue", "city"),
@@ -75,7 +73,7 @@ def report(
         title,
         stands,
         [_shown(row) for row in sums],
-        total=_shown(summed(sums, _SUMS)),
+        total=_shown(summed(sums, SUMS)),
         facts=places.facts(),
         notes=notes,
         rare=("excess", "overlap", "outside_hours"),
@@ -85,59 +83,39 @@ def report(
 def _sums(
     warehouse: Warehouse, version: int, places: Places, period: list[date], keys: Sequence[str], hourly: bool
 ) -> Iterator[pa.Table]:
-    """The `_SUMS` of a few days at a time: by columns of the screen, or by `day` and `slot`.
-
-    Slots are the day's hours, numbered from 0, if `hourly`. Otherwise it has one.
-    """
-    sql = Template(SQL["sums"]).substitute(keys=", ".join(keys), places=CONDITION)
-    for some_days, open_times in _open_times(warehouse, version, places, period):
-        midnights = [days.start_ms(day, warehouse.zone) for day in some_days]
-        yield warehouse.query(
-            sql,
-            tables={"open_times": open_times},
-            first=some_days[0],
-            last=some_days[-1],
-            version=version,
-            midnights_ms=[*midnights, days.end_ms(some_days[-1], warehouse.zone)],
-            now_ms=days.now_ms(),
-            slot_ms=days.HOUR_MS if hourly else 2 * days.DAY_MS,
-            narrowed=bool(places),
-            **places.values(),
-        )
-
-
-def _open_times(
-    warehouse: Warehouse, version: int, places: Places, period: list[date]
-) -> Iterator[tuple[list[date], pa.Table]]:
-    """Runs of days, each with the `terms.open_times` by `day` of the screens that may be in `places`."""
-    sql = Template(SQL["ever_chosen"]).substitute(places=CONDITION)
-    chosen = warehouse.query(sql, version=version, **places.values())["screen_id"].unique()
-
-    def of_day(day: date) -> pa.Table:
-        times = terms.open_times(warehouse, day, version).filter(pc.field("screen_id").isin(chosen))
-        return times.append_column("day", pa.repeat(day, len(times)))
-
-    at_once = max(_SCREEN_DAYS_AT_ONCE // max(len(chosen), 1), 1)
-    with ThreadPoolExecutor(4) as pool:
-        for start in range(0, len(period), at_once):
-            some_days = period[start : start + at_once]
-            yield some_days, pa.concat_tables(pool.map(of_day, some_days))
+    """The `SUMS` in parts: by columns of the screen, or by `day` and, if `hourly`, the hour's `slot`."""
+    if not period:
+        return
+    now_ms, compared = days.now_ms(), marks.compare(warehouse, period[0], period[-1], version)
+    if hourly and not (places.screens or places.venues):
+        ended = [own for own in compared if own.is_current and days.end_ms(own.day, warehouse.zone) <= now_ms]
+        yield screen_days.hours_of_cities(warehouse, ended, places.cities)
+        period = sorted(set(period) - {own.day for own in ended})
+    among, where = None, "true"
+    if places:
+        sql = Template(SQL["ever_chosen"]).substitute(places=CONDITION)
+        among = frozenset(warehouse.query(sql, version=version, **places.values())["screen_id"].to_pylist())
+        where = f"listed AND {CONDITION}"
+    for source in screen_days.sources(warehouse, period, compared, version, among):
+        sql = screen_days.sums_of(source.sql, keys, hourly, where)
+        yield warehouse.query(sql, now_ms=now_ms, **source.arguments, **places.values())
 
 
 def _by_time(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str], zone: ZoneInfo) -> list[Row]:
     groups = defaultdict(list)
-    for table in sums(["day", "slot"], hourly="hour" in keys):
+    hourly = "hour" in keys
+    for table in sums(["day", "slot"] if hourly else ["day"], hourly=hourly):
         for row in table.to_pylist():
-            start = days.instant(days.start_ms(row["day"], zone) + row["slot"] * days.HOUR_MS, zone)
+            start = days.instant(days.start_ms(row["day"], zone) + row.get("slot", 0) * days.HOUR_MS, zone)
             labels: Row = {"day": row["day"], "weekday": start.weekday(), "hour": start.hour}
             groups[tuple(labels[key] for key in keys)].append(row)
-    rows = [dict(zip(keys, group, strict=True)) | summed(groups[group], _SUMS) for group in sorted(groups)]
+    rows = [dict(zip(keys, group, strict=True)) | summed(groups[group], SUMS) for group in sorted(groups)]
     return [row | {"weekday": WEEKDAYS[row["weekday"]]} for row in rows] if "weekday" in keys else rows
 
 
 def _by_place(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str]) -> tuple[list[Row], list[str]]:
     """The rows, and notes on them. A screen that moved has its days under each of its places."""
-    own = (*_OF_SCREENS["screen"], "known")
+    own = (*_OF_SCREENS["screen"], "listed")
     screens = None
     for more in sums(own, hourly=False):
         screens = more if screens is None else _grouped(pa.concat_tables([screens, more]), own)
@@ -149,7 +127,7 @@ def _by_place(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str]) -> t
     doubled = by_screen.filter(
         (pc.field("excess_ms") + pc.field("overlap_ms")) * 100 > pc.field("open_ms") * _DOUBLED_PERCENT
     )["screen_id"]
-    unknown = screens.filter(~pc.field("known"))["screen_id"]
+    unknown = screens.filter(~pc.field("listed"))["screen_id"]
     notes = [
         f"{text}: {some(sorted(ids.to_pylist()))}."
         for text, ids in {
@@ -164,20 +142,20 @@ def _by_place(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str]) -> t
     if "screen_id" not in keys:
         rows = rows.append_column("screens", pa.repeat(1, len(rows)))
         rows = rows.append_column("silent_screens", pc.is_in(rows["screen_id"], silent).cast(pa.int64()))
-        rows = _grouped(rows, keys, ("screens", "silent_screens", *_SUMS))
+        rows = _grouped(rows, keys, ("screens", "silent_screens", *SUMS))
     return rows.sort_by([(key, "ascending") for key in keys]).to_pylist(), notes
 
 
-def _grouped(table: pa.Table, keys: Sequence[str], sums: Sequence[str] = _SUMS) -> pa.Table:
+def _grouped(table: pa.Table, keys: Sequence[str], sums: Sequence[str] = SUMS) -> pa.Table:
     grouped = table.group_by(list(keys)).aggregate([(name, "sum") for name in sums])
     return grouped.rename_columns([*keys, *sums]).cast(table.select([*keys, *sums]).schema)
 
 
 def _shown(sums: Row) -> Row:
     return {
-        **{name: value for name, value in sums.items() if name not in _SUMS},
+        **{name: value for name, value in sums.items() if name not in SUMS},
         "paid_percent": percent(sums["sold_ms"], sums["open_ms"]),
         "empty_percent": percent(sums["empty_ms"], sums["open_ms"]),
-        **{name: timedelta(milliseconds=sums[f"{name}_ms"]) for name in _TIMES},
+        **{name: timedelta(milliseconds=sums[f"{name}_ms"]) for name in TIMES},
         "plays": sums["plays"],
     }

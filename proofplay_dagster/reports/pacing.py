@@ -9,6 +9,8 @@ from datetime import date, timedelta
 from decimal import Decimal
 from fractions import Fraction
 
+import pyarrow as pa
+
 from proofplay_dagster.billing import delivery
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
@@ -40,13 +42,18 @@ def report(warehouse: Warehouse, first: date, last: date) -> Report:
     version = catalog.current_version(warehouse)
     periods = catalog.order_periods(warehouse, version)
     orders = [_terms(own, last) for own in periods.values()]
-    priced = delivery.price_all(periods, delivery.summarized(warehouse, version, last))
     after_end = _plays_after_end(warehouse, orders, min(first, last - timedelta(days=_RATE_DAYS - 1)), last)
-    rows = [
-        _row(terms, priced[terms.order_id], last, whole, after_end.get(terms.order_id, 0))
-        for terms in orders
-        if terms.order_id in after_end or progress.in_flight(terms, first, last)
-    ]
+    shown = {t.order_id: t for t in orders if t.order_id in after_end or progress.in_flight(t, first, last)}
+    periods = {order_id: periods[order_id] for order_id in shown}
+
+    def cuts(order_id: str) -> tuple[date, date]:
+        since, until = _rate_days(shown[order_id], whole)
+        return since, until + timedelta(days=1)
+
+    priced = delivery.price_all(
+        periods, delivery.in_runs(warehouse, version, last, periods, cuts, goals=shown)
+    )
+    rows = [_row(terms, priced[name], last, whole, after_end.get(name, 0)) for name, terms in shown.items()]
     rows.sort(key=lambda row: (STATUSES.index(row["status"]), row["projected_percent"] or 0, row["order_id"]))
     period = f"on {last}" if first == last else f"from {first} to {last}"
     return Report(
@@ -62,29 +69,40 @@ def report(warehouse: Warehouse, first: date, last: date) -> Report:
 def _terms(periods: Sequence[Order], day: date) -> Order:
     """Those of a day. A change that takes effect later does not end the order."""
     terms = progress.terms_by(periods, day)
-    return replace(terms, last_day=periods[-1].last_day) if day <= terms.last_day else terms
+    return (
+        replace(terms, last_day=periods[-1].last_day)
+        if day <= terms.last_day < periods[-1].last_day
+        else terms
+    )
 
 
 def _plays_after_end(warehouse: Warehouse, orders: list[Order], since: date, last: date) -> dict[str, int]:
     ends = {terms.order_id: progress.last_day(terms) for terms in orders}
+    ended = pa.table({"order_id": pa.array([name for name, end in ends.items() if end < last], pa.string())})
     plays = Counter[str]()
-    for row in warehouse.rows(SQL["unbilled_airings"], since=since, last=last):
-        if row["day"] > ends.get(row["order_id"], FOREVER):
-            plays[row["order_id"]] += row["airings"]
+    if len(ended):
+        for row in warehouse.rows(SQL["unbilled_airings"], tables={"ended": ended}, since=since, last=last):
+            if row["day"] > ends[row["order_id"]]:
+                plays[row["order_id"]] += row["airings"]
     return plays
+
+
+def _rate_days(terms: Order, whole: date) -> tuple[date, date]:
+    """The first and last of the days that set the order's rate. There are none before its flight."""
+    until = min(whole, progress.last_day(terms))
+    return max(until - timedelta(days=_RATE_DAYS - 1), terms.starts_on), until
 
 
 def _row(terms: Order, priced: Sequence[PricedDay], last: date, whole: date, plays_after_end: int) -> Row:
     """`whole` is the last day whose figures are taken to be complete."""
     ends_on = progress.last_day(terms)
-    whole = min(whole, ends_on)
+    since, whole = _rate_days(terms, whole)
     delivered = progress.delivered(terms, priced, last)
     to_go = terms.contracted - Fraction(progress.delivered(terms, priced, whole))
     days_left = (ends_on - max(whole, terms.starts_on - timedelta(days=1))).days
 
     rate = projected = finish = None
-    if (rate_days := min((whole - terms.starts_on).days + 1, _RATE_DAYS)) > 0:
-        since = whole - timedelta(days=rate_days - 1)
+    if (rate_days := (whole - since).days + 1) > 0:
         rate = Fraction(progress.delivered(terms, priced, whole, since)) / rate_days
         projected = max(terms.contracted - to_go + rate * days_left, Fraction(delivered))
     if delivered >= terms.contracted:

@@ -1,6 +1,7 @@
 """Proof of play: what one order aired, set against its contract and its invoices."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -10,6 +11,7 @@ from itertools import groupby
 from proofplay_dagster.billing import delivery, pricing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import PricedDay
+from proofplay_dagster.catalog import audience
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
@@ -27,7 +29,7 @@ SQL = statements(__file__)
 
 _OF_DAYS = ("order", "month", "day")
 _ATTEMPTS = 5
-_BILLABLE = delivery.totals_of(SQL["billable"])
+_BILLABLE = audience.totals_of(SQL["billable"])
 
 
 class UnknownOrder(ProofplayError):
@@ -43,7 +45,7 @@ class Proof:
     terms: Order | None  # As of the period's last day. None if the catalogue lacks the order.
     priced: Sequence[PricedDay]  # The whole flight, on all screens.
     counted: Mapping[str, list[Row]]  # By `day`, and by whatever else was asked for.
-    invoices: list[Row]  # Of the period's months, each with its net `late_plays`.
+    invoices: list[Row]  # Of the period's months, or all by default. Each has its net `late_plays`.
     made_good_by: list[str]
     make_goods: list[MakeGood]
 
@@ -113,6 +115,7 @@ def gather(
     places: Places = ANYWHERE,
 ) -> Proof:
     """`breakdowns` are those of `airings.count`. The default period is the flight and any airings outside."""
+    invoiced_until = last or catalog.FOREVER  # An adjustment may come after the flight.
     version = catalog.current_version(warehouse)
     orders = catalog.order_periods(warehouse, version)
     periods = orders.get(order_id, [])
@@ -130,17 +133,19 @@ def gather(
     wanted = {"day", *breakdowns}
     for _ in range(_ATTEMPTS):
         before = warehouse.rows(SQL["marks"])
-        counted = {by: airings.count(warehouse, selection, by, version) for by in wanted}
-        billable = warehouse.rows(
-            _BILLABLE, version=version, order_id=order_id, through=Month.of(last).last_day
-        )
+        with ThreadPoolExecutor() as pool:
+            counting = {by: pool.submit(airings.count, warehouse, selection, by, version) for by in wanted}
+            billable = warehouse.rows(
+                _BILLABLE, version=version, order_id=order_id, through=Month.of(last).last_day
+            )
+        counted = {by: future.result() for by, future in counting.items()}
         if _same_until(last, before, warehouse.rows(SQL["marks"])):
             break
     else:
         raise ProofplayError("The summaries kept changing while they were read. Try again in a minute.")
 
     priced = pricing.price(periods, delivery.by_order(billable).get(order_id, ()))
-    invoices = warehouse.rows(SQL["invoices"], order_id=order_id, first=first, last=last)
+    invoices = warehouse.rows(SQL["invoices"], order_id=order_id, first=first, last=invoiced_until)
     for invoice in invoices:
         month = invoice["month"] = Month(invoice["month"])
         now = sum(day.plays for day in priced if Month.of(day.day) == month)

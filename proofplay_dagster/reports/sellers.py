@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from itertools import groupby
 
 from proofplay_dagster.billing import delivery, pricing
@@ -32,14 +33,28 @@ class _Share:
     fulfilment: Fraction = Fraction(0)
     elapsed: Fraction = Fraction(0)
 
+    @cached_property
+    def fulfilled_value(self) -> Fraction:
+        return self.fulfilment * Fraction(self.contracted_value)
+
+    @cached_property
+    def elapsed_value(self) -> Fraction:
+        return self.elapsed * Fraction(self.contracted_value)
+
 
 def report(warehouse: Warehouse, first: date, last: date, by: str = "seller") -> Report:
     """By `seller`, or by `order` within seller. Revenue is the invoices' `amount` as known now."""
     stands = standing.of(warehouse, first, last)
     through = min(last, standing.today(warehouse))
     version = catalog.current_version(warehouse)
-    periods = catalog.order_periods(warehouse, version)
-    priced = delivery.price_all(periods, delivery.summarized(warehouse, version, last))
+    periods = {
+        order_id: own
+        for order_id, own in catalog.order_periods(warehouse, version).items()
+        if any(progress.in_flight(terms, first, through) for terms in own)
+    }
+    priced = delivery.price_all(
+        periods, delivery.in_runs(warehouse, version, through, periods, lambda _: [first])
+    )
     shares = [
         share for order_id, own in periods.items() for share in _shares(own, priced[order_id], first, through)
     ]
@@ -85,8 +100,8 @@ def _shares(
 
 def _figures(shares: Sequence[_Share]) -> Row:
     value = sum((share.contracted_value for share in shares), NO_MONEY)
-    fulfilled = sum(share.fulfilment * Fraction(share.contracted_value) for share in shares)
-    elapsed = sum(share.elapsed * Fraction(share.contracted_value) for share in shares)
+    fulfilled = sum(share.fulfilled_value for share in shares)
+    elapsed = sum(share.elapsed_value for share in shares)
     return {
         "orders": len({share.terms.order_id for share in shares}),
         "revenue": sum((share.revenue for share in shares), NO_MONEY),

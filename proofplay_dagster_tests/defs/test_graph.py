@@ -52,6 +52,7 @@ def test_the_graph_has_the_shape_of_the_path():
             "plays": {"staged_lines"},
             "screen_events": {"staged_lines"},
             **{name: {"plays"} for name in SUMMARIES},
+            "rollups": {"daily_delivery", "screen_windows"},
         }.items()
     )
     assert all(node.description for node in graph.asset_nodes)
@@ -138,10 +139,11 @@ def test_the_schedule_asks_for_just_the_days_that_late_lines_touched(network, jo
     requests = tick(jobs)
     assert [request.partition_key for request in requests] == ["2026-10-07", "2026-10-05"]
     for request, late_lines in zip(requests, [1, 2], strict=True):
-        done = jobs.run("summarize", request.partition_key, request.tags).asset_materializations_for_node(
-            "summarize_day"
+        run = jobs.run(refresh_summaries.job_name, request.partition_key, request.tags)
+        assert (
+            run.asset_materializations_for_node("summarize_day")[0].metadata["lines_in"].value == late_lines
         )
-        assert done[0].metadata["lines_in"].value == late_lines
+        assert run.asset_materializations_for_node("rollups")[0].metadata["whole_days"].value == 1
     assert network.plays_by_day() == {"2026-10-05": 5, "2026-10-06": 3, "2026-10-07": 4}
 
 

@@ -51,6 +51,12 @@ def test_the_worked_months_come_out_exactly_and_agree_with_their_invoices(networ
     assert columns(whole, "contracted", "delivered", "bonus", "provisional") == [(9, 11, 2, False)]
 
 
+def test_an_invoice_after_the_flight_for_an_adjustment_alone_is_in_the_proof(worked_months):
+    close(worked_months, "2026-11")
+    invoices = proof.gather(worked_months.warehouse, "BANK").invoices
+    assert (str(invoices[-1]["month"]), str(invoices[-1]["payable"]), len(invoices)) == ("2026-11", "0.63", 2)
+
+
 def test_every_breakdown_adds_up_to_the_same_total(worked_months):
     breakdowns = ("screen", "venue", "city", "content", "window")
     for places, aired in ((Places(), 8), (Places(venues=("Shopping Rio Negro",)), 3)):

@@ -1,0 +1,14 @@
+-- name: superseded
+SELECT r.table AS table, r.partition AS partition
+FROM (
+    SELECT DISTINCT 'order_days' AS table, _partition_id AS partition, day, generation FROM order_days
+    UNION ALL
+    SELECT DISTINCT 'screen_days', _partition_id, day, generation FROM screen_days
+    UNION ALL
+    SELECT DISTINCT 'city_hours', _partition_id, day, generation FROM city_hours
+) AS r
+INNER JOIN (SELECT * FROM rollup_marks FINAL) AS m ON r.day = m.day
+WHERE r.generation < m.generation AND m.marked_at <= now() - {grace:UInt32};
+
+-- name: drop_partition
+ALTER TABLE {table:Identifier} DROP PARTITION ID {partition:String};

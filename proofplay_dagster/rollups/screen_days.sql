@@ -1,0 +1,100 @@
+-- name: kept
+SELECT * EXCEPT generation FROM screen_days WHERE generation IN {generations:Array(UInt64)};
+
+-- name: kept_but
+SELECT * EXCEPT generation FROM screen_days
+WHERE generation IN {generations:Array(UInt64)} AND screen_id NOT IN (SELECT screen_id FROM changed);
+
+-- name: fresh
+WITH
+    indexOf({days:Array(Date)}, day) AS nth,
+    {starts_ms:Array(Int64)}[nth] AS day_ms,
+    toUInt32(intDiv({ends_ms:Array(Int64)}[nth] - day_ms - 1, 3600000) + 1) AS hours,
+    toInt64(window) * 1000 AS window_ms,
+    opening AS (SELECT toDate(day) AS day, screen_id, opens_ms, closes_ms FROM open_times),
+    -- Verdicts from `closed_hours` on were reached knowing the exact start. For the others, the window decides.
+    multiIf(
+        reason = 'closed_hours', false,
+        reason = 'billable' OR reason > 'closed_hours', true,
+        arrayExists((opens, closes) -> opens < window_ms + 600000 AND window_ms < closes, opens_ms, closes_ms)
+    ) AS in_hours,
+    by_hour AS (
+        SELECT
+            day, screen_id, toUInt32(intDiv(window_ms - day_ms, 3600000)) AS slot,
+            sumIf(airtime_ms, reason = 'billable') AS paid,
+            sumIf(airtime_ms, in_hours AND reason = 'house') AS house,
+            sumIf(airtime_ms, in_hours AND reason NOT IN ('billable', 'house', 'overlap')) AS unbilled,
+            sumIf(airtime_ms, reason = 'overlap') AS overlap,
+            sumIf(airtime_ms, NOT in_hours) AS closed,
+            sum(plays) AS airings
+        FROM screen_windows AS w
+        LEFT ANY JOIN (SELECT day AS open_on, screen_id AS id, opens_ms, closes_ms FROM opening) AS o
+            ON w.day = o.open_on AND w.screen_id = o.id
+        WHERE day IN {days:Array(Date)} AND (NOT {narrowed:Bool} OR screen_id IN (SELECT screen_id FROM wanted))
+        GROUP BY day, screen_id, slot
+        HAVING airings != 0
+    ),
+    aired AS (
+        SELECT
+            day, CAST(h.screen_id AS String) AS screen_id,
+            groupArrayInsertAt(paid, slot) AS all_paid, groupArrayInsertAt(house, slot) AS all_house,
+            groupArrayInsertAt(unbilled, slot) AS all_unbilled, groupArrayInsertAt(overlap, slot) AS all_overlap,
+            groupArrayInsertAt(closed, slot) AS all_closed, groupArrayInsertAt(airings, slot) AS all_airings
+        FROM by_hour AS h
+        GROUP BY day, h.screen_id
+    )
+SELECT
+    day, screen_id, listed, venue, venue_type, city, day_ms AS start_ms, opens_ms, closes_ms,
+    arraySum(all_paid) AS paid, arraySum(all_house) AS house, arraySum(all_unbilled) AS unbilled,
+    arraySum(all_overlap) AS overlap, arraySum(all_closed) AS closed, arraySum(all_airings) AS airings,
+    arrayResize(all_paid, hours) AS hourly_paid, arrayResize(all_house, hours) AS hourly_house,
+    arrayResize(all_unbilled, hours) AS hourly_unbilled, arrayResize(all_overlap, hours) AS hourly_overlap,
+    arrayResize(all_closed, hours) AS hourly_closed, arrayResize(all_airings, hours) AS hourly_airings
+FROM (SELECT * FROM aired FULL JOIN opening USING (day, screen_id)) AS own
+LEFT JOIN (
+    SELECT screen_id AS id, first_day, last_day, venue, venue_type, city, true AS listed
+    FROM screen_terms(version = {version:UInt32})
+) AS s ON own.screen_id = s.id AND own.day >= s.first_day AND own.day <= s.last_day;
+
+-- name: days
+SELECT
+    day, screen_id, listed, venue, venue_type, city, opens_ms, closes_ms, start_ms AS from_ms, {now_ms:Int64} AS until_ms,
+    paid, house, unbilled, overlap, closed, airings
+FROM ($rows)
+WHERE $where;
+
+-- name: hours
+SELECT
+    day, screen_id, listed, venue, venue_type, city, opens_ms, closes_ms,
+    toUInt8(nth_hour - 1) AS slot, start_ms + slot * 3600000 AS from_ms, least(from_ms + 3600000, {now_ms:Int64}) AS until_ms,
+    hourly_paid AS paid, hourly_house AS house, hourly_unbilled AS unbilled, hourly_overlap AS overlap,
+    hourly_closed AS closed, hourly_airings AS airings
+FROM (SELECT * EXCEPT (paid, house, unbilled, overlap, closed, airings) FROM ($rows) WHERE $where)
+ARRAY JOIN arrayEnumerate(hourly_paid) AS nth_hour, hourly_paid, hourly_house, hourly_unbilled, hourly_overlap, hourly_closed, hourly_airings
+WHERE (listed AND from_ms < until_ms) OR airings != 0;
+
+-- name: sums
+-- A cell is one screen's day or hour. One cell's excess never fills another's empty time.
+WITH
+    arraySum((opens, closes) -> greatest(0, least(closes, until_ms) - greatest(opens, from_ms)), opens_ms, closes_ms) AS open,
+    open - paid - house - unbilled AS unused
+SELECT
+    $keys,
+    sum(open) AS open_ms, sum(paid) AS paid_ms, sum(house) AS house_ms, sum(unbilled) AS unbilled_ms,
+    sum(greatest(unused, 0)) AS empty_ms, sum(greatest(-unused, 0)) AS excess_ms,
+    sum(overlap) AS overlap_ms, sum(closed) AS outside_hours_ms,
+    sum(least(paid, open)) AS sold_ms, sum(airings) AS plays
+FROM ($cells)
+GROUP BY $keys;
+
+-- name: hours_of_cities
+SELECT day, slot, $sums
+FROM city_hours
+WHERE generation IN {generations:Array(UInt64)} AND (empty({cities:Array(String)}) OR city IN {cities:Array(String)})
+GROUP BY day, slot;
+
+-- name: write
+INSERT INTO screen_days SELECT day, {generation:UInt64}, * EXCEPT day FROM ($rows);
+
+-- name: write_cities
+INSERT INTO city_hours SELECT day, {generation:UInt64}, * EXCEPT day FROM ($sums);
