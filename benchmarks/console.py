@@ -1,18 +1,22 @@
 """Every page of the console, over HTTP, on a month of the full network.
 
-    python benchmarks/console.py [--screens 15000] [--orders 2000] [--no-occupancy]
+    python benchmarks/console.py [--screens 15000] [--orders 2000] [--home FOLDER]
 
 The summaries and the gap map are generated as in `month.py` and `gaps.py`, with a whole day of lines
-for the disputed venue. `answer` is the first response when no figure is kept, which may be a page that
-says it is waiting. `cold` is until that page is complete, and `warm` the median of five more visits.
-Exits 1 if a page's `answer` or `warm` takes half a second, and names the pages that do when cold.
+for the disputed venue. That takes minutes; `--home` keeps them for the next run.
+
+`first_ms` is until a page is complete for its first visitor: the console holds only what it works out
+ahead by itself. `unaided_ms` is without even that, as just after a start. Both are medians of three.
+Exits 1 if a page's `first_ms` is half a second or more.
 """
 
+import json
 import os
 import statistics
 import threading
 import time
 from datetime import timedelta
+from pathlib import Path
 from unittest import mock
 from urllib.parse import urlencode
 
@@ -34,12 +38,15 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services
 from proofplay_dagster.pipeline import marks
 from proofplay_dagster.reports import lines
+from proofplay_dagster.rollups import refreshing
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.simulator.bulk import BulkFleet
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 TARGET_MS = 500
+NOTE = "console-benchmark.json"
 DAY = month.MONTH.first_day + timedelta(days=5)
 
 
@@ -61,18 +68,35 @@ def map_gaps(warehouse, fleet, until_hour):
     mapping.refresh(warehouse, gaps.EMPTY_BROKER)
 
 
-def open_month_pages(warehouse, order_id):
-    """Also gives the disputed venue its lines."""
+def generate(warehouse, screens, orders, noon):
+    say("Generating the month.")
+    fleet = month.generate(warehouse, screens, orders, screen_windows=True)
+    say("Mapping its gaps.")
+    map_gaps(warehouse, fleet, noon)
+    order_id, start_ms = fleet.orders[0], days.start_ms(DAY, warehouse.zone)
+    _, screen_ids = disputed_venue(warehouse, order_id)
+    warehouse.execute(SQL["venue_day"], screens=screen_ids, order_id=order_id, start_ms=start_ms)
+    say("Rolling it up.")
+    refreshing.refresh(warehouse)
+    while warehouse.value(SQL["merges"]):  # A real month is not written at once.
+        time.sleep(1)
+
+
+def disputed_venue(warehouse, order_id):
     booked = lines.screens_of_day(warehouse, order_id, DAY)
-    venue, start_ms = booked[0], days.start_ms(DAY, warehouse.zone)
-    screens = [row["screen_id"] for row in booked if row["venue"] == venue["venue"]]
-    warehouse.execute(SQL["venue_day"], screens=screens, order_id=order_id, start_ms=start_ms)
+    return booked[0], [row["screen_id"] for row in booked if row["venue"] == booked[0]["venue"]]
+
+
+def open_month_pages(warehouse, order_id):
+    (venue, screens), start_ms = disputed_venue(warehouse, order_id), days.start_ms(DAY, warehouse.zone)
     order = {"id": order_id}
     return {
         "morning check": ("/", {}),
         "silent screens": ("/silent", {}),
         "set aside": ("/set-aside", {}),
         **{f"gap map, {count} days": ("/gaps", {"days": count}) for count in (2, 7, 31)},
+        "gap map of a city, 31 days": ("/gaps", {"days": 31, "city": venue["city"]}),
+        "gap map, searched": ("/gaps", {"q": venue["venue"]}),
         "screen": ("/screen", {"id": screens[0], "day": DAY}),
         "orders": ("/orders", {}),
         "order": ("/order", order),
@@ -84,38 +108,47 @@ def open_month_pages(warehouse, order_id):
         ),
         "one line": ("/line", {"screen": screens[0], "at": start_ms + 160_000}),
         **{f"occupancy by {by}": ("/occupancy", {"by": by}) for by in ("city", "venue", "hour_of_week")},
+        "a venue's hours": ("/occupancy", {"by": "hour_of_week", "venue": venue["venue"]}),
         "sellers": ("/sellers", {}),
         "months": ("/months", {}),
         "open month": (f"/months/{month.MONTH}", {}),
+        "draft invoice": (f"/months/{month.MONTH}/invoice", {"order": order_id}),
         "confirm the close": (f"/months/{month.MONTH}/close", {}),
         "catalogue": ("/catalog", {}),
         "activity": ("/activity", {}),
     }
 
 
-def measure(console, client, name, path, parameters):
-    def visit():
+def copy_of(figures):
+    copy = Figures()
+    copy._entries.update(figures._entries)
+    return copy
+
+
+def measure(console, client, pages):
+    def first_visit(figures, path, parameters):
+        console.figures = figures
         start = time.perf_counter()
-        answer = client.get(f"{path}?{urlencode(parameters)}").raise_for_status()
-        return (time.perf_counter() - start) * 1000, "Refresh" in answer.headers
+        while "Refresh" in client.get(f"{path}?{urlencode(parameters)}").raise_for_status().headers:
+            pass
+        ms = (time.perf_counter() - start) * 1000
+        figures.close()
+        return ms
 
-    console.figures.close()
-    console.figures = Figures()
-    start = time.perf_counter()
-    answer_ms, is_waiting = visit()
-    while is_waiting:
-        _, is_waiting = visit()
-    cold_ms = (time.perf_counter() - start) * 1000
-    warm_ms = statistics.median(visit()[0] for _ in range(5))
-    row = {"page": name, "answer_ms": round(answer_ms), "cold_ms": round(cold_ms), "warm_ms": round(warm_ms)}
-    say(", ".join(map(str, row.values())))
-    return row
+    console.figures = ahead = Figures()
+    server.work_ahead(console)
+    for name, page in pages.items():
+        row = {"page": name}
+        for column, held in (("first_ms", lambda: copy_of(ahead)), ("unaided_ms", Figures)):
+            row[column] = round(statistics.median(first_visit(held(), *page) for _ in range(3)))
+        say(", ".join(map(str, row.values())))
+        yield row
 
 
-def measure_all(warehouse, fleet, clock, no_occupancy):
-    order_id = next(iter(fleet.spot_seconds))
+def measure_all(warehouse, order_id, clock):
+    for table in ("closes", "invoices", "earlier_deliveries"):  # Of the last run in this home.
+        warehouse.execute(SQL["reopen"], table=table)
     pages = open_month_pages(warehouse, order_id)
-    pages = {name: page for name, page in pages.items() if not (no_occupancy and "occupancy" in name)}
     os.environ["PROOFPLAY_CONSOLE_PORT"] = str(port := ports.free_port())
     console = Console(Home.open(Settings.load()))
     threading.Thread(target=server.listen(console).run, daemon=True).start()
@@ -125,10 +158,9 @@ def measure_all(warehouse, fleet, clock, no_occupancy):
             way_in = console.accounts.way_in()
             token = client.get(way_in).text.split('name="csrf_token" value="')[1].split('"')[0]
             client.post(way_in, data={"csrf_token": token})
-            client.get("/months")  # Connects to the warehouse.
 
         sign_in()
-        rows = [measure(console, client, name, *page) for name, page in pages.items()]
+        rows = list(measure(console, client, pages))
         clock.return_value += days.DAY_MS
         closing.close(warehouse, month.MONTH, sync=lambda _: None)
         sign_in()
@@ -138,7 +170,7 @@ def measure_all(warehouse, fleet, clock, no_occupancy):
             "invoice": (f"/months/{month.MONTH}/invoice", {"order": order_id}),
             "advertiser's link": (f"/proof/{console.links.of_order(order_id)[0]['token']}", {}),
         }
-        rows += [measure(console, client, name, *page) for name, page in pages.items()]
+        rows += measure(console, client, pages)
     console.close()
     return rows
 
@@ -146,22 +178,23 @@ def measure_all(warehouse, fleet, clock, no_occupancy):
 @click.command()
 @click.option("--screens", default=15_000, show_default=True)
 @click.option("--orders", default=2_000, show_default=True)
-@click.option("--no-occupancy", is_flag=True, help="Leave out those pages, and most of the generating.")
+@click.option("--home", type=click.Path(path_type=Path), help="A new folder, or one that this has filled.")
 @format_option
-def main(screens, orders, no_occupancy, output_format):
-    with month.fresh_warehouse() as warehouse, services.broker_url(warehouse.home):
-        say("Generating the month.")
-        fleet = month.generate(warehouse, screens, orders, screen_windows=not no_occupancy)
+def main(screens, orders, home, output_format):
+    size = json.dumps({"screens": screens, "orders": orders})
+    is_kept = home and home.exists()
+    if is_kept and not ((home / NOTE).exists() and (home / NOTE).read_text() == size):
+        raise click.ClickException(f"{home} holds no whole month of this size. Name a new folder.")
+    with month.fresh_warehouse(home) as warehouse, services.broker_url(warehouse.home):
         noon = days.start_ms(month.MONTH.last_day, warehouse.zone) // days.HOUR_MS + 12
         with mock.patch.object(days, "now_ms", return_value=noon * days.HOUR_MS + 900_000) as clock:
-            say("Mapping its gaps.")
-            map_gaps(warehouse, fleet, noon)
-            rows = measure_all(warehouse, fleet, clock, no_occupancy)
+            if not is_kept:
+                generate(warehouse, screens, orders, noon)
+                (warehouse.home.path / NOTE).write_text(size)
+            rows = measure_all(warehouse, BulkFleet(screens, orders, start_ms=0).orders[0], clock)
     print_rows(rows, output_format)
-    if cold := [row["page"] for row in rows if row["cold_ms"] >= TARGET_MS]:
-        say(f"Half a second or more to complete when cold: {'; '.join(cold)}.")
-    if slow := [row["page"] for row in rows if max(row["answer_ms"], row["warm_ms"]) >= TARGET_MS]:
-        raise click.ClickException(f"Half a second or more to answer: {'; '.join(slow)}.")
+    if slow := [row["page"] for row in rows if row["first_ms"] >= TARGET_MS]:
+        raise click.ClickException(f"Half a second or more: {'; '.join(slow)}.")
 
 
 if __name__ == "__main__":

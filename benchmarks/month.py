@@ -32,10 +32,11 @@ _DEALS = (("per_play", "0.012", 2_200_000), ("cpm", "4.75", 9_000_000), ("flat",
 
 
 @contextmanager
-def fresh_warehouse():
-    """An empty home, which is also that of any command that this process starts."""
+def fresh_warehouse(home=None):
+    """An empty home, or that one, which is also that of any command that this process starts."""
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(Settings(home=Path(folder, "home"), cache=Settings.load().cache).variables())
+        settings = Settings(home=home or Path(folder, "home"), cache=Settings.load().cache)
+        os.environ.update(settings.variables())
         with open_warehouse() as warehouse:
             yield warehouse
 
@@ -44,7 +45,7 @@ def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
     """Load a catalogue and write MONTH's summaries, as batch 1. Returns the fleet.
 
     Each booking plays three times in every window, and on one day in a hundred its plays are short.
-    Only occupancy reads `screen_windows`, which are seven times the rest.
+    Only occupancy and the rollups read `screen_windows`, which are seven times the rest.
     """
     fleet = BulkFleet(screens, orders, start_ms=days.start_ms(MONTH.first_day, warehouse.zone))
     bookings = fleet.bookings()

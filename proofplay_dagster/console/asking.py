@@ -1,6 +1,6 @@
 """Reading what a request asks for, and cutting long lists into pages."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -76,9 +76,17 @@ def places() -> Places:
 
 def matching(rows: Sequence[Any], *fields: str) -> Sequence[Any]:
     """The rows that have the text of the search box in one of `fields`."""
-    if not (wanted := text("q").strip().casefold()):
+    if not (wanted := search()):
         return rows
-    return [row for row in rows if any(wanted in row[name].casefold() for name in fields)]
+    return [row for row in rows if has(wanted, (row[name] for name in fields))]
+
+
+def search() -> str:
+    return text("q").strip().casefold()
+
+
+def has(wanted: str, texts: Iterable[str]) -> bool:
+    return wanted in "\n".join(texts).casefold()
 
 
 def page(rows: Sequence[Any], size: int = 50, parameter: str = "page") -> Page:

@@ -5,10 +5,10 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from proofplay_dagster import days
 from proofplay_dagster.reporting.standing import today
@@ -20,6 +20,7 @@ SQL = statements(__file__)
 T = TypeVar("T")
 
 KEPT = 64
+MAX_AGE_MS = 900_000  # Of a figure that is shown while its successor is being worked out.
 _HELD_SECONDS = 5  # Longer than a waiting page takes to ask again.
 _REFRESH_SECONDS = 600  # Of the summaries and the gap map.
 
@@ -34,6 +35,18 @@ class _Entry:
     future: Future[Any]
     # While someone waits for a page, new inputs do not restart its figures, or it might never come.
     held_until: float = 0
+    asked_ms: int = field(default_factory=lambda: days.now_ms())
+    before: "_Entry | None" = None  # The latest that was finished when this one began.
+
+    @property
+    def is_ready(self) -> bool:
+        return self.future.done() and not self.future.cancelled() and not self.future.exception()
+
+
+@dataclass(frozen=True)
+class Dated(Generic[T]):
+    value: T
+    as_of_ms: int
 
 
 class Figures:
@@ -46,7 +59,8 @@ class Figures:
         with self._lock:
             entry = self._entries.pop(name, None)
             if not entry or (entry.inputs != inputs and entry.held_until < time.monotonic()):
-                entry = _Entry(inputs, self._pool.submit(work))
+                before = entry and (replace(entry, before=None) if entry.is_ready else entry.before)
+                entry = _Entry(inputs, self._pool.submit(work), before=before)
             self._entries[name] = entry
             if len(self._entries) > KEPT:
                 self._entries.popitem(last=False)[1].future.cancel()
@@ -66,7 +80,8 @@ class View:
     def __init__(self, figures: Figures, warehouse: Warehouse, patience: float) -> None:
         self._figures, self._warehouse = figures, warehouse
         self._deadline = time.monotonic() + patience
-        self._used: list[_Entry] = []
+        self._hurried = time.monotonic() + patience / 20
+        self._used: dict[Hashable, _Entry] = {}
         self.is_pending = False
 
     @cached_property
@@ -84,25 +99,43 @@ class View:
     def gaps(self) -> Hashable:
         return self.books(), self.state["heard_ms"], self.state["gap_entries"]
 
+    def batch(self) -> Hashable:
+        """Of anything read from the lines."""
+        return self.state["batch"], _tick(_REFRESH_SECONDS)
+
     def live(self) -> Hashable:
         """Of anything that also asks the broker, whose answer is kept for half a minute."""
         return self.books(), self.state["batch"], _tick(30)
 
-    def peek(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T | None:
-        """`work(warehouse, *arguments)`, or None if it is not done in time. Callers must not change it."""
+    def begin(self, inputs: Hashable, work: Callable[..., object], *arguments: Hashable) -> _Entry:
+        """Set `work(warehouse, *arguments)` going, so that a page's figures are worked out side by side."""
         name = (work, arguments)
-        entry = self._figures.entry(name, inputs, lambda: work(self._warehouse, *arguments))
-        self._used.append(entry)
-        if (
-            not wait([entry.future], max(self._deadline - time.monotonic(), 0)).done
-            or entry.future.cancelled()
-        ):
+        self._used[name] = self._used.get(name) or self._figures.entry(
+            name, inputs, lambda: work(self._warehouse, *arguments)
+        )
+        return self._used[name]
+
+    def peek(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T | None:
+        """Its result, or None if it is not done in time. Callers must not change it."""
+        future = self.begin(inputs, work, *arguments).future
+        if not wait([future], max(self._deadline - time.monotonic(), 0)).done or future.cancelled():
             self.is_pending = True
             return None
-        if entry.future.exception():
-            self._figures.forget(name)
-        result: T = entry.future.result()
+        if future.exception():
+            self._figures.forget((work, arguments))
+        result: T = future.result()
         return result
+
+    def recent(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> Dated[T] | None:
+        """As `peek`, but the result before it will do. The page must say as of when."""
+        entry = self.begin(inputs, work, *arguments)
+        before = entry.before
+        if before and days.now_ms() - before.asked_ms < MAX_AGE_MS:
+            wait([entry.future], max(self._hurried - time.monotonic(), 0))
+            if not entry.future.done():
+                return Dated(before.future.result(), before.asked_ms)
+        result = self.peek(inputs, work, *arguments)
+        return None if result is None else Dated(result, entry.asked_ms)
 
     def get(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T:
         if (result := self.peek(inputs, work, *arguments)) is None:
@@ -110,7 +143,7 @@ class View:
         return result
 
     def end(self) -> None:
-        for entry in self._used:
+        for entry in self._used.values():
             entry.held_until = time.monotonic() + _HELD_SECONDS if self.is_pending else 0
 
 

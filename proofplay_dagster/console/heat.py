@@ -1,14 +1,16 @@
 """A heat map as the page draws it: runs of like cells, the worst screens first, and a row for each city."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from proofplay_dagster.console import asking
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.overview import STATES
@@ -25,9 +27,21 @@ class Heat:
     is_stalled: bool
     starts: list[datetime]
     states: NDArray[np.uint8]
-    screens: list[dict[Hashable, Any]]  # With `row`, `gap_seconds` and a flag for each kind. Worst first.
+    screens: pd.DataFrame  # With `row`, `gap_seconds` and a flag for each kind. Worst first.
     counts: dict[str, int]  # Screens with each kind.
     cities: list[dict[str, Any]]
+
+    def rows(self, places: Iterable[int] | None = None) -> list[dict[Hashable, Any]]:
+        """Some of the `screens`, or all."""
+        return (self.screens if places is None else self.screens.iloc[list(places)]).to_dict("records")
+
+    def matching(self, kind: str, text: str) -> list[int]:
+        """The places in `screens` of those with a kind of gap and with some text, if either is given."""
+        is_wanted = self.screens[kind].to_numpy() if kind else np.ones(len(self.screens), bool)
+        if text:
+            named = self.screens[["screen_id", "venue", "city"]].itertuples(index=False)
+            is_wanted = is_wanted & np.array([asking.has(text, names) for names in named], bool)
+        return np.flatnonzero(is_wanted).tolist()
 
     def runs(self, row: int) -> Iterator[tuple[str, int, int]]:
         """Each state with its first cell and its length."""
@@ -48,7 +62,7 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places, cell_ms:
         found.is_stalled,
         found.starts,
         found.states,
-        screens.sort_values("gap_seconds", ascending=False, kind="stable").to_dict("records"),
+        screens.sort_values("gap_seconds", ascending=False, kind="stable"),
         {kind: int(rows.sum()) for kind, rows in has.items()},
         [_city(str(city), found.states[rows.to_numpy()]) for city, rows in cities],
     )

@@ -58,7 +58,10 @@ def _translations(language: str) -> NullTranslations:
 
 
 def number(value: float | Decimal | None, pattern: str = "#,##0.#########") -> str:
-    return NOTHING if value is None else wording().number(value, pattern)
+    return NOTHING if value is None else _number(wording(), value, pattern)
+
+
+_number = lru_cache(4096)(Wording.number)
 
 
 def money(value: Decimal | None) -> str:

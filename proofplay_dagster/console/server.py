@@ -1,27 +1,31 @@
 """The console's process: `python -m proofplay_dagster.console.server`. It logs no request."""
 
+import gc
 import logging
 import threading
 import time
+from itertools import chain, repeat
 from typing import Any
 
 from waitress.server import create_server
 
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
 from proofplay_dagster.console.figures import View
-from proofplay_dagster.console.pages import morning
+from proofplay_dagster.console.pages import months, morning
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports
 from proofplay_dagster.settings import Settings
 
-_WARM_SECONDS = 30
+_FIRST_SECONDS = 10  # The other parts are starting.
+_LOOK_SECONDS = 30
 
 
 def listen(console: Console) -> Any:
     """Bound, but not yet running. A proxy on this machine may say who asked, and whether over TLS."""
     settings = console.home.settings
+    gc.freeze()  # Else a page now and then waits for a walk through all that has been imported.
     return create_server(
         create_app(console),
         host=settings.console_host,
@@ -34,20 +38,26 @@ def listen(console: Console) -> Any:
     )
 
 
-def keep_warm(console: Console) -> None:
-    """Work out the morning check whenever its inputs change, so that it is there when someone comes."""
-    while True:
-        time.sleep(_WARM_SECONDS)
+def work_ahead(console: Console) -> None:
+    """Work out the morning check and the open months, if their inputs have changed."""
+    own = View(console.figures, console.warehouse, patience=3600)
+    morning.figures(own, console.warehouse)
+    months.work_ahead(own, console.warehouse)
+
+
+def keep_working_ahead(console: Console) -> None:
+    for pause in chain([_FIRST_SECONDS], repeat(_LOOK_SECONDS)):
+        time.sleep(pause)
         try:
-            morning.figures(View(console.figures, console.warehouse, patience=600), console.warehouse)
+            work_ahead(console)
         except ProofplayError:
             continue  # The page says so.
         except Exception:
-            logging.exception("The morning check failed.")
+            logging.exception("Working ahead failed.")
 
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     shared = Console(Home.open(Settings.load()))
-    threading.Thread(target=keep_warm, args=[shared], daemon=True).start()
+    threading.Thread(target=keep_working_ahead, args=[shared], daemon=True).start()
     listen(shared).run()

@@ -16,7 +16,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 
-PATIENCE_SECONDS = 0.35  # Then a page says what it still waits for, and asks again.
+PATIENCE_SECONDS = 2.0  # Then a page says what it still waits for, and asks again.
 
 
 class Console:

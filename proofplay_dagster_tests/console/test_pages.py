@@ -1,3 +1,4 @@
+import io
 import re
 import threading
 from html import unescape
@@ -8,7 +9,8 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 
 from proofplay_dagster import console as package
-from proofplay_dagster.console import state
+from proofplay_dagster.console import server, state
+from proofplay_dagster.gaps import overview
 from proofplay_dagster.reports import sellers
 from proofplay_dagster_tests.console.conftest import running
 from proofplay_dagster_tests.network import an_upload, plays
@@ -96,10 +98,34 @@ def test_slow_figure_is_a_waiting_page_and_is_worked_out_once(console, client_of
     assert len(calls) == 1
 
 
+def test_a_catalogues_problems_are_told_in_portuguese(console, client_of):
+    client, rows = client_of(console, "editor"), b"screen_id,audience\nA,-1\nB,1\nB,2\n"
+    preview = client.post("/catalog", files=(io.BytesIO(rows), "telas.csv")).location
+    while "Refresh" in (answer := client.get(preview, headers={"Accept-Language": "pt"})).headers:
+        pass
+    assert "telas.csv, linha 2: audience (-1) não pode ser negativo." in answer.text
+    assert "linha 4: tela B também aparece em linha 3, com outro audience." in answer.text
+
+
+def test_figures_worked_out_ahead_are_shown_with_their_time_while_the_next_are_on_their_way(
+    console, october, client_of, monkeypatch
+):
+    client, go, real = client_of(console, "viewer"), threading.Event(), overview.silent_screens
+    server.work_ahead(console)
+    monkeypatch.setattr(state, "PATIENCE_SECONDS", 10)
+    monkeypatch.setattr(overview, "silent_screens", lambda warehouse: go.wait(60) and real(warehouse))
+    october.receive(an_upload(plays(1, "2026-10-20 09:00", boot=9)))
+    page = client.get("/silent")
+    go.set()
+    assert (page.status_code, "Refresh" in page.headers, "As of " in page.text) == (200, False, True)
+
+
 def test_every_message_has_its_portuguese_with_the_same_values():
     folder = Path(package.__file__).parent
     methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
     used = {found[2] for found in extract_from_dir(folder, methods, {"**.html": {"silent": "false"}})}
+    for checks in ("catalog", "billing"):
+        used |= {found[2] for found in extract_from_dir(folder.with_name(checks), keywords={"phrase": None})}
     with (folder / "pt.po").open("rb") as file:
         translated = {
             message.id: message.string for message in read_po(file) if message.id and message.string

@@ -19,9 +19,12 @@ from proofplay_dagster import amendments
 from proofplay_dagster.billing import closes
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import history, terms
+from proofplay_dagster.catalog.entries import Refused
+from proofplay_dagster.catalog.phrases import translated
 from proofplay_dagster.console import asking
-from proofplay_dagster.console.language import _
+from proofplay_dagster.console.language import _, gettext
 from proofplay_dagster.console.state import console, view
+from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("catalog", __name__, url_prefix="/catalog")
@@ -94,7 +97,8 @@ def preview(upload: str) -> ResponseReturnValue:
         upload=upload,
         names=[path.name for path in _files(folder)],
         preview=result if isinstance(result, Preview) else None,
-        problems=_without_folders(str(refusal or ""), folder).splitlines(),
+        problems=[_said(problem, folder) for problem in _problems(refusal)],
+        notes=[_said(note, folder) for note in result.notes] if isinstance(result, Preview) else [],
         most=SHOWN_CHANGES,
     )
 
@@ -131,7 +135,7 @@ def _preview(warehouse: Warehouse, folder: Path, effective: date | None) -> Prev
         Counter((change.kind.name, change.action) for change in plan.changes),
         [history.shown(row) for row in islice(first.rows(), SHOWN_CHANGES)],
         amendment.money,
-        [_without_folders(note, folder) for note in plan.notes],
+        plan.notes,
     )
 
 
@@ -166,7 +170,15 @@ def _discard(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _without_folders(message: str, folder: Path) -> str:
+def _problems(refusal: ProofplayError | None) -> list[object]:
+    if isinstance(refusal, Refused):
+        return [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
+    return [refusal] if refusal else []
+
+
+def _said(text: object, folder: Path) -> str:
+    """In the reader's language, and without the folders that hold the upload."""
+    message = translated(text, gettext)
     for number in range(MAX_FILES if str(folder) in message else 0):
         message = message.replace(f"{folder}/{number:02}/", "")
     return message

@@ -1,5 +1,6 @@
 """The gap map, one screen's day, and one line's way."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -30,11 +31,11 @@ def heat_map() -> str:
         view().gaps(), heat.read, first, last, asking.places(), _CELL_HOURS[span] * days.HOUR_MS
     )
     kind = asking.choice("kind", ("", *KINDS))
-    screens = [row for row in found.screens if row[kind]] if kind else found.screens
+    shown = asking.page(found.matching(kind, asking.search()), 40)
     return render_template(
         "gaps.html",
         heat=found,
-        screens=asking.page(asking.matching(screens, "screen_id", "venue", "city"), 40),
+        screens=replace(shown, rows=found.rows(shown.rows)),
         first=first,
         last=last,
         span=int(span),
@@ -47,15 +48,20 @@ def heat_map() -> str:
 def screen() -> str:
     own, screen_id, day = view(), asking.text("id"), asking.day("day") or today()
     places, batch = Places(screens=(screen_id,)), own.state["batch"]
+    wanted: dict[str, tuple[Any, ...]] = {
+        "heat": (own.gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
+        "gaps": (own.gaps(), report.report, day, day, places),
+        "uploads": (batch, lines.uploads, screen_id, day, batch),
+    }
+    for figure in wanted.values():
+        own.begin(*figure)
     return render_template(
         "screen.html",
         screen_id=screen_id,
         day=day,
-        heat=own.peek(own.gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
         cell=timedelta(milliseconds=TIMELINE_CELL_MS),
-        gaps=own.peek(own.gaps(), report.report, day, day, places),
-        uploads=own.peek(batch, lines.uploads, screen_id, day, batch),
         **page_of_lines(day, batch, own.state["version"], (screen_id,), None),
+        **{name: own.peek(*figure) for name, figure in wanted.items()},
     )
 
 

@@ -15,10 +15,13 @@ from proofplay_dagster.billing import accounting, books, closes, closing, credit
 from proofplay_dagster.billing.closes import Earlier
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import csv_cell
 from proofplay_dagster.console import asking, downloads
+from proofplay_dagster.console.figures import View
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console, today, view
+from proofplay_dagster.reporting import standing
 from proofplay_dagster.reporting.report import summed
 from proofplay_dagster.reports import proof
 from proofplay_dagster.warehouse.client import Warehouse
@@ -80,10 +83,15 @@ def export(name: str) -> Response:
 def invoice(name: str) -> str:
     month, order_id, own, warehouse = Month.parse(name), asking.text("order"), view(), console().warehouse
     closed = closes.find(warehouse, month)
-    invoices = own.get(None, books.invoices, month) if closed else _draft(month).invoices
+    airings = (own.books(month.last_day), proof.gather, order_id, month.first_day, month.last_day)
+    own.begin(*airings)
+    if closed:
+        invoices = own.get(None, books.invoices, month)
+    else:
+        invoices = own.get(own.books(month.last_day), _draft_of_order, month, order_id).invoices
     if not (found := next((each for each in invoices if each.order_id == order_id), None)):
         abort(404, _("That order has no invoice in this month. Choose one from the month's list."))
-    aired = own.get(own.books(month.last_day), proof.gather, order_id, month.first_day, month.last_day)
+    aired = own.get(*airings)
     by_day = {row["day"]: row for row in aired.rows("day")}
     padding = [None] * month.first_day.weekday()
     return render_template(
@@ -109,13 +117,36 @@ def _draft(month: Month) -> drafts.Draft:
     return view().get(view().books(month.last_day), drafts.preview, month)
 
 
+def _draft_of_order(warehouse: Warehouse, month: Month, order_id: str) -> drafts.Draft:
+    return drafts.preview(warehouse, month, only=order_id)
+
+
+def work_ahead(own: View, warehouse: Warehouse) -> None:
+    for month in _due_months(warehouse):
+        own.peek(own.gaps(), _survey, month)
+        own.peek(own.books(month.last_day), drafts.preview, month)
+
+
+def _due_months(warehouse: Warehouse) -> list[Month]:
+    """Those that someone is likely to look at: this one, and the next to be closed."""
+    current, ledger = Month.of(standing.today(warehouse)), closes.ledger(warehouse)
+    previous = Month.of(max(current.first_day - timedelta(days=1), warehouse.home.settings.first_day))
+    return sorted({current, ledger[-1].month.next if ledger else previous})
+
+
 def _open_month(month: Month) -> dict[str, Any]:
-    draft, warehouse = _draft(month), console().warehouse
-    ledger = closes.ledger(warehouse)
+    own, warehouse = view(), console().warehouse
+    own.begin(own.books(month.last_day), drafts.preview, month)
+    found = own.recent(own.gaps(), _survey, month)
+    coming = own.peek(own.live(), readiness.on_its_way, month, found.value.per_line) if found else None
+    draft, ledger, ready = _draft(month), closes.ledger(warehouse), None
+    if found and coming is not None:
+        ready = readiness.judged(warehouse, draft, [*coming, *found.value.concerns])
     return {
         "month": month,
         "draft": draft,
-        "ready": view().peek(view().live(), _readiness, month),
+        "ready": ready,
+        "as_of": found and found.as_of_ms,
         "can_close": not closing.obstacle(warehouse, month),
         "due": ledger[-1].month.next if ledger else month,
         "ends": month.last_day + timedelta(days=1),
@@ -123,8 +154,8 @@ def _open_month(month: Month) -> dict[str, Any]:
     }
 
 
-def _readiness(warehouse: Warehouse, month: Month) -> readiness.Readiness:
-    return readiness.of(warehouse, drafts.preview(warehouse, month))
+def _survey(warehouse: Warehouse, month: Month) -> readiness.Survey:
+    return readiness.survey(warehouse, month, terms.current_version(warehouse))
 
 
 def _listed(invoices: Sequence[Invoice]) -> dict[str, Any]:

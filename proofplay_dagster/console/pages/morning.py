@@ -10,7 +10,7 @@ from proofplay_dagster import days, status
 from proofplay_dagster.billing import closes
 from proofplay_dagster.catalog import history
 from proofplay_dagster.console import asking
-from proofplay_dagster.console.figures import View
+from proofplay_dagster.console.figures import Pending, View
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.reading import STALL_MS
@@ -29,29 +29,38 @@ _SHOWN_LINES = 500
 def figures(own: View, warehouse: Warehouse) -> dict[str, Any]:
     """Each is None until it has been worked out."""
     today = standing.today(warehouse)
-    paced = own.peek(own.books(), pacing.report, today, today)
-    return {
-        "behind": paced and [row for row in paced.rows if row["status"] in _IN_TROUBLE],
-        "venues": own.peek(own.gaps(), _silent_venues),
-        "reasons": own.peek(own.state["batch"], _set_aside_reasons),
+    wanted: dict[str, tuple[Any, ...]] = {
+        "paced": (own.books(), pacing.report, today, today),
+        "venues": (own.gaps(), _silent_venues),
+        "reasons": (own.batch(), _set_aside_reasons),
     }
+    for figure in wanted.values():
+        own.begin(*figure)
+    found = {name: own.recent(*figure) for name, figure in wanted.items()}
+    as_of_ms = min((dated.as_of_ms for dated in found.values() if dated), default=None)
+    return {"as_of": as_of_ms, **{name: dated and dated.value for name, dated in found.items()}}
 
 
 @pages.get("/")
 def check() -> str:
     own = view()
+    own.begin(own.live(), _status)
     found = figures(own, console().warehouse)
     system = own.peek(own.live(), _status)
     through = system.figures.get("summarized_through") if system else None
     age = days.instant(days.now_ms(), console().warehouse.zone) - through if through else None  # type: ignore[operator]
     is_late = age is None or age > timedelta(milliseconds=STALL_MS)
+    paced = found.pop("paced")
+    found["behind"] = paced and [row for row in paced.rows if row["status"] in _IN_TROUBLE]
     return render_template("morning.html", system=system, age=age, is_late=is_late, **found)
 
 
 @pages.get("/silent")
 def silent() -> str:
-    venues = view().get(view().gaps(), _silent_venues)
-    return render_template("silent.html", venues=asking.page(asking.matching(venues, "venue", "city"), 25))
+    if not (found := view().recent(view().gaps(), _silent_venues)):
+        raise Pending
+    venues = asking.page(asking.matching(found.value, "venue", "city"), 25)
+    return render_template("silent.html", venues=venues, as_of=found.as_of_ms)
 
 
 @pages.get("/set-aside")
@@ -61,7 +70,7 @@ def set_aside_lines() -> str:
     return render_template(
         "set_aside.html",
         choice=choice,
-        reasons=view().get(batch, _set_aside_reasons),
+        reasons=view().get(view().batch(), _set_aside_reasons),
         lines=asking.page(view().get(batch, set_aside.lines, choice, _SHOWN_LINES)),
         most=_SHOWN_LINES,
     )

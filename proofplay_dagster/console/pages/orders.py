@@ -11,6 +11,7 @@ from proofplay_dagster.billing import closes
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.console import asking, charts, downloads, heat, links
+from proofplay_dagster.console.figures import Pending
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages.gaps import TIMELINE_CELL_MS, page_of_lines
 from proofplay_dagster.console.state import console, today, view
@@ -27,12 +28,14 @@ pages = Blueprint("orders", __name__)
 def every() -> str:
     """Those in flight, by their pace, and then the rest."""
     own = view()
-    paced = own.get(own.books(), pacing.report, today(), today())
+    if not (dated := own.recent(own.books(), pacing.report, today(), today())):
+        raise Pending
+    paced = dated.value
     known = own.get(None, terms.orders, own.state["version"])
     live = {row["order_id"] for row in paced.rows}
     others = sorted((vars(o) for o in known.values() if o.order_id not in live), key=lambda o: o["ends_on"])
     found = asking.matching([*paced.rows, *reversed(others)], "order_id", "advertiser", "seller")
-    return render_template("orders.html", orders=asking.page(found), paced=paced)
+    return render_template("orders.html", orders=asking.page(found), paced=paced, as_of=dated.as_of_ms)
 
 
 @pages.get("/order")
@@ -87,6 +90,9 @@ def plays() -> str:
     screen_ids = tuple(row["screen_id"] for row in screens.rows)
     mark = marks.of(warehouse, shown)  # So that the plays are those that the counts above them count.
     timelines = (shown, shown, Places(screen_ids), TIMELINE_CELL_MS)
+    if rows:
+        view().begin(view().gaps(), heat.read, *timelines)
+    plays = page_of_lines(shown, mark.batch, mark.catalog_version, screen_ids, order_id)
     return render_template(
         "order_plays.html",
         order_id=order_id,
@@ -97,7 +103,7 @@ def plays() -> str:
         close=closes.find(warehouse, Month.of(shown)),
         heat=view().peek(view().gaps(), heat.read, *timelines) if rows else None,
         cell=timedelta(milliseconds=TIMELINE_CELL_MS),
-        **page_of_lines(shown, mark.batch, mark.catalog_version, screen_ids, order_id),
+        **plays,
     )
 
 
