@@ -13,7 +13,7 @@ from pathlib import Path
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, write_durably
-from proofplay_dagster.local import ports
+from proofplay_dagster.local import dagster_database, ports
 from proofplay_dagster.local.lease import Part
 from proofplay_dagster.local.part_files import Launch
 from proofplay_dagster.settings import Settings
@@ -25,8 +25,12 @@ ALERTS_READY = "Watching for what deserves an alert."
 
 def prepare(home: Home) -> Path:
     """The folder to use as `DAGSTER_HOME`, with this release's `dagster.yaml` in it."""
-    folder = home.folder("dagster")
-    _write_if_changed(folder / "dagster.yaml", Path(__file__).with_name("dagster.yaml").read_bytes())
+    folder, settings = home.folder("dagster"), Path(__file__).with_name("dagster.yaml").read_bytes()
+    if url := home.settings.dagster_database_url:
+        dagster_database.use(url)
+        # A folder apart, or a command run without the setting would turn the running parts back to SQLite.
+        folder, settings = home.folder("dagster/postgres"), settings + dagster_database.SETTINGS
+    _write_if_changed(folder / "dagster.yaml", settings)
     return folder
 
 
