@@ -1,6 +1,6 @@
 """The long run of the fault suite: the whole system under faults, against the simulator's ledger.
 
-    python benchmarks/faults.py [--seed 0]
+    python benchmarks/faults.py [--seed 0] [--broker kafka|rabbitmq]
 
 Exits 1 unless no confirmed line is lost, none counts twice, and every missing airing is in a gap.
 """
@@ -83,7 +83,8 @@ def show(outcome, seconds):
 
 @click.command(help=__doc__)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-def main(seed):
+@click.option("--broker", type=click.Choice(["kafka", "rabbitmq"]), default="kafka", show_default=True)
+def main(seed, broker):
     began = time.monotonic()
 
     def tell(news):
@@ -91,7 +92,7 @@ def main(seed):
 
     with (
         tempfile.TemporaryDirectory(prefix="proofplay-faults-") as folder,
-        storm(replace(LONG, seed=seed), Path(folder).resolve(), tell) as over,
+        storm(replace(LONG, seed=seed, broker=broker), Path(folder).resolve(), tell) as over,
     ):
         show(over.outcome, time.monotonic() - began)
     if not over.outcome.audit.is_clean:

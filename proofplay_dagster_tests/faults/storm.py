@@ -25,6 +25,7 @@ from proofplay_dagster.local import ports, services
 from proofplay_dagster.pipeline import freshness, retention
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster_tests.broker import rabbitmq_server
 from proofplay_dagster_tests.faults import importers
 from proofplay_dagster_tests.faults.audit import Audit, audit
 from proofplay_dagster_tests.faults.disk import disk_at
@@ -51,9 +52,10 @@ class Plan:
     accidents: int  # Of importers.
     hangs: int
     strikes: dict  # How many of each of `System.faults`, in the first act,
-    dagster_strikes: dict  # and in the second.
+    dagster_strikes: dict | None  # and in the second, if there is one.
     disk_megabytes: int
     seed: int = 0
+    broker: str = "kafka"  # Or "rabbitmq".
 
 
 @dataclass
@@ -84,17 +86,27 @@ def storm(plan, folder, tell=lambda _: None):
             )
         )
         stack.callback(eventually, lambda: not processes_of(home))
+        rabbitmq = None
+        if plan.broker == "rabbitmq":
+            home = Home(replace(home.settings, broker_url=rabbitmq_server.url(home)))
+            rabbitmq = stack.enter_context(rabbitmq_server.running(home))
         with services.broker_url(home) as broker, services.warehouse_url(home) as clickhouse:
             # With addresses and no leases, nothing that the suite does can start a part.
             onlooker = Home(replace(home.settings, broker_url=broker, clickhouse_url=clickhouse))
             warehouse = stack.enter_context(open_warehouse(onlooker))
-            system = System(home, disk, warehouse)
+            system = System(home, disk, warehouse, rabbitmq)
             stack.callback(system.stop)
             blowing = Storm(plan, system, Network(warehouse), tell)
             blowing.players.load_catalog(warehouse, folder)
             blowing.make_history()
             system.start("--only", "ingest")
             blowing.first_act()
+            if plan.dagster_strikes is None:
+                blowing.stall()
+                blowing.send_the_rest()
+                blowing.take_stock()
+                yield blowing
+                return
             system.stop()
             blowing.stall()
             system.start()
@@ -231,6 +243,12 @@ class Storm:
         self._strike_with("everything killed at once")
         eventually(lambda: self._has_caught_up() or time.sleep(1), RECOVERY_SECONDS)
         self.outcome.recovery_seconds["all imported, with no help"] = round(time.monotonic() - began)
+
+    def send_the_rest(self):
+        """In place of the second act."""
+        self.players.send(self._bodies)
+        for resend in self.players.resending.values():
+            self.players.send(resend.hourly_bodies())
 
     def _has_caught_up(self):
         with self.network.reader() as reader:

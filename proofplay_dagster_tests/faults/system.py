@@ -15,7 +15,7 @@ from player_agent.protocol import HEALTH_PATH
 from proofplay_dagster.local import dagster_home, ports, probe, services
 from proofplay_dagster_tests.local.waiting import eventually, part, processes_of
 
-# The part behind each name. The suite knows nothing else of the broker.
+# The part behind each name, unless the system is given another broker.
 PARTS = {
     "broker": services.KAFKA.name,
     "warehouse": services.WAREHOUSE.name,
@@ -32,7 +32,10 @@ _RUN_WAIT_SECONDS = 150
 class System:
     """Each fault returns whether it struck. Nothing here repairs anything, but for `start`."""
 
-    def __init__(self, home, disk, warehouse):
+    def __init__(self, home, disk, warehouse, broker=None):
+        """`broker` is the lease of one that `up` does not run."""
+        self._broker = broker
+        self._parts = PARTS | ({"broker": broker.files.name} if broker else {})
         self.home, self.disk, self._warehouse = home, disk, warehouse
         self.url = ports.http_url(ports.LOOPBACK, home.settings.ingest_port)
         self._up = None
@@ -53,6 +56,8 @@ class System:
 
     def start(self, *options):
         """As the machine does when it boots."""
+        if self._broker:
+            self._broker.revive()
         self._up = subprocess.Popen(**self.command("up", *options), stderr=subprocess.PIPE, text=True)
         said = ""
         while "is ready" not in said:
@@ -84,7 +89,7 @@ class System:
         return dg.DagsterInstance.from_config(str(self.home.path / "dagster"))
 
     def _process(self, name):
-        return psutil.Process(part(self.home, PARTS[name]).pid)
+        return psutil.Process(part(self.home, self._parts[name]).pid)
 
     def _signal(self, name, number):
         process = self._process(name)

@@ -1,5 +1,7 @@
 """The short run of the fault suite. `make faults` is the long one."""
 
+from dataclasses import replace
+
 import pytest
 
 from proofplay_dagster.simulator.faults import FAULTS
@@ -36,3 +38,14 @@ def test_after_a_storm_every_play_is_billed_once_or_is_in_a_gap(tmp_path):
         spoilt = audit(warehouse, over.players)
         assert min(spoilt.confirmed_and_lost, spoilt.counted_twice) >= SHORT.screens
         assert spoilt.unmapped
+
+
+@pytest.mark.timeout(900)
+def test_on_rabbitmq_nothing_confirmed_is_lost_or_doubled(tmp_path):
+    plan = replace(SHORT, broker="rabbitmq", agents=3, strikes={"broker killed": 1}, dagster_strikes=None)
+    with storm(plan, tmp_path, print) as over:
+        outcome = over.outcome
+        assert outcome.audit.is_clean, outcome.audit
+        assert outcome.books["balanced"] and outcome.books["duplicates"] and not outcome.books["dead_letters"]
+        assert outcome.server["broker killed"] == 1 and outcome.steps.total() >= plan.accidents
+        assert outcome.link["request dropped"] and outcome.link["answer dropped"]
