@@ -105,5 +105,5 @@ def _connections(_process: int) -> PoolManager:
     """Reset when their process dies, or the system could go on sending its last request for minutes."""
     reset = (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     options = [*httputil.get_pool_manager_options()["socket_options"], reset]
-    pool: PoolManager = httputil.get_pool_manager(socket_options=options)  # type: ignore[no-untyped-call]
+    pool: PoolManager = httputil.get_pool_manager(socket_options=options)
     return pool
