@@ -31,12 +31,12 @@ def formatter(settings: Settings) -> logging.Formatter:
     return logging.Formatter("%(asctime)s %(levelname)s %(message)s")
 
 
-def start(settings: Settings) -> None:
-    """Log to standard error: Proofplay's own notes, and the libraries' warnings."""
+def start(settings: Settings, notes_of: str = "proofplay_dagster") -> None:
+    """Log to standard error: one package's notes, and everyone's warnings."""
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(settings))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("proofplay_dagster").setLevel(logging.INFO)
+    logging.getLogger(notes_of).setLevel(logging.INFO)
 
 
 class Censor:

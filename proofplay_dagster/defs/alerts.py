@@ -60,7 +60,7 @@ def failed_checks(instance: dg.DagsterInstance) -> Iterator[Alert]:
 
 def main() -> None:
     home = Home.open(Settings.load())
-    logs.start(home.settings)
+    logs.start(home.settings, "proofplay_dagster.alerts")
     with dg.DagsterInstance.from_config(str(dagster_home.prepare(home))) as instance:
         own = [Watch(look.__name__, partial(look, instance)) for look in (failed_runs, failed_checks)]
         rounds = Rounds([*watches.of(home), *own], Outbox(home))

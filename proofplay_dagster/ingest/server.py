@@ -1,11 +1,14 @@
 """The endpoint's process: `python -m proofplay_dagster.ingest.server`, given `PROOFPLAY_BROKER_URL`."""
 
 import resource
+import socket
 from contextlib import suppress
+from typing import Any
 
-from granian import Granian
+from granian._granian import ListenerSpec
 from granian.constants import HTTPModes, Interfaces
 from granian.http import HTTP1Settings
+from granian.server.mp import MPServer
 from prometheus_client import start_http_server
 from starlette.types import ASGIApp
 
@@ -29,6 +32,19 @@ def app() -> ASGIApp:
     return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url or ""), _LIMITS)
 
 
+class _Server(MPServer):
+    """Granian would wait for ever on a client that does not read its answers. The system need not."""
+
+    def _init_shared_socket(self) -> None:
+        listener: Any = ListenerSpec(self.bind_addr, self.bind_port, self.backlog).build()
+        self._ssp, self._shd, self._sfd = None, listener, listener.get_fd()
+        self._sso = socket.socket(fileno=self._sfd)
+        self._sso.set_inheritable(True)
+        if self.http1_settings and hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux. Each connection inherits it.
+            silence_ms = self.http1_settings.header_read_timeout
+            self._sso.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, silence_ms)
+
+
 def serve(
     settings: Settings, factory: str = "proofplay_dagster.ingest.server:app", limits: Limits = _LIMITS
 ) -> None:
@@ -36,7 +52,7 @@ def serve(
     with suppress(ValueError):  # macOS may refuse what it calls its hard limit.
         wanted = MAX_CONNECTIONS if most == resource.RLIM_INFINITY else min(most, MAX_CONNECTIONS)
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
-    Granian(
+    _Server(
         factory,
         factory=True,
         address=settings.ingest_host,

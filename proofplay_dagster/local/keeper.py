@@ -18,6 +18,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
 
+import click
 import psutil
 
 from proofplay_dagster import logs
@@ -95,7 +96,7 @@ class _Attempt:
     def _copy(self, output: IO[bytes]) -> None:
         with output:
             while chunk := output.readline(65_536):
-                line = chunk.decode(errors="replace").rstrip()
+                line = click.unstyle(chunk.decode(errors="replace")).rstrip()
                 output_log.info(line)
                 if line[:1].strip():  # Not the inside of a stack trace.
                     self.last_line = line

@@ -257,6 +257,16 @@ def test_slow_and_idle_clients_are_hung_up_on(tight_endpoint):
     assert [name for name, each in ended.items() if not each.result()] == []
 
 
+def test_client_that_never_reads_its_answers_is_hung_up_on(tight_endpoint):
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        connection.settimeout(30)
+        connection.connect(("127.0.0.1", tight_endpoint.port))
+        with pytest.raises(ConnectionError):
+            while True:
+                connection.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n" * 100)
+
+
 def test_stalled_uploads_are_bounded_then_timed_out(tight_endpoint):
     def stall(screen):
         connection = tight_endpoint.begin("Content-Length: 200000", bytes(100_000), screen)
