@@ -11,6 +11,7 @@ import psycopg2
 import pytest
 
 from proofplay_dagster.defs import housekeeping, runs
+from proofplay_dagster.defs.importing import import_job
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_database, dagster_home, stack
@@ -47,11 +48,13 @@ def test_dagster_runs_on_postgres_and_wiping_it_loses_no_billing_fact(network, d
     network.publish(*example_uploads("october"), *example_uploads("november"))
     with stack.running(home, only="dagster") as addresses:
         imports = (
-            "SELECT count(*) FROM runs WHERE status = 'SUCCESS' AND run_body LIKE '%dagster/sensor_name%'"
+            f"SELECT count(*) FROM runs WHERE status = 'SUCCESS' AND pipeline_name = '{import_job.name}'"
         )
         eventually(lambda: ask(database_url, imports))
         query = {"query": "{ instance { info } }"}
-        in_the_open = httpx.post(f"{addresses['dagster']}/graphql", json=query, trust_env=False).text
+        in_the_open = httpx.post(
+            f"{addresses['dagster']}/graphql", json=query, timeout=60, trust_env=False
+        ).text
         assert "postgres" in in_the_open
         in_the_open += str([each.info for each in psutil.process_iter(["cmdline"])])
     november = network.json("invoice", "close", "2026-11")
@@ -65,6 +68,7 @@ def test_dagster_runs_on_postgres_and_wiping_it_loses_no_billing_fact(network, d
     assert not [path for path in files if path.suffix == ".db"]
 
     with runs.runner(network.warehouse) as jobs:
+        jobs.run(import_job.name)  # So that the sensor's is no longer the last.
         before = ask(database_url, "SELECT count(*) FROM event_logs")
         assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(days=1))
         assert ask(database_url, "SELECT count(*) FROM event_logs") < before
