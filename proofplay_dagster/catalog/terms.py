@@ -100,13 +100,17 @@ def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[
     return DayTerms(
         orders=warehouse.query(SQL["day_orders"], day=day, version=version),
         bookings=warehouse.query(SQL["day_bookings"], day=day, version=version, screen_ids=list(screen_ids)),
-        screens=open_times(warehouse, day, version),
+        screens=openings(warehouse, day, day, version, screen_ids).of_day(day),
     )
 
 
-def openings(warehouse: Warehouse, first: date, last: date, version: int) -> Openings:
-    """When every screen is open on some network days. Most share their hours with many others."""
-    patterns = warehouse.query(SQL["patterns"], first=first, last=last, version=version)
+def openings(
+    warehouse: Warehouse, first: date, last: date, version: int, screen_ids: Sequence[str] = ()
+) -> Openings:
+    """When every screen, or each of a few, is open on some network days."""
+    patterns = warehouse.query(
+        SQL["patterns"], first=first, last=last, version=version, screen_ids=list(screen_ids)
+    )
     bounds = {
         day: (days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone))
         for day in days.between(first, last)

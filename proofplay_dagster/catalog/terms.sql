@@ -33,7 +33,7 @@ LEFT JOIN (
       AND (endsWith(day, 'day') OR day BETWEEN toString(earliest) AND toString(latest))
     GROUP BY screen_id
 ) AS hours USING screen_id
-WHERE since <= until
+WHERE since <= until AND (empty({screen_ids:Array(String)}) OR screen_id IN {screen_ids:Array(String)})
 GROUP BY ALL;
 
 -- name: changes

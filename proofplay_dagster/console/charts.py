@@ -1,6 +1,6 @@
 """An order's charts, as SVG that the console's stylesheet dresses."""
 
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from itertools import accumulate
 from typing import Any
@@ -14,6 +14,7 @@ from proofplay_dagster.console import language
 from proofplay_dagster.reporting import progress
 from proofplay_dagster.reports.proof import Proof
 
+MIN_DAYS = 7  # Else a short flight is a block and a dot.
 MAX_DAYS = 400  # The latest are drawn.
 
 
@@ -46,9 +47,8 @@ def delivery(proof: Proof, today: date) -> Markup:
 def _days(proof: Proof, today: date) -> list[date]:
     first, last = proof.selection.first, proof.selection.last
     aired = proof.counted["day"][-1]["day"]
-    return days.between(first, max(aired, min(last, today, aired.replace(day=1, year=aired.year + 1))))[
-        -MAX_DAYS:
-    ]
+    last = max(aired, min(last, today, aired.replace(day=1, year=aired.year + 1)))
+    return days.between(min(first, last - timedelta(days=MIN_DAYS - 1)), last)[-MAX_DAYS:]
 
 
 def _point(day: date, value: int | Decimal) -> dict[str, Any]:

@@ -39,7 +39,9 @@ class Heat:
         """The places in `screens` of those with a kind of gap and with some text, if either is given."""
         is_wanted = self.screens[kind].to_numpy() if kind else np.ones(len(self.screens), bool)
         if text:
-            named = self.screens[["screen_id", "venue", "city"]].itertuples(index=False)
+            named = zip(
+                *(self.screens[name].tolist() for name in ("screen_id", "venue", "city")), strict=True
+            )
             is_wanted = is_wanted & np.array([asking.has(text, names) for names in named], bool)
         return np.flatnonzero(is_wanted).tolist()
 

@@ -102,7 +102,7 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
             f"{len(its_days):,} days of {len(screens):,} screens are over {MAX_SCREEN_DAYS:,} screen-days. "
             "Ask for fewer days, or name a venue or a city."
         )
-    opening = _opening(warehouse, version, its_days, screens)
+    opening = _opening(warehouse, version, its_days, screens, places)
     is_stalled = now_ms - heard_ms > STALL_MS
     gaps = _up_to_now(_with_unheard(stored, screens), heard_ms - DUE_MS, now_ms if is_stalled else 0)
     gaps["start_ms"] = np.minimum(gaps["start_ms"].clip(lower=days.start_ms(first_day, zone)), gaps["end_ms"])
@@ -159,10 +159,12 @@ def _place(ids: "pd.Series[str] | pa.Array", screens: pd.DataFrame) -> Numbers:
     return np.asarray(found.fill_null(-1), np.int64)
 
 
-def _opening(warehouse: Warehouse, version: int, its_days: list[date], screens: pd.DataFrame) -> pd.DataFrame:
+def _opening(
+    warehouse: Warehouse, version: int, its_days: list[date], screens: pd.DataFrame, places: Places
+) -> pd.DataFrame:
     if not its_days:
         return pd.DataFrame(np.empty((0, 4), np.int64), columns=["screen", "day", "start_ms", "end_ms"])
-    found = terms.openings(warehouse, its_days[0], its_days[-1], version)
+    found = terms.openings(warehouse, its_days[0], its_days[-1], version, places.screens)
     by_group = [
         [((day - EPOCH).days, *interval) for day, own in group.items() for interval in own]
         for group in found.intervals
@@ -172,9 +174,9 @@ def _opening(warehouse: Warehouse, version: int, its_days: list[date], screens: 
     screen = _place(found.screen_ids.flatten(), screens)
     screen, group = screen[screen >= 0], found.screen_ids.value_parent_indices().to_numpy()[screen >= 0]
     order = np.lexsort((first_days[group], screen))  # A screen whose terms change is in several groups.
-    rows, places = spread((np.cumsum(counts) - counts)[group[order]], counts[group[order]])
+    rows, at = spread((np.cumsum(counts) - counts)[group[order]], counts[group[order]])
     day, start, end = np.array(list(chain.from_iterable(by_group)), np.int64).reshape(-1, 3).T
-    columns = {"day": day[places], "start_ms": start[places], "end_ms": end[places]}
+    columns = {"day": day[at], "start_ms": start[at], "end_ms": end[at]}
     return pd.DataFrame({"screen": screen[order][rows], **columns}, copy=False)
 
 

@@ -51,8 +51,8 @@ def standing(warehouse: Warehouse, order_id: str = "") -> list[Grant]:
         ):
             times = pd.DataFrame({name: row.pop(column) for column, name in _TIMES.items()})
             row["granted_at"] = row["granted_at"].astimezone(warehouse.zone)
-            credit = {"month": entry.month, "credit_number": entry.number} if entry else {}
-            found.append(Grant(**row | credit, times=times))
+            row |= {"month": entry.month, "credit_number": entry.number} if entry else {}
+            found.append(Grant(**row, times=times))
     return found
 
 

@@ -51,7 +51,7 @@ def compare(warehouse: Warehouse, first: date, last: date, version: int) -> list
     found = {
         row["day"]: Day(
             row["day"],
-            Inputs(*row["summarized"].values(), version),
+            Inputs(row["edition"], row["batch"], row["judged_by"], version),
             row["generation"],
             Inputs(*row["made_from"].values()),
         )

@@ -1,6 +1,6 @@
 -- name: days
 SELECT
-    s.day AS day, (s.edition, s.batch, s.catalog_version) AS summarized,
+    s.day AS day, s.edition AS edition, s.batch AS batch, s.catalog_version AS judged_by,
     r.generation AS generation, (r.edition, r.batch, r.judged_by, r.catalog_version) AS made_from
 FROM summary_marks AS s
 LEFT JOIN (SELECT * FROM rollup_marks FINAL) AS r ON s.day = r.day
