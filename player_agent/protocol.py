@@ -1,5 +1,7 @@
 """The names and limits that a player and the server agree on. `docs/protocol.md` explains them."""
 
+import re
+
 UPLOAD_PATH = "/v1/uploads"
 HEALTH_PATH = "/healthz"
 
@@ -25,9 +27,9 @@ TIME_HEADER = "Proofplay-Time"
 # A player whose clock is further than this from the server's is not believed.
 MAX_CLOCK_SKEW_MS = 120_000
 
+_NOT_IN_AN_ID = re.compile(r"[;\x00-\x1f\x7f-\x9f]")
+
 
 def is_id(text: str) -> bool:
     """Whether `text` may stand as an order, content or screen id. Only a screen's cannot be empty."""
-    return len(text) <= MAX_ID_CHARACTERS and not any(
-        character == ";" or character < " " or "\x7f" <= character <= "\x9f" for character in text
-    )
+    return len(text) <= MAX_ID_CHARACTERS and not _NOT_IN_AN_ID.search(text)

@@ -28,13 +28,15 @@ MAX_AHEAD_MS = 600_000
 _HOLDS = {"wrong_clock": Reason.WRONG_CLOCK, "unverified_clock": Reason.UNVERIFIED_CLOCK}
 
 
-def settle(warehouse: Warehouse, batch: int, parsed: Parsed, first_day: date) -> tuple[pa.Table, pa.Table]:
+def settle(
+    warehouse: Warehouse, batch: int, parsed: Parsed, ranges: pa.Table, first_day: date
+) -> tuple[pa.Table, pa.Table]:
     """The batch's lines whose time can be believed, and those that are held, with the `hold`'s reason.
 
     Each has its `start_ms`. Lines that start too early or too late are rejected.
     """
     lines = parsed.lines
-    corrections = warehouse.rows(SQL["corrections"], tables={"ranges": _ranges(parsed)}, batch=batch)
+    corrections = warehouse.rows(SQL["corrections"], tables={"ranges": ranges}, batch=batch)
 
     start = column(lines, "sent_ms")
     held = np.zeros(len(start), np.uint8)
@@ -80,7 +82,7 @@ def _skew_ms(headers: Mapping[str, str], received_ms: int) -> int | None:
     return received_ms - clock if abs(received_ms - clock) > protocol.MAX_CLOCK_SKEW_MS else 0
 
 
-def _ranges(parsed: Parsed) -> pa.Table:
+def ranges_of(parsed: Parsed) -> pa.Table:
     """The range of seq and of starts that each upload holds of each boot."""
     lines = parsed.lines
     firsts = np.flatnonzero(changes(column(lines, "upload"), column(lines, "boot")))
@@ -95,13 +97,12 @@ def _ranges(parsed: Parsed) -> pa.Table:
     return ranges.append_column("screen_id", parsed.uploads["screen_id"].take(ranges["upload"]))
 
 
-def store_findings(warehouse: Warehouse, batch: int, parsed: Parsed) -> None:
+def store_findings(warehouse: Warehouse, batch: int, parsed: Parsed, ranges: pa.Table) -> None:
     """Store what the batch's headers say of its lines' clocks."""
     headers = [dict(pairs) for pairs in parsed.uploads["headers"].to_pylist()]
     if not any(headers):
         return
     received = column(parsed.uploads, "received_ms").tolist()
-    ranges = _ranges(parsed)
     places = zip(ranges["upload"].to_pylist(), ranges["boot"].to_pylist(), strict=True)
     findings = [
         (row, kind, offset, headers[upload].get(AUTHOR, ""))

@@ -92,7 +92,7 @@ def _earlier_lines(
     def lines_in(table: str, cells: pa.Table) -> pa.Table:
         return warehouse.query(SQL["lines"], tables={"cells": cells}, table=table, renumbered=RENUMBERED)
 
-    found = [lines_in("staged_lines", cells)]
+    found = [lines_in("stage", cells)]
     older = cells.filter(pc.invert(pc.is_in(cells["batch"], pc.unique(found[0]["batch"]))))
     if older.num_rows:  # Their batches have left the stage.
         found += [lines_in("plays", older), lines_in("screen_events", older)]

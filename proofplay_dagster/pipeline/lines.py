@@ -90,6 +90,18 @@ def changes(*keys: NDArray[Any]) -> NDArray[np.bool_]:
     return changed
 
 
+def steps(seq: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A number that stays the same for as long as each seq follows the one before it."""
+    return np.subtract(seq, np.arange(len(seq), dtype=np.uint64), dtype=np.uint64)
+
+
 def timeline(screen: NDArray[np.int32], ms: NDArray[np.int64]) -> NDArray[np.int64]:
     """One number that orders by screen, then by an instant from 1970 to 2109."""
     return (screen.astype(np.int64) << 42) + ms
+
+
+def in_order(lines: pa.Table, start: str) -> pa.Table:
+    """By screen and by the column `start`, in one chunk. Lines that tie keep their order."""
+    key = timeline(column(lines, "screen"), column(lines, start))
+    is_sorted = (key[1:] >= key[:-1]).all()
+    return (lines if is_sorted else lines.take(np.argsort(key, kind="stable"))).combine_chunks()

@@ -31,7 +31,7 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch) -> Loaded:
         bounds: dict[str, Any] = {"first": waiting.start, "last": waiting.stop - 1}
         if waiting:
             batches.undo_unfinished(warehouse, TABLES, progress.loaded)
-            with watch.timing("insert"), ThreadPoolExecutor(3) as threads:
+            with watch.timing("insert"), ThreadPoolExecutor(2) as threads:
                 list(threads.map(partial(load, warehouse), waiting))
             # A crash above this line loads the batches again. Until it, no summary counts their lines.
             warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)

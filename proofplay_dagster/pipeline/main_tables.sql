@@ -2,10 +2,11 @@
 INSERT INTO plays
     (hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
 SELECT hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch
-FROM staged_lines
+FROM stage
 WHERE batch = {batch:UInt32} AND type IN {airing_types:Array(String)}
     AND (screen_id, started_at, boot, seq, clock_offset_ms) NOT IN (
-        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM plays WHERE batch = {batch:UInt32}
+        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM plays
+        WHERE batch = {batch:UInt32} AND hour IN (SELECT hour FROM staged_lines WHERE batch = {batch:UInt32})
     )
 -- One thread keeps the stage's order, which saves a sort. There are no duplicates to replace.
 SETTINGS max_threads = 1, optimize_on_insert = 0, min_insert_block_size_rows = 2000000;
@@ -14,7 +15,7 @@ SETTINGS max_threads = 1, optimize_on_insert = 0, min_insert_block_size_rows = 2
 INSERT INTO screen_events
     (hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
 SELECT hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch
-FROM staged_lines
+FROM stage
 WHERE batch = {batch:UInt32} AND type NOT IN {airing_types:Array(String)}
     AND (screen_id, started_at, boot, seq, clock_offset_ms) NOT IN (
         SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM screen_events WHERE batch = {batch:UInt32}

@@ -17,10 +17,10 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 # A batch closes at either limit, give or take one upload. They set the importer's memory.
-MAX_BATCH_LINES = 1_000_000
-MAX_BATCH_BYTES = 128 * 1024 * 1024
+MAX_BATCH_LINES = 750_000
+MAX_BATCH_BYTES = 96 * 1024 * 1024
 # A run ends after this many, so that a long backlog reaches the reports as it drains.
-MAX_BATCHES_A_RUN = 25
+MAX_BATCHES_A_RUN = 32
 
 PLAYER = "player"  # The source of lines that a player's agent wrote, however they came.
 TABLES = ("raw_uploads", "reprocessed_lines")
@@ -58,7 +58,7 @@ def position(warehouse: Warehouse) -> Position:
 def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
     """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
     with warehouse.writing(batches.WRITER) as warehouse, ExitStack() as closed:
-        first = batches.progress(warehouse).stored + 1
+        first = _next_batch(warehouse)
         stored = Stored(range(first, first))
         backlog = closed.enter_context(reader.reading(position(warehouse)))
         for delivery in closed.enter_context(closing(_deliveries(backlog, watch))):
@@ -66,8 +66,9 @@ def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
             messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
             uploads = [message.upload for message in messages]
             origins = [message.origin for message in messages]
+            batch = stored.batches.stop
             with watch.timing("insert"):
-                batch = store(warehouse, uploads, origins, PLAYER, delivery, delivery.incident)
+                _insert(warehouse, batch, table(uploads, origins, PLAYER), delivery)
             stored.batches = range(first, batch + 1)
             stored.uploads += len(uploads)
             stored.lines += sum(upload.newlines for upload in uploads)
@@ -109,36 +110,40 @@ def store(
     origins: Sequence[str],
     source: str,
     delivery: Delivery | None = None,
-    incident: str = "",
     reprocessed: pa.Table | None = None,
 ) -> int:
     """Store uploads, in order of arrival and within the limits of one batch. Returns its number."""
     with warehouse.writing(batches.WRITER) as warehouse:
-        batch = batches.progress(warehouse).stored + 1
-        batches.undo_unfinished(warehouse, TABLES, batch - 1)
-        rows = table(uploads, origins, source)
-        received = rows["received_ms"].to_pylist()
-        rows = rows.drop_columns("received_ms").append_column("received_at", pa.array(received, INSTANT))
-        warehouse.insert(
-            "raw_uploads", _of_batch(batch, rows.append_column("upload", pa.arange(0, len(rows))))
-        )
+        batch = _next_batch(warehouse)
         if reprocessed:
             warehouse.insert("reprocessed_lines", _of_batch(batch, reprocessed))
-
-        # A crash above this row reads the same messages again. It cannot lose them.
-        after = delivery.position if delivery else Position()
-        ledger = {
-            "batch": [batch],
-            "uploads": [len(uploads)],
-            "first_received_at": pa.array([min(received, default=now_ms())], INSTANT),
-            "last_received_at": pa.array([max(received, default=now_ms())], INSTANT),
-            "topic_id": [after.topic_id],
-            "next_offsets": pa.array([dict(after.next_offsets)], pa.map_(pa.int32(), pa.int64())),
-            "holes": pa.array([[asdict(hole) for hole in delivery.holes] if delivery else []], _HOLES),
-            "incident": [incident],
-        }
-        warehouse.insert("raw_batches", pa.table(ledger))
+        _insert(warehouse, batch, table(uploads, origins, source), delivery or Delivery([], [], Position()))
         return batch
+
+
+def _next_batch(warehouse: Warehouse) -> int:
+    stored = batches.progress(warehouse).stored
+    batches.undo_unfinished(warehouse, TABLES, stored)
+    return stored + 1
+
+
+def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Delivery) -> None:
+    received = uploads["received_ms"].to_pylist()
+    rows = uploads.drop_columns("received_ms").append_column("received_at", pa.array(received, INSTANT))
+    warehouse.insert("raw_uploads", _of_batch(batch, rows.append_column("upload", pa.arange(0, len(rows)))))
+
+    # A crash above this row reads the same messages again. It cannot lose them.
+    ledger = {
+        "batch": [batch],
+        "uploads": [len(uploads)],
+        "first_received_at": pa.array([min(received, default=now_ms())], INSTANT),
+        "last_received_at": pa.array([max(received, default=now_ms())], INSTANT),
+        "topic_id": [delivery.position.topic_id],
+        "next_offsets": pa.array([dict(delivery.position.next_offsets)], pa.map_(pa.int32(), pa.int64())),
+        "holes": pa.array([[asdict(hole) for hole in delivery.holes]], _HOLES),
+        "incident": [delivery.incident],
+    }
+    warehouse.insert("raw_batches", pa.table(ledger))
 
 
 def _of_batch(batch: int, rows: pa.Table) -> pa.Table:

@@ -78,7 +78,7 @@ def _restore(warehouse: Warehouse, batch: int, expected: int, watch: Stopwatch) 
         )
     with watch.timing("parse"):
         parsed = parsing.parse(uploads)
-    lines, _ = clocks.settle(warehouse, batch, parsed, _ANY_DAY)
+    lines, _ = clocks.settle(warehouse, batch, parsed, clocks.ranges_of(parsed), _ANY_DAY)
     lines = lines.filter(~np.isin(arrival(lines), arrival(warehouse.query(SQL["set_aside"], batch=batch))))
     lines, _ = stage.new_lines(warehouse, batch, lines, parsed, watch)
     if lines.num_rows != expected:

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster.days import HOUR_MS
-from proofplay_dagster.pipeline.lines import changes, column, timeline
-from proofplay_dagster.pipeline.verdicts import OVERLAP_TOLERANCE_MS
+from proofplay_dagster.pipeline.lines import changes, column, steps, timeline
+from proofplay_dagster.pipeline.verdicts import OVERLAP_TOLERANCE_MS, may_overlap
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -18,7 +17,7 @@ def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms") -> pa.Table:
     """The spans of lines that are in order of screen and start, with the `first_row` of each."""
     screen, boot, seq, start_ms = (column(lines, name) for name in ("screen", "boot", "seq", start))
     hour = (start_ms // HOUR_MS).astype(np.uint32)
-    firsts = np.flatnonzero(changes(screen, hour, boot, seq - np.arange(len(seq), dtype=np.uint64)))
+    firsts = np.flatnonzero(changes(screen, hour, boot, steps(seq)))
     return pa.table(
         {
             "first_row": firsts,
@@ -40,9 +39,7 @@ def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, 
     is_airing = column(lines, "type") < len(AIRING_TYPES)
     start, duration = column(lines, "start_ms"), column(lines, "duration_ms")
     crowded = np.zeros(len(start), np.bool_)
-    crowded[is_airing] = _may_overlap(
-        timeline(column(lines, "screen"), start)[is_airing], duration[is_airing]
-    )
+    crowded[is_airing] = may_overlap(timeline(column(lines, "screen"), start)[is_airing], duration[is_airing])
     for name, values in {
         "last_end_ms": np.maximum.reduceat(start + duration, firsts),
         "airings": np.add.reduceat(is_airing, firsts, dtype=np.uint32),
@@ -52,10 +49,3 @@ def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, 
     warehouse.execute(
         SQL["store"], tables={"new": spans}, batch=batch, source=source, tolerance_ms=OVERLAP_TOLERANCE_MS
     )
-
-
-def _may_overlap(start: NDArray[np.int64], duration: NDArray[np.uint32]) -> NDArray[np.bool_]:
-    """Never false of an airing that the billable rule finds overlapped by another of these."""
-    may = ~changes(start)  # The rule breaks ties by boot and seq, and this order does not.
-    may[1:] |= start[1:] < np.maximum.accumulate(start + duration)[:-1] - OVERLAP_TOLERANCE_MS
-    return may

@@ -5,13 +5,11 @@ from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from proofplay_dagster.days import DAY_MS, HOUR_MS
 from proofplay_dagster.pipeline import batches, clocks, duplicates, parsing, raw, set_aside, spans
 from proofplay_dagster.pipeline.duplicates import Fate
-from proofplay_dagster.pipeline.lines import RENUMBERED, TYPES, Reason, column, timeline
+from proofplay_dagster.pipeline.lines import RENUMBERED, TYPES, Reason, changes, column, in_order, steps
 from proofplay_dagster.pipeline.parsing import Parsed
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
@@ -32,8 +30,7 @@ def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
             for batch in waiting:
                 if batch + 1 in waiting:  # Queued now, so that the parser never waits for this thread.
                     upcoming.append(parser.submit(_parse, warehouse, batch + 1, watch))
-                parsed = upcoming.pop(0).result()
-                counts = stage(warehouse, batch, parsed, watch)
+                counts = stage(warehouse, batch, upcoming.pop(0).result(), watch)
                 # A crash above this row stages the batch again from nothing, so it never meets its own lines.
                 warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
         return waiting
@@ -49,17 +46,20 @@ def _parse(warehouse: Warehouse, batch: int, watch: Stopwatch) -> Parsed:
 def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> batches.Counts:
     """Write a batch's rows. They count for nothing until the ledger has it."""
     with watch.timing("check"):
-        clocks.store_findings(warehouse, batch, parsed)
-        lines, held = clocks.settle(warehouse, batch, parsed, warehouse.home.settings.first_day)
+        ranges = clocks.ranges_of(parsed)
+        clocks.store_findings(warehouse, batch, parsed, ranges)
+        lines, held = clocks.settle(warehouse, batch, parsed, ranges, warehouse.home.settings.first_day)
         still_held = duplicates.uncounted(warehouse, batch, held, parsed)
         parsed.rejects.add(still_held, column(still_held, "hold"))
     lines, tally = new_lines(warehouse, batch, lines, parsed, watch)
-    with watch.timing("insert"):
+    rejects = parsed.rejects.table()
+    with watch.timing("insert"), ThreadPoolExecutor(2) as threads:
+        writes = [threads.submit(set_aside.store, warehouse, batch, parsed.uploads, rejects)]
         if lines.num_rows:
-            spans.store(warehouse, batch, lines, parsed.screens, parsed.source)
+            writes.append(threads.submit(spans.store, warehouse, batch, lines, parsed.screens, parsed.source))
             store(warehouse, batch, lines, parsed)
-        rejects = parsed.rejects.table()
-        set_aside.store(warehouse, batch, parsed.uploads, rejects)
+        for write in writes:
+            write.result()
     return batches.Counts(
         received=parsed.received,
         accepted=tally[Fate.NEW],
@@ -72,9 +72,8 @@ def new_lines(
     warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed, watch: Stopwatch
 ) -> tuple[pa.Table, list[int]]:
     """The lines to keep, in order of screen and start, and how many met each `Fate`."""
-    with watch.timing("sort"):
-        lines = _sorted(lines, timeline(column(lines, "screen"), column(lines, "start_ms")))
     with watch.timing("deduplicate"):
+        lines = in_order(lines, "start_ms")  # As they are, unless a clock was corrected.
         fates = duplicates.fates(warehouse, batch, lines, parsed)
         conflicts = lines.filter(fates == Fate.CONFLICT.value)
         parsed.rejects.add(conflicts, np.full(conflicts.num_rows, Reason.CONFLICT, np.uint8))
@@ -86,31 +85,32 @@ def new_lines(
 
 
 def store(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> None:
-    # In the main tables' order, so that the engine never has to sort by text.
-    lines = _sorted(lines, column(lines, "start_ms") // HOUR_MS)
-    rows = _staged_rows(batch, lines, parsed)
-    if not column(rows, "clock_offset_ms").any():  # Zero is its default, and a tenth of the bytes.
-        rows = rows.drop_columns("clock_offset_ms")
-    warehouse.insert("staged_lines", rows)
-
-
-def _sorted(lines: pa.Table, key: NDArray[np.int64]) -> pa.Table:
-    return lines if (key[1:] >= key[:-1]).all() else lines.take(np.argsort(key, kind="stable"))
-
-
-def _staged_rows(batch: int, lines: pa.Table, parsed: Parsed) -> pa.Table:
-    received, upload = column(parsed.uploads, "received_ms"), column(lines, "upload")
-    return pa.table(
-        {
-            "batch": np.full(lines.num_rows, batch, np.uint32),
-            "screen_id": pa.DictionaryArray.from_arrays(column(lines, "screen"), parsed.screens),
-            "started_at": lines["start_ms"].cast(raw.INSTANT),
-            **{name: lines[name] for name in ("boot", "seq", "order_id", "content_id", "duration_ms")},
-            "type": pa.DictionaryArray.from_arrays(column(lines, "type"), list(TYPES)),
-            "clock_offset_ms": pc.subtract(lines["start_ms"], lines["sent_ms"]),
-            "uuid": lines["uuid"].cast(pa.uuid()),
-            "source": pa.DictionaryArray.from_arrays(np.zeros(lines.num_rows, np.int8), [parsed.source]),
-            "received_at": pa.array(received[upload], raw.INSTANT),
-            "received_on": np.full(lines.num_rows, received.max() // DAY_MS, np.uint16),
-        }
+    """Stage lines that are in order of screen and start, which the main tables will want too."""
+    screen, boot, seq, kind, upload = (
+        column(lines, name) for name in ("screen", "boot", "seq", "type", "upload")
     )
+    start, received = column(lines, "start_ms"), column(parsed.uploads, "received_ms")
+    hour, offset = start // HOUR_MS, start - column(lines, "sent_ms")
+    firsts = np.flatnonzero(changes(upload, hour, boot, kind, offset, steps(seq)))
+    bounds = pa.array(np.append(firsts, lines.num_rows), pa.int32())
+    of_each_line = {
+        "starts_ms": pa.array((start - hour * HOUR_MS).astype(np.uint32)),
+        "durations_ms": lines["duration_ms"].combine_chunks(),
+        "order_ids": lines["order_id"].combine_chunks(),
+        "content_ids": lines["content_id"].combine_chunks(),
+        "uuids": lines["uuid"].combine_chunks().cast(pa.uuid()),
+    }
+    rows = {
+        "batch": pa.repeat(batch, len(firsts)),
+        "hour": hour[firsts],
+        "screen_id": parsed.screens.take(screen[firsts]),
+        "boot": boot[firsts],
+        "first_seq": seq[firsts],
+        "type": pa.array(TYPES).take(kind[firsts]),
+        "clock_offset_ms": offset[firsts],
+        "source": pa.repeat(parsed.source, len(firsts)),
+        "received_at": pa.array(received[upload[firsts]], raw.INSTANT),
+        "received_on": np.full(len(firsts), received.max() // DAY_MS, np.uint16),
+        **{name: pa.ListArray.from_arrays(bounds, values) for name, values in of_each_line.items()},
+    }
+    warehouse.insert("staged_lines", pa.table(rows))

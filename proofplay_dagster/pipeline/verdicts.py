@@ -2,9 +2,12 @@
 
 from string import Template
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from proofplay_dagster.catalog.terms import DayTerms
+from proofplay_dagster.pipeline.lines import changes
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -45,6 +48,13 @@ def judged(airings: str) -> str:
         overlap_tolerance_ms=OVERLAP_TOLERANCE_MS,
         **{name: n for n, name in enumerate(REASONS)},
     )
+
+
+def may_overlap(start: NDArray[np.int64], duration: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Of airings along a `timeline`: never false of one that the rule finds overlapped by another."""
+    may = ~changes(start)  # The rule breaks ties by boot and seq, and this order does not.
+    may[1:] |= start[1:] < np.maximum.accumulate(start + duration)[:-1] - OVERLAP_TOLERANCE_MS
+    return may
 
 
 def tables(terms: DayTerms) -> dict[str, pa.Table]:

@@ -8,22 +8,37 @@ SELECT
 FROM ($plays);
 
 -- name: judged
-WITH toUnixTimestamp64Milli(a.started_at) AS judged_start_ms
+-- An id is looked up once a block, and gives its place in the day's terms, or 0. Joins would compare
+-- text for each airing.
+WITH
+    (SELECT (groupArray(order_id), groupArray(in_flight), groupArray(has_bookings), groupArray(spot_ms)) FROM day_orders) AS known_orders,
+    (SELECT (groupArray(screen_id), groupArray(opens_ms), groupArray(closes_ms)) FROM day_screens) AS known_screens,
+    (id, ids) -> CAST(transform(id, ids, arrayEnumerate(ids), toUInt32(0)), 'UInt32') AS place_among,
+    (order_place, screen_place) -> bitShiftLeft(toUInt64(order_place), 32) + screen_place AS pair_of,
+    place_among(a.order_id, known_orders.1) AS its_order,
+    place_among(a.screen_id, known_screens.1) AS its_screen,
+    known_orders.2[its_order] AS is_in_flight,
+    known_orders.3[its_order] AS needs_booking,
+    known_orders.4[its_order] AS its_spot_ms,
+    toUnixTimestamp64Milli(a.started_at) AS its_start_ms
 SELECT
     a.*,
     toInt8(multiIf(
         a.order_id = '', $house,
         a.type = 'partial', $partial,
-        NOT o.known, $unknown_order,
-        NOT s.known, $unknown_screen,
-        NOT o.in_flight, $outside_flight,
-        o.has_bookings AND (a.order_id, a.screen_id) NOT IN (SELECT order_id, screen_id FROM day_bookings), $not_booked,
-        NOT arrayExists((opens, closes) -> opens <= judged_start_ms AND judged_start_ms < closes, s.opens_ms, s.closes_ms), $closed_hours,
+        its_order = 0, $unknown_order,
+        its_screen = 0, $unknown_screen,
+        NOT is_in_flight, $outside_flight,
+        needs_booking AND pair_of(its_order, its_screen) NOT IN (
+            SELECT pair_of(place_among(order_id, known_orders.1), place_among(screen_id, known_screens.1)) FROM day_bookings
+        ), $not_booked,
+        NOT arrayExists(
+            (opens, closes) -> opens <= its_start_ms AND its_start_ms < closes,
+            known_screens.2[its_screen], known_screens.3[its_screen]
+        ), $closed_hours,
         -- These two sources have whole seconds only.
-        a.duration_ms + if(a.source IN ('legacy', 'xibo'), 1000, 500) < o.spot_ms, $short,
-        judged_start_ms + $overlap_tolerance_ms < a.earlier_end_ms, $overlap,
+        a.duration_ms + if(a.source IN ('legacy', 'xibo'), 1000, 500) < its_spot_ms, $short,
+        its_start_ms + $overlap_tolerance_ms < a.earlier_end_ms, $overlap,
         $billable
     )) AS reason
-FROM ($airings) AS a
-LEFT ANY JOIN (SELECT order_id AS id, in_flight, has_bookings, spot_ms, true AS known FROM day_orders) AS o ON a.order_id = o.id
-LEFT ANY JOIN (SELECT screen_id AS id, opens_ms, closes_ms, true AS known FROM day_screens) AS s ON a.screen_id = s.id;
+FROM ($airings) AS a;

@@ -4,13 +4,15 @@ import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
+from io import BufferedReader, FileIO
 from pathlib import Path
 
 from isal import igzip, isal_zlib
 
 from proofplay_dagster.errors import ProofplayError
 
-_READ_BYTES = 1024 * 1024
+_FIRST_BYTES = 64 * 1024  # All of a small file, in one read.
+_READ_BYTES = 120 * 1024  # A larger buffer would be mapped and unmapped for each read.
 
 _KINDS = {
     rb"<": "XML, such as --source xibo takes",
@@ -41,14 +43,14 @@ def _below(folder: Path) -> Iterator[Path]:
 def blocks(path: Path, advance: Callable[[int], None]) -> Iterator[bytes]:
     """A file's content, inflated if it is gzip. `advance` is told of the bytes read from the disk."""
     try:
-        with path.open("rb") as file:
+        with BufferedReader(FileIO(path), _FIRST_BYTES) as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
             content = igzip.open(file) if is_gzip else file  # type: ignore[no-untyped-call]
             position = 0
             while block := content.read1(_READ_BYTES):
                 if file.seekable():
-                    advance(file.tell() - position)
-                    position = file.tell()
+                    before, position = position, file.tell()
+                    advance(position - before)
                 yield block
     except (EOFError, igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]  # The stub is wrong.
         raise ProofplayError("its gzip is cut short or damaged.") from None

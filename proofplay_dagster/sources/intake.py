@@ -18,13 +18,13 @@ def store(warehouse: Warehouse, uploads: Uploads, source: str) -> list[int]:
 
 
 def in_batches(uploads: Uploads) -> Iterator[list[tuple[str, Upload]]]:
-    """Half as large as the broker's, because the process that stages them has just read the files too."""
+    """Within the limits of a batch, give or take one upload."""
     waiting = []
     lines = size = 0
     for origin, upload in uploads:
         waiting.append((origin, upload))
         lines, size = lines + upload.newlines, size + upload.inflated_bytes
-        if lines >= raw.MAX_BATCH_LINES // 2 or size >= raw.MAX_BATCH_BYTES // 2:
+        if lines >= raw.MAX_BATCH_LINES or size >= raw.MAX_BATCH_BYTES:
             yield waiting
             waiting, lines, size = [], 0, 0
     if waiting:

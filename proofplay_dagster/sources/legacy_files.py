@@ -129,22 +129,19 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
 def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
     """The rows that are not blank, each with its `screen`: a place in the list, empty if it is broken."""
     rows = rows.append_column("fragment", pa.array(np.zeros(rows.num_rows, np.int32)))
-    texts, shaped = legacy.cleaned(rows["text"].combine_chunks())
-    devices = _devices(texts.filter(shaped))
-    broken = _fragments(rows.filter(pc.invert(shaped)))
-    texts, mended = legacy.cleaned(broken["text"].combine_chunks())
-    is_row = pc.match_substring_regex(texts, r"\S")
-    others = broken.filter(pc.and_not(is_row, mended))
-    nobody = pa.repeat(pa.scalar(b""), others.num_rows)
-    devices = pa.concat_arrays([devices, _devices(texts.filter(mended)), nobody]).dictionary_encode()
+    found = legacy.scanned(rows["text"].combine_chunks())
+    devices = found["device"]
+    if not pc.all(found["is_read"], min_count=0).as_py():
+        broken = _fragments(rows.filter(pc.invert(found["is_read"])))
+        broken = broken.filter(pc.invert(legacy.are_blank(broken["text"])))
+        mended = legacy.scanned(broken["text"].combine_chunks())
+        own = pc.if_else(mended["is_read"], mended["device"], b"")
+        rows = pa.concat_tables([rows.filter(found["is_read"]), broken])
+        devices = pa.chunked_array([*devices.filter(found["is_read"]).chunks, *own.chunks], pa.binary())
+    devices = devices.dictionary_encode().combine_chunks()
     names = [screen_id(legacy.identifier(device)) for device in devices.dictionary.to_pylist()]
     screens = pa.array(names, pa.string()).dictionary_encode()
-    rows = pa.concat_tables([rows.filter(shaped), broken.filter(mended), others])
     return rows.append_column("screen", screens.indices.take(devices.indices)), screens.dictionary.to_pylist()
-
-
-def _devices(texts: pa.Array) -> pa.Array:
-    return pc.list_element(pc.split_pattern(texts, ";", max_splits=1, reverse=True), 1)
 
 
 def _fragments(broken: pa.Table) -> pa.Table:
@@ -153,7 +150,7 @@ def _fragments(broken: pa.Table) -> pa.Table:
     fragments = []
     for row in broken.filter(has_nul).to_pylist():
         texts = [text + b"\n" for text in re.split(rb"\0+", row["text"][:-1])]
-        if not pc.any(legacy.cleaned(pa.array(texts))[1]).as_py():
+        if not pc.any(legacy.scanned(pa.array(texts))["is_read"]).as_py():
             texts = [row["text"]]
         fragments += [{**row, "text": text, "fragment": number} for number, text in enumerate(texts)]
     return pa.concat_tables(

@@ -105,4 +105,5 @@ def uploads(
         gzipped = len(text) <= MAX_INFLATED_BYTES
         body = igzip.compress(text, 1) if gzipped else text
         headers = {READING: reading(zone_of(screen_id)), ROW_NUMBERS: row_numbers}
-        yield origin(path), Upload(screen_id, now_ms(), body, gzipped, len(text), text.count(b"\n"), headers)
+        lines = row_numbers.count(",") + 1
+        yield origin(path), Upload(screen_id, now_ms(), body, gzipped, len(text), lines, headers)

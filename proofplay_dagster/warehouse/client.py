@@ -134,7 +134,7 @@ class Warehouse:
         if not rows.num_rows:
             return
         # The driver sends bytes again when a connection drops, but cannot rewind a generator.
-        body: Any = (memoryview(buffer) for buffer in _serialized(rows))
+        body: Any = (memoryview(buffer) for buffer in _serialized(_without_nullable(rows)))
         with self._write(is_insert=True):
             self.client.raw_insert(
                 quote_identifier(table), rows.column_names, body, self._settings(settings), "ArrowStream"
@@ -239,6 +239,12 @@ class _Buffers(RawIOBase):
     def write(self, data: Any) -> int:
         self.written.append(data)
         return len(data)
+
+
+def _without_nullable(rows: pa.Table) -> pa.Table:
+    """The engine reads a column that might hold nulls into another type first, at twice the cost."""
+    fields = [field.with_nullable(bool(rows[field.name].null_count)) for field in rows.schema]
+    return pa.Table.from_arrays(rows.columns, schema=pa.schema(fields))
 
 
 def _serialized(rows: pa.Table) -> list[Any]:

@@ -34,6 +34,7 @@ _SETTINGS: dict[str, int | str] = {
     "session_timezone": "UTC",  # Whatever the server's own.
     "enable_shared_storage_snapshot_in_query": 1,  # A day's mark and its sums come from one moment.
     "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
+    "use_query_condition_cache": 0,  # A filter often rests on a table that came with its query.
     "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
     "output_format_arrow_compression_method": "none",
 }

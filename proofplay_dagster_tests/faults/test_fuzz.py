@@ -84,7 +84,7 @@ def is_id(field):
 def plainly_read(line, screen):
     """A line's values, or why it is set aside."""
     line = line.removesuffix(b"\r")
-    if line.count(b";") != 8 or b"\r" in line or len(line) > 1021:
+    if line.count(b";") != 8 or re.search(rb"[\x00-\x1f\x7f]", line) or len(line) > 1021:
         return Reason.UNREADABLE
     boot, seq, order, content, kind, start, end, own_screen, uuid = line.split(b";")
     forms = [(rb"\d{1,20}", boot), (rb"\d{1,18}", seq), (rb"-?\d{1,18}", start), (rb"-?\d{1,18}", end)]

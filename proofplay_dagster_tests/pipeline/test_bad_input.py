@@ -36,7 +36,7 @@ BAD_LINES = [
     (with_field(2, b"x" * 2_000_000), "unreadable", True),
     (with_field(2, b"tab\there"), "unreadable", True),
     (with_field(3, b"latin-1 \xe9"), "unreadable", True),
-    (with_field(3, b"lone\rreturn"), "unreadable", False),
+    (with_field(3, b"lone\rreturn"), "unreadable", True),
     (with_field(5, b"1.79e12"), "unreadable", False),
     (with_field(5, b"9" * 30), "unreadable", False),
     (with_field(8, b"g" * 8 + str(GOOD).encode()[-28:]), "unreadable", True),

@@ -21,7 +21,7 @@ def main_tables(network):
 
 
 @pytest.mark.parametrize(
-    "loss", ["TRUNCATE TABLE {}", "ALTER TABLE {} DELETE WHERE seq % 3 = 1 SETTINGS mutations_sync = 2"]
+    "loss", ["TRUNCATE TABLE {0}", "ALTER TABLE {0} DELETE WHERE {1} % 3 = 1 SETTINGS mutations_sync = 2"]
 )
 def test_a_replay_rebuilds_lost_lines_under_their_first_batch_and_no_invoice_changes(network, loss):
     network.run("catalog", "load", EXAMPLE / "catalog")
@@ -31,8 +31,8 @@ def test_a_replay_rebuilds_lost_lines_under_their_first_batch_and_no_invoice_cha
     network.receive(*example_uploads("november"))
     before = main_tables(network), network.plays_by_reason(), network.books()
 
-    for table in ("plays", "screen_events", "staged_lines"):
-        network.warehouse.execute(loss.format(table))
+    for table, seq in (("plays", "seq"), ("screen_events", "seq"), ("staged_lines", "first_seq")):
+        network.warehouse.execute(loss.format(table, seq))
     summaries.recalculate(network.warehouse, date(2026, 10, 6), Stopwatch())  # Now wrong too.
     network.run("reconcile", exit_code=1)
 

@@ -123,6 +123,7 @@ class KafkaReader:
         places = [TopicPartition(self._address.topic, each) for each in contents.offsets]
         try:
             found = self._consumer.committed(places, timeout=3)
+            self._consumer.list_topics(self._address.topic, 3)  # Else its first fetch waits a second.
         except KafkaException as error:
             log.info("Kafka did not tell the importer's offsets: %s", error.args[0].str())
             return {}

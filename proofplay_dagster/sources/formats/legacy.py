@@ -6,46 +6,37 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
+from proofplay_dagster.scanning import Fields, split_fields
 from proofplay_dagster.sources.formats import fields, local_time
 from proofplay_dagster.sources.formats.reading import Reading
 
 MAX_ROW_BYTES = 1024
 
 _NOISE = r"[\x00-\x09\x0b-\x1f\x7f]+|\xef\xbb\xbf"  # Control characters, and the mark of a joined file.
-_ID = r"[^;\x00-\x1f\x7f]*"
-# Whatever matches, the CSV reader can read. The twenty-digit boots are those below 2 ** 64.
-_MAX_BOOT = str(2**64 - 1)
-_LONG_BOOTS = "|".join(
-    rf"{_MAX_BOOT[:place]}[0-{int(digit) - 1}]\d{{{19 - place}}}"
-    for place, digit in enumerate(_MAX_BOOT)
-    if digit != "0"
-)
-_ROW = (
-    rf"^(?:\d{{1,19}}|{_LONG_BOOTS}|{_MAX_BOOT});\d{{1,18}};{_ID};{_ID};{_ID};"
-    rf"{local_time.PATTERN};{local_time.PATTERN};{_ID}\r?\n"
-)
-_COLUMNS = {
-    "boot": pa.uint64(),
-    "seq": pa.uint64(),
-    "order_id": fields.TEXT,
-    "content_id": fields.TEXT,
-    "type": fields.TEXT,
-    "start": pa.timestamp("ms"),
-    "end": pa.timestamp("ms"),
-}
 
 
-def cleaned(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Rows, each with its newline, less their control characters; and which of them can be read."""
-    shaped = pc.match_substring_regex(texts, _ROW)
-    if not pc.all(shaped, min_count=0).as_py():
-        others = pc.invert(shaped)
-        stripped = pc.replace_substring_regex(texts.filter(others), _NOISE, "")
-        texts = pc.replace_with_mask(texts, others, stripped)
-        shaped = pc.replace_with_mask(shaped, others, pc.match_substring_regex(stripped, _ROW))
-    return texts, pc.and_(shaped, pc.less(pc.binary_length(texts), MAX_ROW_BYTES))
+def scanned(texts: pa.Array) -> pa.Table:
+    """The fields of rows, less their control characters, and whether each `is_read`."""
+    found = _scanned(texts)
+    if pc.all(found["is_read"], min_count=0).as_py():
+        return found
+    others = pc.invert(found["is_read"].combine_chunks())
+    stripped = pc.replace_substring_regex(texts.filter(others), _NOISE, "")
+    return _scanned(pc.replace_with_mask(texts, others, stripped))
+
+
+def _scanned(texts: pa.Array) -> pa.Table:
+    row = Fields(texts)
+    found = {"boot": row.unsigned(20), "seq": row.unsigned(18), "spot": row.text(3)}
+    (start, has_start), (end, has_end) = (local_time.of_digits(*row.wall_time()) for _ in range(2))
+    found |= {"start": start, "end": end, "device": row.text()}
+    is_short = pc.binary_length(texts).to_numpy() < MAX_ROW_BYTES
+    return pa.table({**found, "is_read": row.are_whole() & has_start & has_end & is_short})
+
+
+def are_blank(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.match_substring_regex(texts, rf"^(?:{_NOISE}|\s)*$")
 
 
 @lru_cache(1 << 16)  # Every piece has much the same ids.
@@ -56,32 +47,25 @@ def identifier(field: bytes) -> bytes:
 
 
 def read(texts: pa.Array, reading: Reading) -> pa.Table:
-    texts, shaped = cleaned(texts)
-    texts = texts.filter(shaped)
-    if not len(texts):
-        return fields.SCHEMA.empty_table()
-    _, offsets, data = texts.buffers()
-    text = data[: np.frombuffer(offsets, np.int32)[len(texts)]]
-    table = csv.read_csv(
-        text,
-        csv.ReadOptions(column_names=[*_COLUMNS, "device_id"], use_threads=False, block_size=text.size + 1),
-        csv.ParseOptions(delimiter=";", quote_char=False),
-        csv.ConvertOptions(column_types=_COLUMNS, include_columns=list(_COLUMNS), null_values=[]),
-    )
+    found = scanned(texts)
+    rows = pc.indices_nonzero(found["is_read"].combine_chunks())
+    if len(rows) < len(texts):
+        found = found.take(rows)
+    order, content, code = split_fields(found["spot"], 3)
     types = {code.encode(): name.encode() for code, name in reading.types.items()}
     columns = {
-        "row": pc.indices_nonzero(shaped),
-        **{name: table[name] for name in ("boot", "seq")},
-        "type": _recoded(table["type"], lambda code: types.get(code.strip(), b"play")),
-        **{name: _recoded(table[name], identifier) for name in ("order_id", "content_id")},
-        **{name: table[name].cast(pa.int64()) for name in ("start", "end")},
-        "earlier_ms": np.zeros(len(texts), np.int64),
-        "is_total": np.zeros(len(texts), np.bool_),
+        "row": rows,
+        **{name: found[name] for name in ("boot", "seq")},
+        "type": _recoded(code, lambda code: types.get(code.strip(), b"play")),
+        "order_id": _recoded(order, identifier),
+        "content_id": _recoded(content, identifier),
+        **{name: found[name] for name in ("start", "end")},
+        "earlier_ms": np.zeros(len(rows), np.int64),
+        "is_total": np.zeros(len(rows), np.bool_),
     }
     return pa.table(columns).cast(fields.SCHEMA)
 
 
-def _recoded(values: pa.ChunkedArray, function: Callable[[bytes], bytes]) -> pa.Array:
-    (chunk,) = values.chunks
-    distinct = pa.array([function(value) for value in chunk.dictionary.to_pylist()], pa.binary())
-    return distinct.dictionary_encode().take(chunk.indices)
+def _recoded(values: pa.DictionaryArray, function: Callable[[bytes], bytes]) -> pa.Array:
+    distinct = pa.array(map(function, values.dictionary.to_numpy(zero_copy_only=False)), pa.binary())
+    return distinct.dictionary_encode().take(values.indices)

@@ -1,23 +1,20 @@
 """Wall-clock times as instants. Both are milliseconds since 1970, one by the wall and one by UTC."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from player_agent.protocol import MAX_DURATION_MS
 
-_DAY = (
-    r"(?:19[7-9]|20\d)\d-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
-    r"|(?:0[13578]|1[02])-31)|20(?:[02468][048]|[13579][26])-02-29"
-)
-# Only times that the calendar has, so whatever matches can be converted.
-PATTERN = rf"(?:{_DAY})[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
-
+_WALL_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?", re.ASCII)
+_YEARS = range(1970, 2100)
 _EPOCH = datetime.fromisoformat("1970-01-01")
 _MS = timedelta(milliseconds=1)
 _STEP_MS = 900_000  # Clocks change only on the quarter hour.
@@ -27,9 +24,32 @@ Times = NDArray[np.int64]
 
 def wall_ms(text: str) -> int:
     """Raises `ValueError` unless `text` is a local time with no offset."""
-    if not re.fullmatch(rf"{PATTERN}(?:\.\d+)?", text, re.ASCII):
+    if not _WALL_TIME.fullmatch(text) or (wall := datetime.fromisoformat(text)).year not in _YEARS:
         raise ValueError(text)
-    return (datetime.fromisoformat(text) - _EPOCH) // _MS
+    return (wall - _EPOCH) // _MS
+
+
+def of_digits(hours: Times, seconds: Times) -> tuple[Times, NDArray[np.bool_]]:
+    """Times given as an hour such as 2026100508 and seconds past it, and whether the calendar has each."""
+    hour_ms = _of_each(hours, _hour_ms)
+    return hour_ms + seconds * 1000, hour_ms >= 0
+
+
+def _of_each(values: Times, function: Callable[[int], Any]) -> Times:
+    """`function` of every value. They come in long runs, so it is called once for each distinct one."""
+    runs = pc.run_end_encode(values)
+    distinct = runs.values.dictionary_encode()
+    found = np.array([function(value) for value in distinct.dictionary.to_pylist()], np.int64)
+    return np.repeat(found[distinct.indices], np.diff(runs.run_ends, prepend=0), axis=0)
+
+
+@lru_cache(1 << 16)
+def _hour_ms(digits: int) -> int:
+    text = f"{digits:010}"
+    try:
+        return wall_ms(f"{text[:4]}-{text[4:6]}-{text[6:8]} {text[8:]}:00:00")
+    except ValueError:
+        return -1
 
 
 def instants(start: Times, end: Times, zone: ZoneInfo) -> tuple[Times, Times, NDArray[np.bool_]]:
@@ -39,6 +59,9 @@ def instants(start: Times, end: Times, zone: ZoneInfo) -> tuple[Times, Times, ND
     length, that is its start. A time that the clocks skipped is ambiguous too.
     """
     (early, late), (early_end, late_end) = _readings(start, zone), _readings(end, zone)
+
+    if (early == late).all() and (early_end == late_end).all():  # As on all but two days a year.
+        return early, early_end, np.zeros(len(start), np.bool_)
 
     def ended(start: Times) -> tuple[Times, NDArray[np.bool_]]:
         end = np.where(early_end >= start, early_end, late_end)
@@ -52,10 +75,8 @@ def instants(start: Times, end: Times, zone: ZoneInfo) -> tuple[Times, Times, ND
 
 def _readings(wall: Times, zone: ZoneInfo) -> tuple[Times, Times]:
     """By the offset before a change of the clocks, and by the one after it. Elsewhere they are equal."""
-    steps = pa.array(wall // _STEP_MS).dictionary_encode()
-    offsets = np.array([_offsets(step, zone) for step in steps.dictionary.to_pylist()], np.int64)
-    before, after = offsets.reshape(-1, 2).T
-    return wall - before[steps.indices.to_numpy()], wall - after[steps.indices.to_numpy()]
+    before, after = _of_each(wall // _STEP_MS, lambda step: _offsets(step, zone)).reshape(-1, 2).T
+    return wall - before, wall - after
 
 
 @lru_cache(1 << 16)

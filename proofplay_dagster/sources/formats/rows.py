@@ -26,7 +26,7 @@ def read(source: str, texts: pa.Array, readings: pa.DictionaryArray) -> pa.Table
     """`fields.SCHEMA` of the rows that can be read, in order, with true instants and `is_ambiguous`."""
     parts = []
     reading_of_row = readings.indices.to_numpy()
-    for number in np.flatnonzero(np.bincount(reading_of_row)):
+    for number in np.flatnonzero(np.bincount(reading_of_row)) if len(texts) else [0]:
         reading = Reading.of(readings.dictionary[number].as_py())
         own = np.flatnonzero(reading_of_row == number)
         found = READERS[source](texts if len(own) == len(texts) else texts.take(own), reading)

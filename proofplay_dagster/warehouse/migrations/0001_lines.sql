@@ -35,28 +35,39 @@ CREATE TABLE IF NOT EXISTS raw_batches (
     stored_at         DateTime64(3, 'UTC') DEFAULT now64(3)
 ) ENGINE = MergeTree ORDER BY batch SETTINGS $durable;
 
+-- A row holds a stretch of lines with consecutive seq, and once what they share. That halves the cost
+-- of writing them. The view `stage` has a row for each line.
 CREATE TABLE IF NOT EXISTS staged_lines (
     batch           UInt32 COMMENT 'The import batch',
-    hour            UInt32 DEFAULT intDiv(toUnixTimestamp64Milli(started_at), 3600000) COMMENT 'Unix hours of the start',
+    hour            UInt32 COMMENT 'Unix hours of the starts',
     screen_id       LowCardinality(String) COMMENT 'The screen',
-    started_at      DateTime64(3, 'UTC') COMMENT 'The player''s clock, plus any correction' CODEC(Delta, LZ4),
     boot            UInt64 COMMENT 'One run of the agent on the screen',
-    seq             UInt64 COMMENT 'Place in the boot, from 1' CODEC(Delta, LZ4),
+    first_seq       UInt64 COMMENT 'The first line''s place in the boot',
     type            LowCardinality(String) COMMENT 'The type of airing or event',
-    order_id        LowCardinality(String) COMMENT 'Empty for house content and events',
-    content_id      LowCardinality(String) COMMENT 'What was shown',
-    duration_ms     UInt32 COMMENT 'From a monotonic clock',
-    clock_offset_ms Int64 COMMENT 'What the server added to the start as sent',
-    uuid            UUID COMMENT 'Made on the player',
+    clock_offset_ms Int64 COMMENT 'What the server added to the starts as sent',
     source          LowCardinality(String) COMMENT 'As in raw_uploads',
     received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock',
-    received_on     Date COMMENT 'The UTC day of the batch''s last upload'
+    received_on     Date COMMENT 'The UTC day of the batch''s last upload',
+    starts_ms       Array(UInt32) COMMENT 'Of each line, from the hour' CODEC(NONE),
+    durations_ms    Array(UInt32) COMMENT 'From a monotonic clock' CODEC(LZ4),
+    order_ids       Array(LowCardinality(String)) COMMENT 'Empty for house content and events' CODEC(LZ4),
+    content_ids     Array(LowCardinality(String)) COMMENT 'What was shown' CODEC(LZ4),
+    uuids           Array(UUID) COMMENT 'Made on the player' CODEC(LZ4)
 ) ENGINE = MergeTree
 PARTITION BY received_on  -- Dropped a day at a time, once carried on. A batch is here whole or not at all.
--- line_spans names the batch, hour and screen to look in. The importer sends rows in this order.
-ORDER BY (batch, hour, screen_id)
+ORDER BY (batch, hour, screen_id)  -- line_spans names the batch, hour and screen to look in.
 SETTINGS $durable, max_bytes_to_merge_at_max_space_in_pool = 8388608, auto_statistics_types = '',
-    min_bytes_for_wide_part = 1073741824;
+    min_bytes_for_wide_part = 1073741824, index_granularity = 256;
+
+CREATE VIEW IF NOT EXISTS stage AS
+SELECT
+    hour, screen_id, fromUnixTimestamp64Milli(toInt64(hour) * 3600000 + start_ms, 'UTC') AS started_at,
+    boot, toUInt64(first_seq + place - 1) AS seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid,
+    source, received_at, batch
+FROM staged_lines
+ARRAY JOIN
+    arrayEnumerate(starts_ms) AS place, starts_ms AS start_ms, durations_ms AS duration_ms,
+    order_ids AS order_id, content_ids AS content_id, uuids AS uuid;
 
 CREATE TABLE IF NOT EXISTS set_aside_lines (
     batch       UInt32 COMMENT 'The import batch',
@@ -148,15 +159,16 @@ CREATE TABLE IF NOT EXISTS plays (
     source          LowCardinality(String) COMMENT 'As in raw_uploads',
     received_at     DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock' CODEC(ZSTD(1)),
     batch           UInt32 COMMENT 'The import batch that accepted it' CODEC(ZSTD(1)),
-    INDEX by_batch batch TYPE minmax GRANULARITY 1
+    INDEX by_batch batch TYPE minmax GRANULARITY 64  -- Coarse, since every import reads all of it.
 ) ENGINE = ReplacingMergeTree
 PARTITION BY intDiv(hour, 24)
 -- The hour first, so that new lines stay together; then the screen, whose airings are judged in
 -- order of start, boot and seq. The whole key is the line's identity.
 PRIMARY KEY (hour, screen_id)
 ORDER BY (hour, screen_id, started_at, boot, seq, clock_offset_ms)
--- Every read goes by the key, so column statistics would only slow each insert.
-SETTINGS $durable, auto_statistics_types = '';
+-- Every read goes by the key, so column statistics would only slow each insert. A merge costs as much as
+-- the insert did, so young parts wait until there are twenty and not five: a line is rewritten half as often.
+SETTINGS $durable, auto_statistics_types = '', merge_selector_base = 20;
 
 CREATE TABLE IF NOT EXISTS screen_events (
     hour            UInt32 COMMENT 'Unix hours of the start',
