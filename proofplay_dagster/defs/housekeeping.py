@@ -1,4 +1,4 @@
-"""The hourly job that drops what has expired."""
+"""The hourly job that drops what has expired, and recounts a day."""
 
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -10,10 +10,10 @@ from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 from proofplay_dagster.backups import cut
-from proofplay_dagster.days import now_ms
+from proofplay_dagster.days import instant, now_ms
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
-from proofplay_dagster.pipeline import marks, retention
+from proofplay_dagster.pipeline import marks, reconciliation, retention
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.sources.drop_folder import IMPORTED
 
@@ -28,6 +28,15 @@ def tidy_warehouse(context: dg.OpExecutionContext, clickhouse: ClickHouse) -> No
             context.log.info(f"Dropped {dropped} days of {table}.")
         marks.advance_untouched(warehouse)
         cut.drop_abandoned(warehouse)
+
+
+@dg.op
+def recount_a_day(clickhouse: ClickHouse) -> None:
+    """A refresh recounts only its new lines. This recounts each of the last 24 days whole, one an hour."""
+    with clickhouse.warehouse() as warehouse:
+        now = instant(now_ms(), warehouse.zone)
+        if problems := reconciliation.summaries(warehouse, now.date() - timedelta(days=now.hour)):
+            raise dg.Failure(" ".join(problems.values()))
 
 
 @dg.op
@@ -84,6 +93,7 @@ def housekeeping() -> None:
     tidy_warehouse()
     tidy_drop_folder()
     prune_runs()
+    recount_a_day()
 
 
 hourly_housekeeping = dg.ScheduleDefinition(

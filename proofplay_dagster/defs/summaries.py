@@ -26,7 +26,7 @@ _CHECKS = {
     name: dg.AssetCheckSpec(
         "equals_recount",
         asset=name,
-        description="The day's airings and airtime equal a plain recount of plays.",
+        description="The airings and airtime that this run counted equal a plain recount of plays.",
     )
     for name in _DESCRIPTIONS
 }
@@ -46,10 +46,13 @@ def summarize_day(
     context: dg.AssetExecutionContext, clickhouse: ClickHouse
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
     watch, day = Stopwatch(), date.fromisoformat(context.partition_key)
-    summarize = summaries.refresh if REFRESH.items() <= context.run.tags.items() else summaries.recalculate
     with clickhouse.warehouse(context.run.run_id) as warehouse:
-        done = summarize(warehouse, day, watch)
-        problems = reconciliation.summaries(warehouse, day)
+        if REFRESH.items() <= context.run.tags.items():
+            before = reconciliation.sums(warehouse, day)
+            done = summaries.refresh(warehouse, day, watch)
+        else:
+            before, done = None, summaries.recalculate(warehouse, day, watch)
+        problems = reconciliation.summaries(warehouse, day, before)
         for name, spec in _CHECKS.items():
             yield metadata.result(
                 warehouse,

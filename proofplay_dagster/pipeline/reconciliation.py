@@ -1,7 +1,8 @@
 """The books: every line received is accepted, a duplicate or set aside, and every play is summarized."""
 
+from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from proofplay_dagster import days
@@ -41,19 +42,36 @@ def lines(warehouse: Warehouse, loaded: range) -> Books:
     return Books(counts, problems)
 
 
-def summaries(warehouse: Warehouse, day: date) -> dict[str, str]:
-    """Each summary of a day that differs from a plain recount of the lines it claims to count, and how."""
+@dataclass(frozen=True)
+class Sums:
+    """What each of a day's summaries adds up to: its airings, and their milliseconds."""
+
+    batch: int = 0
+    totals: Mapping[str, tuple[int, int]] = field(default_factory=lambda: dict.fromkeys(SUMMARIES, (0, 0)))
+
+
+def sums(warehouse: Warehouse, day: date) -> Sums:
+    rows = warehouse.rows(SQL["sums"], day=day)
+    totals = {row["name"]: (row["airings"], row["ms"]) for row in rows}
+    batch = max((row["batch"] for row in rows), default=0)
+    return Sums(batch, {name: totals.get(name, (0, 0)) for name in SUMMARIES})
+
+
+def summaries(warehouse: Warehouse, day: date, since: Sums | None = None) -> dict[str, str]:
+    """Each summary of a day that differs from a plain recount of the lines it claims to count, and how.
+
+    If the three agreed `since`, that is taken on trust, and only the lines of later batches are read.
+    """
+    since, now = since if since and len(set(since.totals.values())) == 1 else Sums(), sums(warehouse, day)
     start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
-    totals = {
-        row["name"]: (row["airings"], row["ms"])
-        for row in warehouse.rows(SQL["totals"], day=day, start_ms=start, end_ms=end)
-    }
-    airings, ms = totals["plays"]
+    new = warehouse.row(SQL["recount"], start_ms=start, end_ms=end, after=since.batch, batch=now.batch)
+    due = {name: (airings + new["airings"], ms + new["ms"]) for name, (airings, ms) in since.totals.items()}
     return {
-        name: f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has {airings:,} and "
-        f"{ms:,} ms. Run `proofplay recalculate --from {day} --to {day}`."
-        for name in SUMMARIES
-        if (held := totals.get(name, (0, 0))) != (airings, ms)
+        name: f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has "
+        f"{due[name][0]:,} and {due[name][1]:,} ms. "
+        f"Run `proofplay recalculate --from {day} --to {day}`."
+        for name, held in now.totals.items()
+        if held != due[name]
     }
 
 

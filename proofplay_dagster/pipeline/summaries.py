@@ -4,7 +4,7 @@ A verdict is a function of the lines up to a batch and of a catalogue version, a
 both. So a refresh can tell what the summaries hold without reading them, and adds the difference.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline import batches, marks, verdicts
+from proofplay_dagster.pipeline.lines import column, timeline
 from proofplay_dagster.pipeline.marks import Mark
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
@@ -25,8 +26,8 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-_LINES_AT_ONCE = 4_000_000  # Sorted in the engine's memory, to find overlaps.
-_MAX_REFRESH_LINES = 40_000_000  # A refresh holds its differences in memory. Past this, recalculate.
+_LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
+_LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
 
 _AS_ONE_PART = {
     "max_insert_block_size": 2**31,
@@ -36,14 +37,13 @@ _AS_ONE_PART = {
 }
 
 
-def _totals_of(airings: str) -> str:
-    return Template(SQL["totals"]).substitute(judged=verdicts.judged(airings))
+def _totals_of(plays: str, airings: str, with_earlier_end: Callable[[str], str] = str) -> str:
+    judged = verdicts.judged(Template(SQL[airings]).substitute(plays=with_earlier_end(SQL[plays])))
+    return Template(SQL["totals"]).substitute(plays=SQL[plays], judged=judged)
 
 
-_NEW_TOTALS = _totals_of(SQL["new_airings"])
-_CELL_TOTALS = _totals_of(
-    Template(SQL["cell_airings"]).substitute(plays=verdicts.with_earlier_end(SQL["cell_plays"]))
-)
+_NEW_TOTALS = _totals_of("new_plays", "new_airings")
+_CELL_TOTALS = _totals_of("cell_plays", "cell_airings", verdicts.with_earlier_end)
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,16 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
         judge = _Judge(warehouse, day, watch)
         with watch.timing("plan"):
             screens = marks.screens_to_rejudge(warehouse, [day], old.catalog_version, new.catalog_version)
-            cells = judge.cells(SQL["changed_cells"], new, after=old.batch, tables={"rejudged": screens})
+            cells = judge.changed_cells(old, new, screens)
         again = cells.filter(pc.field("again"))
         new_lines = _sum(cells.filter(~pc.field("again"))["new_airings"])
         lines = new_lines + 2 * _sum(again["airings"]) - _sum(again["new_airings"])
-        if lines > _MAX_REFRESH_LINES:
+        if lines > _LINES_SUMMED_AT_ONCE:
             return recalculate(warehouse, day, watch)
 
         # Nearly always, new lines overlap nothing, and the others' verdicts stay as they are.
         differences = [judge.totals(_NEW_TOTALS, new, again, after=old.batch)] if new_lines else []
-        for some in _by_screens(again):
+        for some in _in_runs(again, _LINES_SORTED_AT_ONCE):
             differences.append(judge.totals(_CELL_TOTALS, new, some))
             if old.batch:
                 differences.append(judge.totals(_CELL_TOTALS, old, some, sign=-1))
@@ -90,11 +90,19 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
         new = Mark(day, edition, batches.progress(warehouse).loaded, terms.current_version(warehouse))
         judge = _Judge(warehouse, day, watch)
         with watch.timing("plan"):
-            cells = judge.cells(SQL["all_cells"], new)
-        for some in _by_screens(cells):
-            rows = judge.totals(_CELL_TOTALS, new, some)
+            cells = judge.all_cells(new)
+        crowded = cells.filter(pc.field("crowded"))
+        hours = cells.group_by("hour").aggregate([("airings", "sum")]).sort_by("hour")
+
+        def add(rows: pa.Table) -> None:
             with watch.timing("insert"):
                 warehouse.insert("summaries", rows, _AS_ONE_PART)
+
+        for some in _in_runs(hours.rename_columns({"airings_sum": "airings"}), _LINES_SUMMED_AT_ONCE):
+            first, last = some["hour"][0].as_py(), some["hour"][-1].as_py()
+            add(judge.totals(_NEW_TOTALS, new, crowded, after=0, first_hour=first, last_hour=last))
+        for some in _in_runs(crowded, _LINES_SORTED_AT_ONCE):
+            add(judge.totals(_CELL_TOTALS, new, some))
         warehouse.insert("summaries", marks.rows([new]))  # A crash above leaves an edition that nobody reads.
         for old in warehouse.rows(SQL["other_editions"], day=day, edition=edition):
             warehouse.execute(SQL["drop_partition"], **old)
@@ -116,9 +124,25 @@ class _Judge:
             "last_hour": (end - 1) // days.HOUR_MS,
         }
 
-    def cells(self, sql: str, mark: Mark, **arguments: Any) -> pa.Table:
-        """(screen, hour) cells in order of screen, with their `airings`."""
-        return self._warehouse.query(sql, batch=mark.batch, **self._day, **arguments)
+    def changed_cells(self, old: Mark, new: Mark, rejudged: pa.Table) -> pa.Table:
+        """(screen, hour) cells in order of screen, by `line_spans`."""
+        values = {"after": old.batch, "batch": new.batch, **self._day}
+        return self._warehouse.query(SQL["changed_cells"], tables={"rejudged": rejudged}, **values)
+
+    def all_cells(self, mark: Mark) -> pa.Table:
+        """The same, by the lines alone: their `airings`, and whether any may be overlapped (`crowded`)."""
+        hours = self._warehouse.query(SQL["hours"], **self._day)["hour"].to_pylist()
+        cells = pa.concat_tables(
+            self._warehouse.query(
+                SQL["hour_cells"], hour=hour, batch=mark.batch, tolerance_ms=verdicts.OVERLAP_TOLERANCE_MS
+            )
+            for hour in hours or [self._day["first_hour"]]
+        ).sort_by([("screen_id", "ascending"), ("hour", "ascending")])
+        screen = pc.dictionary_encode(cells["screen_id"].combine_chunks()).indices.to_numpy()
+        start, end = column(cells, "first_start_ms"), column(cells, "last_end_ms")
+        crowded = column(cells, "crowded") | verdicts.may_overlap(timeline(screen, start), end - start)
+        cells = cells.drop_columns("crowded").append_column("crowded", pa.array(crowded))
+        return cells.filter(pc.field("hour") >= self._day["first_hour"])
 
     def totals(self, sql: str, mark: Mark, cells: pa.Table, sign: int = 1, **values: Any) -> pa.Table:
         """Rows for `summaries`, as things stood at `mark`."""
@@ -128,12 +152,11 @@ class _Judge:
             return self._warehouse.query(
                 sql,
                 tables={**tables, "cells": cells.select(["hour", "screen_id"])},
-                settings={"short_circuit_function_evaluation": "disable", "join_algorithm": "hash"},
+                settings={"short_circuit_function_evaluation": "disable"},
                 batch=mark.batch,
                 edition=mark.edition,
                 sign=sign,
-                **self._day,
-                **values,
+                **self._day | values,
             )
 
 
@@ -141,8 +164,8 @@ def _sum(values: pa.ChunkedArray) -> int:
     return int(pc.sum(values, min_count=0).as_py())
 
 
-def _by_screens(cells: pa.Table) -> Iterator[pa.Table]:
-    """The cells in runs of about `_LINES_AT_ONCE` lines."""
-    runs = np.cumsum(cells["airings"].to_numpy()) // _LINES_AT_ONCE
+def _in_runs(rows: pa.Table, airings: int) -> Iterator[pa.Table]:
+    """The rows in runs of about so many `airings`."""
+    runs = np.cumsum(rows["airings"].to_numpy()) // airings
     for run in np.unique(runs):
-        yield cells.filter(runs == run)
+        yield rows.filter(runs == run)

@@ -7,12 +7,20 @@ SELECT DISTINCT _partition_id AS partition FROM summaries WHERE day = {day:Date}
 -- name: drop_partition
 ALTER TABLE summaries DROP PARTITION ID {partition:String};
 
--- name: all_cells
-SELECT screen_id, hour, count() AS airings
-FROM plays
-WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
-GROUP BY screen_id, hour
-ORDER BY screen_id, hour;
+-- name: hours
+SELECT hour FROM plays WHERE hour BETWEEN {first_hour:UInt32} - 1 AND {last_hour:UInt32} GROUP BY hour;
+
+-- name: hour_cells
+-- Less the tolerance, airings that overlap nothing cover as much time together as they do apart.
+WITH
+    toUnixTimestamp64Milli(started_at) AS start,
+    start + greatest(duration_ms - {tolerance_ms:Int64}, 1) AS sure_end
+SELECT
+    screen_id, any(p.hour) AS hour, count() AS airings, min(start) AS first_start_ms, max(start + duration_ms) AS last_end_ms,
+    CAST(intervalLengthSum(start, sure_end) != sum(sure_end - start), 'Bool') AS crowded
+FROM plays AS p
+WHERE p.hour = {hour:UInt32} AND batch <= {batch:UInt32}
+GROUP BY screen_id;
 
 -- name: changed_cells
 -- The cells with new airings, and those to be judged `again` as a whole: a crowded span's own and
@@ -32,13 +40,16 @@ WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batc
 GROUP BY screen_id, hour
 ORDER BY screen_id, hour;
 
+-- name: new_plays
+SELECT hour, screen_id, order_id, content_id, type, source, started_at, duration_ms
+FROM plays
+WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch > {after:UInt32} AND batch <= {batch:UInt32};
+
 -- name: new_airings
 -- Those outside `cells`, which are known to overlap nothing.
 SELECT screen_id, order_id, content_id, type, source, started_at, duration_ms, 0 AS earlier_end_ms
-FROM plays
-WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32}
-    AND batch > {after:UInt32} AND batch <= {batch:UInt32}
-    AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
+FROM ($plays)
+WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
     AND (hour, screen_id) NOT IN (SELECT hour, screen_id FROM cells);
 
 -- name: cell_plays
@@ -54,22 +65,30 @@ WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp
     AND (hour, screen_id) IN (SELECT hour, screen_id FROM cells);
 
 -- name: totals
--- One pass for all three. Windows are counted from the day's start, for zones that are 45 minutes off.
+-- One pass for all three, by number: grouping by text costs twice as much. Windows are counted from the
+-- day's start, for zones that are 45 minutes off.
+WITH
+    (SELECT groupArray(toString(id)) FROM (SELECT order_id AS id FROM ($plays) GROUP BY id)) AS orders,
+    (SELECT groupArray(toString(id)) FROM (SELECT screen_id AS id FROM ($plays) GROUP BY id)) AS screens,
+    (SELECT groupArray(toString(id)) FROM (SELECT content_id AS id FROM ($plays) GROUP BY id)) AS contents,
+    (id, ids) -> CAST(transform(id, ids, arrayEnumerate(ids), toUInt32(0)), 'UInt32') AS number_among
 SELECT
     {day:Date} AS day,
     {edition:UInt32} AS edition,
-    toInt8(multiIf(grouping(window) = 1, 1, grouping(screen_id) = 1, 2, 3)) AS grain,
-    order_id, screen_id, window, content_id, reason,
+    toInt8(multiIf(grouping(window) = 1, 1, grouping(screen_number) = 1, 2, 3)) AS grain,
+    orders[order_number] AS order_id, screens[screen_number] AS screen_id, window,
+    contents[content_number] AS content_id, reason,
     {sign:Int8} * toInt64(count()) AS plays,
     {sign:Int8} * toInt64(sum(duration_ms)) AS airtime_ms
 FROM (
     SELECT
-        order_id, screen_id, content_id, reason, duration_ms,
+        number_among(j.order_id, orders) AS order_number, number_among(j.screen_id, screens) AS screen_number,
+        number_among(j.content_id, contents) AS content_number, reason, duration_ms,
         toUInt32(intDiv({start_ms:Int64}, 1000) + 600 * intDiv(toUnixTimestamp64Milli(started_at) - {start_ms:Int64}, 600000)) AS window
-    FROM ($judged)
+    FROM ($judged) AS j
 )
 GROUP BY GROUPING SETS (
-    (order_id, screen_id, content_id, reason),
-    (order_id, window, content_id, reason),
-    (screen_id, window, reason)
+    (order_number, screen_number, content_number, reason),
+    (order_number, window, content_number, reason),
+    (screen_number, window, reason)
 );
