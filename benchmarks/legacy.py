@@ -4,38 +4,27 @@
 
 Many small files, and then one large one. Both contenders start empty and must end with every play.
 Proofplay is timed once its modules are imported, through the Dagster job, to `plays`; and then to the
-summaries and the gap map, which the old pipeline does not make. Needs `mariadb-server`.
+summaries, which the old pipeline does not make. Needs `mariadb-server`.
 """
 
-import multiprocessing
-import os
-import subprocess
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
+import harness
 import numpy as np
 import pyarrow as pa
-from importing import cpu_seconds, peak_megabytes
+from peers import old_pipeline
 from pyarrow import csv
 
+from proofplay_dagster import days
 from proofplay_dagster.cli.output import print_rows, say
-from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
-from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster_tests.exporting import mariadb
 
 LINES_A_FILE = 139  # A quarter of an hour of one screen.
-FIRST_SECOND = int(np.datetime64("2026-10-05T06:00:00").astype(int))
-
-# One sort for all the files, which is the quickest that it can be run.
-OLD_PIPELINE = r"""
-    find "$1" -type f -exec cat {} + | tr -d '\000-\011\013-\037' | grep -E '^[0-9]+;[0-9]+(;[^;]*){6}$' |
-        sort -t ';' -k 1,1n -k 2,2n -S 512M -T "$2" | split -l 500000 - "$2/load-"
-"""
+FIRST_SECOND = (days.now_ms() // days.DAY_MS - 3) * 86_400 + 6 * 3600
 
 
 def write_log(path, uploads, screens):
@@ -52,65 +41,44 @@ def write_log(path, uploads, screens):
             csv.write_csv(table, file, csv.WriteOptions(include_header=False, delimiter=";"))
 
 
-def run_old(folder):
-    with (
-        mariadb.old_database("INT", "--innodb-buffer-pool-size=512M") as sql,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        started = time.perf_counter()
-        command = ["bash", "-o", "pipefail", "-c", OLD_PIPELINE, "old", folder, scratch]
-        subprocess.run(command, check=True, env={**os.environ, "LC_ALL": "C"})
-        for path in sorted(Path(scratch).glob("load-*")):
-            sql(mariadb.LOAD.format(path=path))
-        return time.perf_counter() - started, int(sql("SELECT COUNT(*) FROM play_log"))
-
-
 def run_proofplay(folder):
     from proofplay_dagster.defs import runs
     from proofplay_dagster.sources import files, logs
 
     with open_warehouse() as warehouse, runs.runner(warehouse) as jobs:
         jobs.run("housekeeping")  # Creates Dagster's storage, as `up` does.
-        started, cpu = time.perf_counter(), time.process_time() + cpu_seconds(warehouse.home)
+        started = time.perf_counter()
 
         def reached(table):
-            seconds, used = time.perf_counter() - started, time.process_time() + cpu_seconds(warehouse.home)
-            say(f"  {table}: {seconds:.1f} s, {used - cpu:.1f} s of CPU, {peak_megabytes()} MB")
+            say(f"  {table}: {(seconds := time.perf_counter() - started):.1f} s")
             return seconds
 
         logs.store(warehouse, files.find([folder]), logs.Options())
         reached("raw_uploads")
         jobs.run("import_uploads")
         seconds = reached("plays")
-        runs.refresh(warehouse)
-        plays = warehouse.value("SELECT sum(plays) FROM daily_delivery")
-        return seconds, reached("summaries"), plays, peak_megabytes()
+        runs.summarize(warehouse)
+        in_all = reached("summaries")
+        plays = warehouse.rows("SELECT order_id, sum(plays) FROM daily_delivery GROUP BY order_id")
+        return seconds, in_all, dict(map(dict.values, plays))
 
 
 def contest(name, folder, lines):
     say(f"{name}: {lines:,} lines.")
-    cpu = sum(os.times()[2:4])
-    old_seconds, old_plays = run_old(folder)
-    old_cpu = sum(os.times()[2:4]) - cpu
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(Settings(home=Path(scratch), cache=Settings.load().cache).variables())
-        home = Home.open(Settings.load())
-        with services.broker_url(home), open_warehouse(home):
-            cpu = cpu_seconds(home)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                seconds, in_all, plays, megabytes = process.submit(run_proofplay, folder).result()
-            cpu = cpu_seconds(home) - cpu
-    if not lines == plays == old_plays:
-        raise click.ClickException(f"MariaDB counted {old_plays:,} plays, and Proofplay {plays:,}.")
+    old_seconds, old_plays = old_pipeline.run(folder, is_legacy=True)
+    say(f"  MariaDB: {old_seconds:.1f} s")
+    with harness.fresh_home() as home, services.broker_url(home), open_warehouse(home):
+        run = harness.measured(home, run_proofplay, folder)
+    seconds, in_all, plays = run.result
+    harness.check("MariaDB", sum(old_plays.values()), lines)
+    harness.check("Proofplay", plays, old_plays)
     return {
         "input": name,
         "old_per_second": round(lines / old_seconds),
         "proofplay_per_second": round(lines / seconds),
-        "speed_up": round(old_seconds / seconds, 1),
-        "with_summaries": round(old_seconds / in_all, 1),
-        "importer_peak_mb": megabytes,
-        "old_cpu_seconds": round(old_cpu, 1),
-        "cpu_seconds_with_start_up": round(cpu, 1),
+        "speed_up": round(old_seconds / seconds, 2),
+        "with_summaries": round(old_seconds / in_all, 2),
+        "importer_peak_mb": run.peak_mb,
     }
 
 

@@ -1,4 +1,4 @@
-"""The plain pandas pipeline, which `importing.py` measures Proofplay against.
+"""The plain pandas pipeline.
 
 It reads the same topic, and writes to the same engine with the same fsync. It keeps no raw uploads,
 checks no line, sets nothing aside, judges nothing, and knows a duplicate by its UUID alone.
@@ -6,19 +6,18 @@ checks no line, sets nothing aside, judges nothing, and knows a duplicate by its
 
 import gzip
 import io
+import time
+from contextlib import closing
 
 import pandas as pd
 
+from peers.scratch import DURABLE, LINE, own_database
+from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.broker.interface import Position
 
 COLUMNS = ["boot", "seq", "order_id", "content_id", "type", "start", "end", "screen_id", "uuid"]
 LINES_A_BATCH = 2_150_000  # One cycle of the whole network.
 
-LINE = """(
-    boot UInt64, seq UInt64, order_id LowCardinality(String), content_id LowCardinality(String),
-    type LowCardinality(String), start Int64, end Int64, screen_id LowCardinality(String), uuid {uuid}
-)"""
-DURABLE = "SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
 SUMMARIES = {
     "order_windows": "order_id, content_id",
     "screen_windows": "screen_id",
@@ -48,11 +47,20 @@ def regrouped(keys):
     )
 
 
-def drain(client, reader):
-    """Import the whole topic. Returns the plays of each order, from the summaries."""
-    position = Position()
-    end = reader.lag(position).end
-    while (delivery := reader.take(position, end, max_bytes=2**31, max_lines=LINES_A_BATCH)).messages:
+def run(url):
+    """Import the whole topic. Returns the seconds, and the plays of each order by the summaries."""
+    with own_database() as warehouse, closing(open_reader(url)) as reader:
+        create_tables(warehouse.client)
+        started = time.perf_counter()
+        with reader.reading(Position()) as backlog:
+            drain(warehouse.client, backlog)
+        seconds = time.perf_counter() - started
+        plays = warehouse.rows("SELECT order_id, sum(airings) FROM order_windows FINAL GROUP BY order_id")
+        return seconds, dict(map(dict.values, plays))
+
+
+def drain(client, backlog):
+    while delivery := backlog.take(max_bytes=2**31, max_lines=LINES_A_BATCH):
         text = b"".join(gzip.decompress(message.upload.body) for message in delivery.messages)
         ids = dict.fromkeys(["order_id", "content_id", "type", "screen_id", "uuid"], str)
         lines = pd.read_csv(io.BytesIO(text), sep=";", names=COLUMNS, dtype=ids, na_filter=False)
@@ -66,7 +74,3 @@ def drain(client, reader):
             client.command(f"INSERT INTO {table} {regrouped(keys)}")
         client.command("TRUNCATE TABLE batch")
         client.command("TRUNCATE TABLE fresh")
-        position = delivery.position
-    return dict(
-        client.query("SELECT order_id, sum(airings) FROM order_windows FINAL GROUP BY order_id").result_rows
-    )
