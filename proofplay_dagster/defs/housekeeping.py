@@ -14,8 +14,6 @@ from proofplay_dagster.days import instant, now_ms
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
 from proofplay_dagster.pipeline import marks, reconciliation, retention
-from proofplay_dagster.settings import Settings
-from proofplay_dagster.sources.drop_folder import IMPORTED
 
 RUNS_KEPT = timedelta(days=7)
 
@@ -37,15 +35,6 @@ def recount_a_day(clickhouse: ClickHouse) -> None:
         now = instant(now_ms(), warehouse.zone)
         if problems := reconciliation.summaries(warehouse, now.date() - timedelta(days=now.hour)):
             raise dg.Failure(" ".join(problems.values()))
-
-
-@dg.op
-def tidy_drop_folder(context: dg.OpExecutionContext) -> None:
-    """Deletes the files that were imported from the drop folder as long ago as raw uploads are kept."""
-    if folder := Settings.load().drop_folder:
-        context.log.info(
-            f"Deleted {retention.drop_expired_files(folder / IMPORTED, now_ms())} days of files."
-        )
 
 
 @dg.op
@@ -91,7 +80,6 @@ def _delete_check_results(instance: dg.DagsterInstance, before: datetime) -> Non
 @dg.job
 def housekeeping() -> None:
     tidy_warehouse()
-    tidy_drop_folder()
     prune_runs()
     recount_a_day()
 

@@ -3,11 +3,6 @@
 A TTL would not do: it cannot know that an importer has stood still for longer than it.
 """
 
-import re
-import shutil
-from datetime import UTC, datetime
-from pathlib import Path
-
 from proofplay_dagster.days import DAY_MS
 from proofplay_dagster.pipeline import batches
 from proofplay_dagster.warehouse.client import Warehouse
@@ -36,18 +31,3 @@ def drop_expired(warehouse: Warehouse, now_ms: int) -> dict[str, int]:
                 warehouse.execute(SQL["drop"], table=table, **partition)
             dropped[table] = len(expired)
     return dropped
-
-
-def drop_expired_files(shelf: Path, now_ms: int) -> int:
-    """Delete imported files along with their raw uploads. `shelf` has a folder for each day."""
-    first_kept = datetime.fromtimestamp(first_kept_ms("raw_uploads", now_ms) / 1000, UTC).date().isoformat()
-    expired = [
-        folder
-        for folder in shelf.glob("*/")
-        if re.fullmatch(r"\d{4}-\d\d-\d\d", folder.name)
-        and folder.name < first_kept
-        and not folder.is_symlink()
-    ]
-    for folder in expired:
-        shutil.rmtree(folder)
-    return len(expired)
