@@ -107,7 +107,12 @@ def _finish(response: Response) -> Response:
         response.headers["Cache-Control"] = "no-store"
     if request.args.get("language") in language.LANGUAGES:
         response.set_cookie(
-            "language", language.current(), timedelta(days=365), httponly=True, samesite="Lax"
+            "language",
+            language.current(),
+            timedelta(days=365),
+            secure=request.is_secure,
+            httponly=True,
+            samesite="Lax",
         )
     if "view" in g:
         g.view.end()

@@ -9,6 +9,7 @@ from typing import Any
 
 from waitress.server import create_server
 
+from proofplay_dagster import logs
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
 from proofplay_dagster.console.figures import View
 from proofplay_dagster.console.pages import months, morning
@@ -57,7 +58,7 @@ def keep_working_ahead(console: Console) -> None:
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    shared = Console(Home.open(Settings.load()))
+    logs.start(settings := Settings.load())
+    shared = Console(Home.open(settings))
     threading.Thread(target=keep_working_ahead, args=[shared], daemon=True).start()
     listen(shared).run()
