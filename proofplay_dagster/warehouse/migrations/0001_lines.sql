@@ -8,7 +8,7 @@ CREATE TABLE IF NOT EXISTS raw_uploads (
     batch          UInt32 COMMENT 'The import batch',
     upload         UInt32 COMMENT 'Place in the batch, in order of arrival, from 0',
     source         LowCardinality(String) COMMENT '`player`, or the kind of file that was imported',
-    origin         String COMMENT 'Where it came from: for the broker, `partition:offset`',
+    origin         String COMMENT 'Where it came from: for Kafka, `partition:offset`',
     screen_id      String COMMENT 'The screen of its token, or empty for a message that the endpoint did not write',
     received_at    DateTime64(3, 'UTC') COMMENT 'The endpoint''s clock',
     headers        Map(LowCardinality(String), String) COMMENT 'The player''s version, clock and backlog, if it sent them',
@@ -26,8 +26,8 @@ CREATE TABLE IF NOT EXISTS raw_batches (
     uploads           UInt32,
     first_received_at DateTime64(3, 'UTC'),
     last_received_at  DateTime64(3, 'UTC'),
-    topic_id          String COMMENT 'Empty for a batch that did not come from the broker',
-    next_offsets      Map(Int32, Int64) COMMENT 'By partition, where the next batch starts',
+    topic_id          String COMMENT 'Kafka''s id of the topic, `rabbitmq`, or empty for a batch that no broker brought',
+    next_offsets      Map(Int32, Int64) COMMENT 'By partition of Kafka, where the next batch starts',
     holes             Array(Tuple(partition Int32, first_offset Int64, last_offset Int64))
                       COMMENT 'Offsets that the broker dropped before they were read',
     incident          LowCardinality(String)
