@@ -170,6 +170,8 @@ class Agent:
 
     def _record(self, ids: str, partial: bool, start_ms: int, end_ms: int) -> None:
         self._core.recorder.record(ids + (";partial" if partial else ";play"), start_ms, end_ms)
+        if _sigterm_waits and _is_main_thread() and not self._closing.locked():
+            _flush_and_die()  # A player that records without a pause is busy whenever the signal is repeated.
 
     def _repeat(self, tend: Callable[[], None], pause: float) -> None:
         while not self._stopping.wait(pause):
@@ -181,6 +183,7 @@ class Agent:
 
 
 _open_agents: list[Agent] = []
+_sigterm_waits = False
 
 
 def default_runtime(spool: Path) -> Path:
@@ -190,16 +193,28 @@ def default_runtime(spool: Path) -> Path:
 
 
 def _terminate(number: int, frame: object) -> None:
-    """Flush, then die of SIGTERM as the program would have."""
-    agents = [agent for agent in _open_agents if agent._pid == os.getpid()]
-    if any(agent._core.is_busy or agent._closing.locked() for agent in agents):
-        threading.Timer(0.01, os.kill, (os.getpid(), number)).start()  # This thread may be the lock's holder.
-        return
-    for agent in agents:
-        with suppress(AgentError):
-            agent.close()
-    signal.signal(number, signal.SIG_DFL)
-    os.kill(os.getpid(), number)
+    global _sigterm_waits
+    if any(agent._core.is_busy or agent._closing.locked() for agent in _own_agents()):
+        _sigterm_waits = True  # This thread may be the lock's holder.
+        threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
+    else:
+        _flush_and_die()
+
+
+def _flush_and_die() -> None:
+    """Of SIGTERM, as the program would have."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        for agent in _own_agents():
+            with suppress(AgentError):
+                agent.close()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _own_agents() -> list[Agent]:
+    return [agent for agent in _open_agents if agent._pid == os.getpid()]
 
 
 def _is_main_thread() -> bool:
