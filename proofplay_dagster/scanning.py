@@ -16,6 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from proofplay_dagster.settings import Settings
+
+# Numba would look beside this file and in the user's home, and a service may be able to write to neither.
+numba.config.CACHE_DIR = str(Settings.load().cache / "numba")
+
 Bytes = NDArray[np.uint8]
 Places = NDArray[np.int64]
 Loop = TypeVar("Loop", bound=Callable[..., Any])
