@@ -136,7 +136,9 @@ def test_a_failed_run_stands_until_one_succeeds_and_a_failed_check_for_longer(ne
         jobs.run("import_uploads")
         assert kinds(alerts.failed_runs(jobs.instance)) == kinds(alerts.failed_checks(jobs.instance)) == []
 
-        network.warehouse.execute("ALTER TABLE plays DELETE WHERE seq = 1 SETTINGS mutations_sync = 2")
+        network.warehouse.execute(
+            "INSERT INTO summaries SELECT * FROM summaries WHERE grain = 'order_windows'"
+        )
         with pytest.raises(ProofplayError, match="recalculate"):
             jobs.run("summarize", "2026-10-05", runs.REFRESH)
         jobs.run("summarize", "2026-10-05")

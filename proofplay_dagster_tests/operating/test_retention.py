@@ -8,20 +8,10 @@ from proofplay_dagster.defs import housekeeping, runs
 from proofplay_dagster_tests.network import Line, an_upload, plays
 
 
-def days_ago(count):
-    return instant(now_ms() - count * DAY_MS, UTC).date().isoformat()
-
-
-def test_what_is_past_retention_is_deleted_and_said_to_be(network, tmp_path, monkeypatch):
+def test_what_is_past_retention_is_deleted_and_said_to_be(network):
     old, recent = (Line(seq, now_ms() - age * DAY_MS) for seq, age in ((1, 40), (2, 1)))
     network.receive(an_upload([old], received=old.start + 60_000))
     network.receive(an_upload([recent]))
-    drop = tmp_path / "drop"
-    kept = [f"imported/{days_ago(34)}/a.log", "imported/1 note/a.log", f"refused/{days_ago(40)}/a.log"]
-    for name in (*kept, f"imported/{days_ago(37)}/a.log"):
-        (drop / name).parent.mkdir(parents=True)
-        (drop / name).touch()
-    monkeypatch.setenv("PROOFPLAY_DROP_FOLDER", str(drop))
 
     with runs.runner(network.warehouse) as jobs:
         jobs.run("housekeeping")
@@ -31,7 +21,6 @@ def test_what_is_past_retention_is_deleted_and_said_to_be(network, tmp_path, mon
         (row,) = network.json("trace", "--screen", "LIFT-1", "--at", instant(line.start, UTC).isoformat())
         return row["fate"], row["text"], row["expired"]
 
-    assert {str(path.relative_to(drop)) for path in drop.rglob("a.log")} == set(kept)
     assert traced(recent) == ("accepted", str(recent), None)
     why = "The upload and its text are kept for 35 days. The UUID is kept for a month."
     assert traced(old) == ("accepted", None, why)

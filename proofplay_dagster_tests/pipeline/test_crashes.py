@@ -53,9 +53,11 @@ def import_until_killed(writes):
 
 
 def test_killing_the_importer_after_any_write_changes_no_count(network):
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([__name__])  # Imports would take longer than the work.
     for writes in count(1):
         network.publish(*a_days_uploads(f"LIFT-{writes}"))
-        importer = multiprocessing.get_context("spawn").Process(target=import_until_killed, args=[writes])
+        importer = processes.Process(target=import_until_killed, args=[writes])
         importer.start()
         importer.join()
         network.books()  # They balance at every moment, not only once the work is done.

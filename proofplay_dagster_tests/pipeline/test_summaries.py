@@ -162,9 +162,9 @@ def test_a_day_that_a_new_order_never_ran_on_needs_no_refresh(network, tmp_path)
 
 
 def test_a_reader_never_sees_half_a_recalculation(network, monkeypatch):
-    monkeypatch.setattr(summaries, "_LINES_SUMMED_AT_ONCE", 10)
     hours = (plays(10, screen=f"LIFT-{n}", start=f"2026-10-05 1{n}:00") for n in range(4))
     network.receive(*map(an_upload, hours))
+    monkeypatch.setattr(summaries, "_LINES_SUMMED_AT_ONCE", 10)
     seen = []
     with ThreadPoolExecutor(1) as backfill:
         rebuilding = backfill.submit(
