@@ -1,32 +1,22 @@
 """Time a backup and its restore: `python benchmarks/backup.py --lines 10000000`."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from datetime import date
 from pathlib import Path
 
 import click
-import psutil
+import harness
 
 from proofplay_dagster import days
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline import batches, main_tables, marks, raw, stage, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 _CHECKSUM = "SELECT count(), sum(cityHash64(screen_id, started_at, boot, seq, order_id, batch)) FROM plays"
-
-
-def use_home(path):
-    own = Settings.load()
-    os.environ.update(Settings(home=path, cache=own.cache, maven_url=own.maven_url).variables())
 
 
 def fill(warehouse, lines):
@@ -42,27 +32,13 @@ def fill(warehouse, lines):
         summaries.refresh(warehouse, day, Stopwatch())
 
 
-def timed(*arguments, meanwhile=lambda: None):
-    """A command's seconds, and the most memory that its own process had."""
-    began, most = time.monotonic(), 0
-    process = psutil.Popen([sys.executable, "-m", "proofplay_dagster", *arguments], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        most = max(most, process.memory_info().rss)
-        meanwhile()
-        time.sleep(0.02)
-    if process.returncode:
-        raise click.ClickException(f"{arguments[0]} failed.")
-    return {"command": arguments[0], "seconds": round(time.monotonic() - began, 1), "memory_mb": most >> 20}
-
-
 @click.command()
 @click.option("--lines", default=10_000_000, show_default=True)
 @format_option
 def main(lines, output_format):
     with tempfile.TemporaryDirectory() as folder:
         path, waits = Path(folder, "backup.zip"), []
-        use_home(Path(folder, "old"))
-        with open_warehouse() as warehouse, services.broker_url(warehouse.home):
+        with harness.fresh_home(), open_warehouse() as warehouse, services.broker_url(warehouse.home):
             say("Filling the warehouse.")
             fill(warehouse, lines)
             before = warehouse.row(_CHECKSUM)
@@ -72,13 +48,12 @@ def main(lines, output_format):
                 with warehouse.home.lock(f"{warehouse.database}.{batches.WRITER}"):
                     waits.append(time.monotonic() - began)
 
-            backup = timed("backup", path, meanwhile=take_the_imports_lock)
-        shutil.rmtree(warehouse.home.path)
-        use_home(Path(folder, "new"))
-        restore = timed("restore", path)
-        with open_warehouse() as warehouse:
-            if warehouse.row(_CHECKSUM) != before:
-                raise click.ClickException("The restored plays differ.")
+            backup, _ = harness.command("backup", path, meanwhile=take_the_imports_lock)
+        with harness.fresh_home():
+            restore, _ = harness.command("restore", path)
+            with open_warehouse() as warehouse:
+                if warehouse.row(_CHECKSUM) != before:
+                    raise click.ClickException("The restored plays differ.")
         print_rows([backup, restore], output_format)
         say(
             f"{before['count()']:,} plays, with uploads and stage, in {path.stat().st_size >> 20} MB. "

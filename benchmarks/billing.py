@@ -7,46 +7,23 @@ summaries. The evidence is of the next month, whose lines are real rows of `play
 """
 
 import json
-import subprocess
-import sys
-import time
-from contextlib import suppress
 
 import click
+import harness
 import month
-import psutil
 
 from proofplay_dagster import days
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline import summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 EVIDENCE_DAYS = 10
 SPOTS_A_DAY = 8000  # Of ten seconds. Every other one is the order's, and the rest are house content.
-
-
-def timed(step, *arguments):
-    """A command's figures, and what it printed."""
-    started, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "proofplay_dagster", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        watched, printed = psutil.Process(process.pid), None
-        while printed is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, watched.memory_info().rss)
-            with suppress(subprocess.TimeoutExpired):
-                printed, _ = process.communicate(timeout=0.02)
-    if process.returncode:
-        raise click.ClickException(f"{step} failed.")
-    return {
-        "step": step,
-        "seconds": round(time.perf_counter() - started, 1),
-        "peak_mb": peak // 10**6,
-    }, printed
 
 
 def air_one_order(warehouse, fleet, its_month, lines):
@@ -59,7 +36,7 @@ def air_one_order(warehouse, fleet, its_month, lines):
         "ends_on": its_month.last_day,
     }
     terms |= {"pricing": "cpm", "price": "4.75", "contracted": 10**9, "spot_seconds": 10}
-    month.load_catalog(warehouse, orders=[terms.keys(), terms.values()])
+    harness.load_catalog(warehouse, orders=[terms.keys(), terms.values()])
     its_days = days.between(its_month.first_day, its_month.last_day)[:EVIDENCE_DAYS]
     for n, day in enumerate(its_days):
         start_ms = days.start_ms(day, warehouse.zone)
@@ -75,12 +52,12 @@ def air_one_order(warehouse, fleet, its_month, lines):
 @click.option("--orders", default=2_000)
 @click.option("--lines", default=10_000_000, help="In the evidence file.")
 def main(screens, orders, lines):
-    with month.fresh_warehouse() as warehouse, services.broker_url(warehouse.home):
+    with harness.fresh_home(), open_warehouse() as warehouse, services.broker_url(warehouse.home):
         say("Generating a month of summaries.")
         fleet = month.generate(warehouse, screens, orders)
-        timed("sync", "sync")  # Creates Dagster's storage, as `up` does.
-        preview, _ = timed("preview", "invoice", "preview", month.MONTH)
-        close, printed = timed("close", "invoice", "close", month.MONTH, "--format", "json")
+        harness.command("sync")  # Creates Dagster's storage, as `up` does.
+        preview, _ = harness.command("invoice", "preview", month.MONTH)
+        close, printed = harness.command("invoice", "close", month.MONTH, "--format", "json")
         billed = [invoice["billable_plays"] for invoice in json.loads(printed)]
         if (len(billed), sum(billed)) != (orders, warehouse.value(SQL["billable"])):
             raise click.ClickException(f"The close billed {sum(billed):,} plays of {len(billed):,} orders.")
@@ -88,9 +65,9 @@ def main(screens, orders, lines):
         say("Generating the lines of a large order.")
         following, file = month.MONTH.next, warehouse.home.path / "evidence.jsonl.gz"
         plays = air_one_order(warehouse, fleet, following, lines)
-        timed("close", "invoice", "close", following)
-        evidence, _ = timed("evidence", "invoice", "evidence", following, "LARGE", "--out", file)
-        verify, printed = timed("verify", "verify", file, "--format", "json")
+        harness.command("invoice", "close", following)
+        evidence, _ = harness.command("invoice", "evidence", following, "LARGE", "--out", file)
+        verify, printed = harness.command("verify", file, "--format", "json")
         if (counted := json.loads(printed)["billable_plays"]) != plays:
             raise click.ClickException(f"verify counted {counted:,} plays of {plays:,}.")
 

@@ -14,14 +14,13 @@ import json
 import os
 import statistics
 import threading
-import time
 from datetime import timedelta
 from pathlib import Path
 from unittest import mock
-from urllib.parse import urlencode
 
 import click
 import gaps
+import harness
 import httpx
 import month
 import pyarrow as pa
@@ -41,6 +40,7 @@ from proofplay_dagster.reports import lines
 from proofplay_dagster.rollups import refreshing
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
+from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -78,8 +78,7 @@ def generate(warehouse, screens, orders, noon):
     warehouse.execute(SQL["venue_day"], screens=screen_ids, order_id=order_id, start_ms=start_ms)
     say("Rolling it up.")
     refreshing.refresh(warehouse)
-    while warehouse.value(SQL["merges"]):  # A real month is not written at once.
-        time.sleep(1)
+    harness.settle(warehouse)  # A real month is not written at once.
 
 
 def disputed_venue(warehouse, order_id):
@@ -128,10 +127,7 @@ def copy_of(figures):
 def measure(console, client, pages):
     def first_visit(figures, path, parameters):
         console.figures = figures
-        start = time.perf_counter()
-        while "Refresh" in client.get(f"{path}?{urlencode(parameters)}").raise_for_status().headers:
-            pass
-        ms = (time.perf_counter() - start) * 1000
+        ms = harness.page_ms(client, path, parameters)
         figures.close()
         return ms
 
@@ -153,17 +149,11 @@ def measure_all(warehouse, order_id, clock):
     console = Console(Home.open(Settings.load()))
     threading.Thread(target=server.listen(console).run, daemon=True).start()
     with httpx.Client(base_url=ports.http_url(ports.LOOPBACK, port), timeout=600, trust_env=False) as client:
-
-        def sign_in():
-            way_in = console.accounts.way_in()
-            token = client.get(way_in).text.split('name="csrf_token" value="')[1].split('"')[0]
-            client.post(way_in, data={"csrf_token": token})
-
-        sign_in()
+        harness.sign_in(client, console.accounts.way_in())
         rows = list(measure(console, client, pages))
         clock.return_value += days.DAY_MS
         closing.close(warehouse, month.MONTH, sync=lambda _: None)
-        sign_in()
+        harness.sign_in(client, console.accounts.way_in())
         console.links.make(order_id, 1, "benchmark")
         pages = {
             "closed month": (f"/months/{month.MONTH}", {}),
@@ -185,7 +175,7 @@ def main(screens, orders, home, output_format):
     is_kept = home and home.exists()
     if is_kept and not ((home / NOTE).exists() and (home / NOTE).read_text() == size):
         raise click.ClickException(f"{home} holds no whole month of this size. Name a new folder.")
-    with month.fresh_warehouse(home) as warehouse, services.broker_url(warehouse.home):
+    with harness.fresh_home(home), open_warehouse() as warehouse, services.broker_url(warehouse.home):
         noon = days.start_ms(month.MONTH.last_day, warehouse.zone) // days.HOUR_MS + 12
         with mock.patch.object(days, "now_ms", return_value=noon * days.HOUR_MS + 900_000) as clock:
             if not is_kept:

@@ -6,8 +6,5 @@ SELECT intDiv(ms, 3600000), id, fromUnixTimestamp64Milli(ms), 1, n + 1, 'play', 
     'spot', 6400, 'player', fromUnixTimestamp64Milli(ms - ms % 900000 + 900000), 1
 FROM (SELECT arrayJoin({screens:Array(String)}) AS id) ARRAY JOIN range(13500) AS n;
 
--- name: merges
-SELECT count() FROM system.merges;
-
 -- name: reopen
 TRUNCATE TABLE {table:Identifier};

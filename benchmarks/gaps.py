@@ -8,16 +8,16 @@ The refresh that is timed reads a real 15-minute cycle of 139 lines a screen.
 Exits 1 if the heat map of a day, or the morning check, takes half a second.
 """
 
-import statistics
-import time
 from datetime import timedelta
 from functools import partial
 from types import SimpleNamespace
 from unittest import mock
 
 import click
+import harness
 import month
 import pyarrow as pa
+from harness import timed
 
 from proofplay_dagster import days
 from proofplay_dagster.broker.interface import Lag, Position
@@ -25,21 +25,12 @@ from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.gaps import mapping, overview, report
 from proofplay_dagster.make_goods import shortfall
 from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 EMPTY_BROKER = SimpleNamespace(lag=lambda after: Lag(0, None, Position()))
-
-
-def timed(name, work, repeats=5):
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    say(f"{name}: {statistics.median(seconds):.2f} s")
-    return {"work": name, "runs": repeats, "seconds": round(statistics.median(seconds), 2)}
 
 
 def measure(warehouse, fleet, its_days):
@@ -85,7 +76,7 @@ def measure(warehouse, fleet, its_days):
 @click.option("--days", "count", type=click.IntRange(3, 31), default=31, show_default=True)
 @format_option
 def main(screens, orders, count, output_format):
-    with month.fresh_warehouse() as warehouse:
+    with harness.fresh_home(), open_warehouse() as warehouse:
         say("Generating the month.")
         fleet = month.generate(warehouse, screens, orders)
         rows = measure(warehouse, fleet, days.between(month.MONTH.first_day, month.MONTH.last_day)[:count])

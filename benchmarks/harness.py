@@ -1,10 +1,13 @@
-"""What the import's benchmarks share: a home of their own, a fleet in its broker, and a timed import."""
+"""What the benchmarks share: a home of their own, a fleet in its broker, and ways to time the work."""
 
 import asyncio
 import csv
 import multiprocessing
 import os
 import resource
+import statistics
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -40,7 +43,8 @@ def fresh_home(kept=None):
     """An empty home, which is also that of any process that this one starts. Or the folder `kept`."""
     with tempfile.TemporaryDirectory() as folder:
         path = kept or Path(folder, "home")
-        os.environ.update(Settings(home=path, cache=Settings.load().cache).variables())
+        own = Settings.load()
+        os.environ.update(Settings(home=path, cache=own.cache, maven_url=own.maven_url).variables())
         yield Home.open(Settings.load())
 
 
@@ -164,6 +168,49 @@ def measured(home, function, *arguments):
         has_ended.set()
         watcher.join()
     return Measured(result, peak, max(peaks, default=0) // 10**6)
+
+
+def command(*arguments, meanwhile=lambda: None):
+    """A command's seconds with its start-up and its own process's memory, and what it printed."""
+    started, peak, printed = time.perf_counter(), 0, None
+    line = [sys.executable, "-m", "proofplay_dagster", *map(str, arguments)]
+    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
+        watched = psutil.Process(process.pid)
+        while printed is None:
+            meanwhile()
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, watched.memory_info().rss)
+            with suppress(subprocess.TimeoutExpired):
+                printed, _ = process.communicate(timeout=0.02)
+    seconds, name = time.perf_counter() - started, " ".join(Path(word).name for word in line[3:])
+    if process.returncode:
+        raise click.ClickException(f"{name} failed.")
+    say(f"{name}: {seconds:.2f} s")
+    return {"command": name, "seconds": round(seconds, 2), "peak_mb": peak // 10**6}, printed
+
+
+def timed(name, work, repeats=5):
+    """The median of some calls in this process."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    say(f"{name}: {statistics.median(seconds):.2f} s")
+    return {"work": name, "runs": repeats, "seconds": round(statistics.median(seconds), 2)}
+
+
+def sign_in(client, way_in):
+    token = client.get(way_in).text.split('name="csrf_token" value="')[1].split('"')[0]
+    client.post(way_in, data={"csrf_token": token})
+
+
+def page_ms(client, path, parameters):
+    """Until the console's page is complete: one that is still being worked out asks to be loaded again."""
+    start = time.perf_counter()
+    while "Refresh" in client.get(path, params=parameters).raise_for_status().headers:
+        pass
+    return (time.perf_counter() - start) * 1000
 
 
 def peak_megabytes():

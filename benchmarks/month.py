@@ -1,25 +1,15 @@
-"""A month of the full network as generated summaries, since its six billion lines would not fit.
+"""A month of the full network as generated summaries, since its six billion lines would not fit."""
 
-with month.fresh_warehouse() as warehouse:
-    fleet = month.generate(warehouse)
-"""
-
-import csv
-import os
-import tempfile
-from contextlib import contextmanager
 from datetime import date
-from pathlib import Path
 
+import harness
 import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import load, terms
+from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline import marks
-from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
-from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -31,16 +21,6 @@ _CITIES = ("São Paulo", "Rio de Janeiro", "Belo Horizonte", "Curitiba", "Recife
 _DEALS = (("per_play", "0.012", 2_200_000), ("cpm", "4.75", 9_000_000), ("flat", "25000.00", 2_200_000))
 
 
-@contextmanager
-def fresh_warehouse(home=None):
-    """An empty home, or that one, which is also that of any command that this process starts."""
-    with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(home=home or Path(folder, "home"), cache=Settings.load().cache)
-        os.environ.update(settings.variables())
-        with open_warehouse() as warehouse:
-            yield warehouse
-
-
 def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
     """Load a catalogue and write MONTH's summaries, as batch 1. Returns the fleet.
 
@@ -49,7 +29,9 @@ def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
     """
     fleet = BulkFleet(screens, orders, start_ms=days.start_ms(MONTH.first_day, warehouse.zone))
     bookings = fleet.bookings()
-    load_catalog(warehouse, screens=_screens(fleet), orders=_orders(fleet), bookings=_bookings(bookings))
+    harness.load_catalog(
+        warehouse, screens=_screens(fleet), orders=_orders(fleet), bookings=_bookings(bookings)
+    )
 
     spots = [(order, screen, fleet.spot_seconds[order] * 1000) for order, screen in bookings]
     spots += [("", screen, 5000) for screen in fleet.screens]
@@ -66,14 +48,6 @@ def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
     warehouse.insert("summaries", marks.rows([marks.Mark(day, 0, 1, version) for day in every_day]))
     record_batch(warehouse, 1, every_day)
     return fleet
-
-
-def load_catalog(warehouse, **files):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, rows in files.items():
-            with Path(folder, f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
-                csv.writer(file).writerows(rows)
-        load.load(warehouse, [Path(folder)])
 
 
 def record_batch(warehouse, batch, its_days):

@@ -6,16 +6,16 @@ The proofs are of the order with the most screens, and of one added to run on ev
 Exits 1 if a proof by day or by screen takes a second of query time.
 """
 
-import statistics
 import subprocess
 import sys
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 
 import click
+import harness
 import month
+from harness import timed
 
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
@@ -24,6 +24,7 @@ from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.reports import occupancy, pacing, proof, sellers, workbook
 from proofplay_dagster.reports.pdf import document
 from proofplay_dagster.rollups import refreshing
+from proofplay_dagster.warehouse.connect import open_warehouse
 
 PERIOD = (month.MONTH.first_day, month.MONTH.last_day)
 EVERYWHERE = "EVERYWHERE"
@@ -48,20 +49,9 @@ def add_order_on_every_screen(warehouse, screens):
         "spot_seconds",
     )
     order = (EVERYWHERE, "Companhia Nacional", *PERIOD, "cpm", "4.75", 58_000 * screens, 5)
-    month.load_catalog(warehouse, orders=[header, order])
+    harness.load_catalog(warehouse, orders=[header, order])
     marks.advance_untouched(warehouse)
     warehouse.execute(ADD_ORDER, order_id=EVERYWHERE)
-
-
-def timed(name, work, repeats=5):
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    rows = len(result.rows) if hasattr(result, "rows") else None
-    say(f"{name}: {statistics.median(seconds):.2f} s")
-    return {"report": name, "rows": rows, "runs": repeats, "seconds": round(statistics.median(seconds), 2)}
 
 
 def measure(warehouse, largest, pdf):
@@ -92,17 +82,16 @@ def measure(warehouse, largest, pdf):
 @click.option("--pdf", type=Path, help="Keep the PDF of the order on every screen.")
 @format_option
 def main(screens, orders, pdf, output_format):
-    with month.fresh_warehouse() as warehouse:
+    with harness.fresh_home(), open_warehouse() as warehouse:
         say("Generating the month.")
         fleet = month.generate(warehouse, screens, orders, screen_windows=True)
         add_order_on_every_screen(warehouse, screens)
-        while warehouse.value("SELECT count() FROM system.merges"):  # A real month is not written at once.
-            time.sleep(1)
+        harness.settle(warehouse)  # A real month is not written at once.
         rolling = timed("rolling up the month", partial(refreshing.refresh, warehouse), 1)
         [(largest, _)] = Counter(order for order, _ in fleet.bookings()).most_common(1)
         rows = [*measure(warehouse, largest, pdf.write_bytes if pdf else len), rolling]
     print_rows(rows, output_format)
-    if slow := [row["report"] for row in rows[:4] if row["seconds"] >= 1]:
+    if slow := [row["work"] for row in rows[:4] if row["seconds"] >= 1]:
         raise click.ClickException(f"Over a second: {'; '.join(slow)}.")
 
 
