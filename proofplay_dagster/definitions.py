@@ -14,12 +14,11 @@ from proofplay_dagster.defs import (
     summaries,
 )
 from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.pipeline import memory
 
 defs = dg.Definitions(
     assets=[
-        importing.raw_uploads,
-        importing.stage_lines,
-        importing.load_lines,
+        importing.import_lines,
         summaries.summarize_day,
         rollups.rollups,
         gaps.gap_map,
@@ -44,3 +43,5 @@ defs = dg.Definitions(
     # The steps follow one another, and a process for each would cost more than most runs take.
     executor=dg.in_process_executor,
 )
+
+memory.prepare_for_batches()

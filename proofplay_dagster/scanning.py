@@ -26,6 +26,7 @@ Places = NDArray[np.int64]
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 _SEMICOLON, _DASH, _ZERO, _COLON, _SPACE, _T = b";-0: T"
+_STOPS = np.isin(np.arange(256), [*range(32), 127, _SEMICOLON])  # What ends a text, or may fail it.
 _UUID_DASHES = (8, 13, 18, 23)
 _UUID_PAIRS = np.array([place for place in range(36) if place not in _UUID_DASHES][::2])
 _HEX = np.full(256, 256, np.uint32)  # No byte's value, so that a bad digit shows in any sum.
@@ -176,17 +177,21 @@ def _texts(
     data = np.empty(len(text), np.uint8)
     size = 0
     for line in range(len(at)):
-        place, end = at[line], ends[line]
-        left, is_sound = fields, place <= end
+        first, end = at[line], ends[line]
+        place, left, is_sound = first, fields, first <= end
         while place < end:
             character = text[np.uint64(place)]
-            if character == _SEMICOLON:
-                if left == 1:
+            if _STOPS[character]:
+                if character != _SEMICOLON:
+                    is_sound &= controls
+                elif left == 1:
                     break
-                left -= 1
-            is_sound &= controls | ((character >= 32) & (character != 127))
-            data[np.uint64(size)] = character
-            size, place = size + 1, place + 1
+                else:
+                    left -= 1
+            place += 1
+        for offset in range(place - first):
+            data[np.uint64(size + offset)] = text[np.uint64(first + offset)]
+        size += place - first
         at[line] = _after(text, place, end, is_sound and left == 1)
         offsets[line + 1] = size
     return offsets, data[:size].copy()

@@ -16,7 +16,7 @@ from proofplay_dagster.broker.connect import open_publisher, open_reader
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.cli.main import main
 from proofplay_dagster.days import now_ms
-from proofplay_dagster.pipeline import main_tables, marks, raw, reconciliation, stage, summaries
+from proofplay_dagster.pipeline import flow, main_tables, marks, reconciliation, stage, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 EXAMPLE = Path(__file__).with_name("example")
@@ -101,8 +101,7 @@ class Network:
     def import_waiting(self):
         """From the broker to the main tables."""
         with self.reader() as reader:
-            raw.drain(self.warehouse, reader, Stopwatch())
-        self.stage_and_load()
+            flow.import_waiting(self.warehouse, reader, flow.Watches())
 
     def stage_and_load(self):
         stage.stage_waiting(self.warehouse, Stopwatch())

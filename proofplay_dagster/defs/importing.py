@@ -1,4 +1,4 @@
-"""The import: broker to main tables. Each step takes whatever the one before it has finished."""
+"""The import: broker to main tables. One op, so that its steps can work side by side."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,8 @@ import dagster as dg
 
 from proofplay_dagster.defs import metadata
 from proofplay_dagster.defs.resources import Broker, ClickHouse
-from proofplay_dagster.pipeline import batches, main_tables, raw, reconciliation, stage
+from proofplay_dagster.pipeline import batches, flow, raw, reconciliation
 from proofplay_dagster.pipeline.batches import Counts
-from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 GROUP = "import"
 
@@ -30,14 +29,30 @@ def _table(name: str, upstream: str, description: str) -> dg.AssetSpec:
     )
 
 
-@dg.asset(group_name=GROUP, pool=GROUP, kinds={"kafka", "clickhouse"}, check_specs=[offsets_reconcile])
-def raw_uploads(
+@dg.multi_asset(
+    pool=GROUP,
+    specs=[
+        dg.AssetSpec(
+            "raw_uploads",
+            description="The players' uploads as received, in numbered batches. Kept 35 days.",
+            group_name=GROUP,
+            kinds={"kafka", "clickhouse"},
+        ),
+        _table("staged_lines", "raw_uploads", "Lines that are parsed, checked and new. Kept 3 days."),
+        _table(
+            "set_aside_lines", "raw_uploads", "What could not be accepted, with its bytes, origin and reason."
+        ),
+        _table("plays", "staged_lines", "Every airing, once. Its UUID expires after a month."),
+        _table("screen_events", "staged_lines", "Every boot, heartbeat, shutdown and other event, once."),
+    ],
+    check_specs=[offsets_reconcile, lines_reconcile],
+)
+def import_lines(
     context: dg.AssetExecutionContext, clickhouse: ClickHouse, broker: Broker
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    """The players' uploads as received, in numbered batches. Kept 35 days."""
-    watch = Stopwatch()
+    watches = flow.Watches()
     with clickhouse.warehouse(context.run.run_id) as warehouse, broker.reader() as reader:
-        stored = raw.drain(warehouse, reader, watch)
+        stored, staged, loaded = flow.import_waiting(warehouse, reader, watches)
         if stored.expired_uploads:
             context.log.error(f"The broker dropped {stored.expired_uploads:,} uploads before they were read.")
         if stored.incident and stored.batches:
@@ -46,7 +61,7 @@ def raw_uploads(
             warehouse,
             "raw_uploads",
             Counts(received=stored.lines, accepted=stored.lines),
-            watch,
+            watches.storing,
             batches=len(stored.batches),
             uploads=stored.uploads,
             bytes=stored.bytes,
@@ -54,49 +69,19 @@ def raw_uploads(
         )
         yield metadata.check(offsets_reconcile, reconciliation.uploads(warehouse, stored.batches))
 
-
-@dg.multi_asset(
-    pool=GROUP,
-    specs=[
-        _table("staged_lines", "raw_uploads", "Lines that are parsed, checked and new. Kept 3 days."),
-        _table(
-            "set_aside_lines", "raw_uploads", "What could not be accepted, with its bytes, origin and reason."
-        ),
-    ],
-)
-def stage_lines(
-    context: dg.AssetExecutionContext, clickhouse: ClickHouse
-) -> Iterator[dg.MaterializeResult[None]]:
-    watch = Stopwatch()
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        counts = batches.counts(warehouse, stage.stage_waiting(warehouse, watch))
+        counts = batches.counts(warehouse, staged)
         for table in ("staged_lines", "set_aside_lines"):
-            yield metadata.result(warehouse, table, counts, watch)
+            yield metadata.result(warehouse, table, counts, watches.staging)
 
-
-@dg.multi_asset(
-    pool=GROUP,
-    specs=[
-        _table("plays", "staged_lines", "Every airing, once. Its UUID expires after a month."),
-        _table("screen_events", "staged_lines", "Every boot, heartbeat, shutdown and other event, once."),
-    ],
-    check_specs=[lines_reconcile],
-)
-def load_lines(
-    context: dg.AssetExecutionContext, clickhouse: ClickHouse
-) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    watch = Stopwatch()
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        loaded = main_tables.load_waiting(warehouse, watch)
         books = reconciliation.lines(warehouse, loaded.batches)
-        yield metadata.result(warehouse, "plays", books.counts, watch, rows=loaded.plays)
-        yield metadata.result(warehouse, "screen_events", books.counts, watch, rows=loaded.events)
+        yield metadata.result(warehouse, "plays", books.counts, watches.loading, rows=loaded.plays)
+        yield metadata.result(warehouse, "screen_events", books.counts, watches.loading, rows=loaded.events)
         yield metadata.check(lines_reconcile, books.problems)
 
 
 import_job = dg.define_asset_job(
     "import_uploads",
-    [raw_uploads, stage_lines, load_lines],
+    [import_lines],
     description="Takes what waits in the broker to the main tables, and finishes what a failed run left.",
     # A run is bounded, so one that takes this long has hung, and is replaced.
     tags={"dagster/max_runtime": 900, "dagster/priority": 2},

@@ -63,7 +63,7 @@ def import_waiting(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """Take all that is in the broker now to the main tables."""
     with runner(warehouse) as jobs:
         while True:
-            (drained,) = jobs.run(import_job.name).asset_materializations_for_node("raw_uploads")
+            drained, *_ = jobs.run(import_job.name).asset_materializations_for_node("import_lines")
             tell(f"Imported {drained.metadata['uploads'].value:,} uploads from the broker.")
             if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
                 break  # It stopped at the end of the topic, and not at its own limit.

@@ -1,8 +1,9 @@
 """`staged_lines` to `plays` and `screen_events`."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain
 from typing import Any
 
 from player_agent.protocol import AIRING_TYPES
@@ -23,19 +24,30 @@ class Loaded:
     events: int
 
 
-def load_waiting(warehouse: Warehouse, watch: Stopwatch) -> Loaded:
-    """Carry on every staged batch that is not in the main tables yet."""
+def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int] = ()) -> Loaded:
+    """Carry on every staged batch that the main tables lack, and then those `arriving` in the stage."""
+
+    def timed_load(batch: int) -> None:
+        with watch.timing("insert"):
+            load(warehouse, batch)
+
     with warehouse.writing(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
-        waiting = range(progress.loaded + 1, progress.staged + 1)
-        bounds: dict[str, Any] = {"first": waiting.start, "last": waiting.stop - 1}
-        if waiting:
-            batches.undo_unfinished(warehouse, TABLES, progress.loaded)
-            with watch.timing("insert"), ThreadPoolExecutor(2) as threads:
-                list(threads.map(partial(load, warehouse), waiting))
+        first = progress.loaded + 1
+        loads = []
+        with ThreadPoolExecutor(2) as threads:
+            for batch in chain(range(first, progress.staged + 1), arriving):
+                if batch == first:
+                    batches.undo_unfinished(warehouse, TABLES, progress.loaded)
+                loads.append(threads.submit(timed_load, batch))
+        for each in loads:
+            each.result()
+        done = range(first, first + len(loads))
+        bounds: dict[str, Any] = {"first": first, "last": done.stop - 1}
+        if done:
             # A crash above this line loads the batches again. Until it, no summary counts their lines.
             warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)
-        return Loaded(waiting, **warehouse.row(SQL["loaded"], **bounds))
+        return Loaded(done, **warehouse.row(SQL["loaded"], **bounds))
 
 
 def load(warehouse: Warehouse, batch: int) -> None:

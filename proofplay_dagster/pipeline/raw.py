@@ -1,10 +1,12 @@
 """Broker to `raw_uploads`: the uploads as received, in numbered batches."""
 
+from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from proofplay_dagster.broker.interface import Backlog, Delivery, Position, Reader, Upload
@@ -17,7 +19,7 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 # A batch closes at either limit, give or take one upload. They set the importer's memory.
-MAX_BATCH_LINES = 750_000
+MAX_BATCH_LINES = 720_000
 MAX_BATCH_BYTES = 96 * 1024 * 1024
 # A run ends after this many, so that a long backlog reaches the reports as it drains.
 MAX_BATCHES_A_RUN = 32
@@ -36,7 +38,7 @@ _HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64()
 
 @dataclass
 class Stored:
-    batches: range
+    batches: range = range(0)
     uploads: int = 0
     lines: int = 0  # Newlines, as the endpoint counted them.
     bytes: int = 0
@@ -57,25 +59,35 @@ def position(warehouse: Warehouse) -> Position:
 
 def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
     """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
+    deque(draining(warehouse, reader, watch, stored := Stored()), maxlen=0)
+    return stored
+
+
+def draining(warehouse: Warehouse, reader: Reader, watch: Stopwatch, stored: Stored) -> Generator[pa.Table]:
+    """The same, counted in `stored`. Yields each batch's uploads, as `read` would, once the ledger has it."""
     with warehouse.writing(batches.WRITER) as warehouse, ExitStack() as closed:
         first = _next_batch(warehouse)
-        stored = Stored(range(first, first))
+        stored.batches = range(first, first)
         backlog = closed.enter_context(reader.reading(position(warehouse)))
         for delivery in closed.enter_context(closing(_deliveries(backlog, watch))):
-            # Stable, so that a screen's uploads keep the broker's order when their times tie.
-            messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
-            uploads = [message.upload for message in messages]
-            origins = [message.origin for message in messages]
-            batch = stored.batches.stop
-            with watch.timing("insert"):
-                _insert(warehouse, batch, table(uploads, origins, PLAYER), delivery)
-            stored.batches = range(first, batch + 1)
-            stored.uploads += len(uploads)
-            stored.lines += sum(upload.newlines for upload in uploads)
-            stored.bytes += sum(len(upload.body) for upload in uploads)
-            stored.expired_uploads += sum(hole.last_offset - hole.first_offset + 1 for hole in delivery.holes)
-            stored.incident = stored.incident or delivery.incident
-        return stored
+            yield _store_delivery(warehouse, delivery, watch, stored)
+
+
+def _store_delivery(warehouse: Warehouse, delivery: Delivery, watch: Stopwatch, stored: Stored) -> pa.Table:
+    # Stable, so that a screen's uploads keep the broker's order when their times tie.
+    messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
+    uploads = [message.upload for message in messages]
+    batch = stored.batches.stop
+    with watch.timing("insert"):
+        rows = table(uploads, [message.origin for message in messages], PLAYER)
+        _insert(warehouse, batch, rows, delivery)
+    stored.batches = range(stored.batches.start, batch + 1)
+    stored.uploads += len(uploads)
+    stored.lines += sum(upload.newlines for upload in uploads)
+    stored.bytes += sum(len(upload.body) for upload in uploads)
+    stored.expired_uploads += sum(hole.last_offset - hole.first_offset + 1 for hole in delivery.holes)
+    stored.incident = stored.incident or delivery.incident
+    return rows
 
 
 def _deliveries(backlog: Backlog, watch: Stopwatch) -> Generator[Delivery]:
@@ -160,9 +172,16 @@ def table(uploads: Sequence[Upload], origins: Sequence[str], source: str) -> pa.
             "received_ms": [upload.received_ms for upload in uploads],
             "headers": pa.array([upload.headers for upload in uploads], pa.map_(pa.string(), pa.string())),
             "gzipped": [upload.gzipped for upload in uploads],
-            "body": pa.array([upload.body for upload in uploads], pa.binary()),
+            "body": _binary([upload.body for upload in uploads]),
         }
     )
+
+
+def _binary(values: list[bytes]) -> pa.Array:
+    """In one copy, where `pa.array` would grow its buffer again and again."""
+    offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
+    return pa.Array.from_buffers(pa.binary(), len(values), buffers)
 
 
 def read(warehouse: Warehouse, batch: int) -> pa.Table:

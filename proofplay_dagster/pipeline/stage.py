@@ -1,7 +1,11 @@
 """`raw_uploads` to `staged_lines` and `set_aside_lines`: parsed, checked and deduplicated."""
 
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import asdict
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,31 +20,51 @@ from proofplay_dagster.warehouse.client import Warehouse
 
 TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
 
+Item = TypeVar("Item")
 
-def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> range:
+
+def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> list[int]:
     """Stage every stored batch that is not staged yet, in order. Returns their numbers."""
+    return list(staging(warehouse, watch))
+
+
+def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table] = ()) -> Generator[int]:
+    """The same, and then the batches `arriving` from `raw.draining`. Yields each once it is staged."""
     with warehouse.writing(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
-        waiting = range(progress.staged + 1, progress.stored + 1)
-        if waiting:
-            batches.undo_unfinished(warehouse, TABLES, progress.staged)
-        # Parsing needs nothing of earlier batches, so one core parses while the other stages.
-        with ThreadPoolExecutor(1) as parser:
-            upcoming = [parser.submit(_parse, warehouse, batch, watch) for batch in waiting[:1]]
-            for batch in waiting:
-                if batch + 1 in waiting:  # Queued now, so that the parser never waits for this thread.
-                    upcoming.append(parser.submit(_parse, warehouse, batch + 1, watch))
-                counts = stage(warehouse, batch, upcoming.pop(0).result(), watch)
+        first = progress.staged + 1
+
+        def read(batch: int) -> pa.Table:
+            with watch.timing("read"):
+                return raw.read(warehouse, batch)
+
+        def parse(uploads: pa.Table) -> Parsed:
+            with watch.timing("parse"):
+                return parsing.parse(uploads)
+
+        # Neither needs anything of earlier batches, so both go on while this thread stages.
+        with (
+            closing(_one_ahead(chain(map(read, range(first, progress.stored + 1)), arriving))) as uploads,
+            closing(_one_ahead(map(parse, uploads))) as each_parsed,
+        ):
+            for batch, parsed in enumerate(each_parsed, first):
+                if batch == first:
+                    batches.undo_unfinished(warehouse, TABLES, progress.staged)
+                counts = stage(warehouse, batch, parsed, watch)
                 # A crash above this row stages the batch again from nothing, so it never meets its own lines.
                 warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
-        return waiting
+                yield batch
 
 
-def _parse(warehouse: Warehouse, batch: int, watch: Stopwatch) -> Parsed:
-    with watch.timing("read"):
-        uploads = raw.read(warehouse, batch)
-    with watch.timing("parse"):
-        return parsing.parse(uploads)
+def _one_ahead(items: Iterator[Item]) -> Generator[Item]:
+    """Another thread makes each item while the caller works on the one before it."""
+    with ThreadPoolExecutor(1) as thread:
+        upcoming = thread.submit(next, items, None)
+        while True:
+            current, upcoming = upcoming, thread.submit(next, items, None)  # Queued, so that it never waits.
+            if (item := current.result()) is None:
+                return
+            yield item
 
 
 def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> batches.Counts:

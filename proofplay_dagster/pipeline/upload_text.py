@@ -50,15 +50,16 @@ class Piece:
 def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> Iterator[Piece]:
     """The uploads with these numbers. Those that have no text to give are added to `unreadable`."""
     screens, gzipped = uploads["screen_id"].to_pylist(), uploads["gzipped"].to_pylist()
-    bodies = uploads["body"].to_pylist()
+    bodies = uploads["body"]
     rows = _row_numbers(uploads)
     piece, size = Piece(row_numbers=rows), 0
     for number in numbers:
         if not screens[number] and rows is None:  # No endpoint vouches for it.
             unreadable.append(number)
             continue
+        body = bodies[number].as_py()
         try:
-            text = (inflate(bodies[number]) if gzipped[number] else bodies[number]).removeprefix(BOM_UTF8)
+            text = (inflate(body) if gzipped[number] else body).removeprefix(BOM_UTF8)
         except (DamagedGzip, InflatesTooFar):
             unreadable.append(number)
             continue

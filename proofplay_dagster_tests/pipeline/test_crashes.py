@@ -6,9 +6,11 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
+import pytest
+
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
 from proofplay_dagster.days import DAY_MS, now_ms
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.pipeline import raw, stage
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Line, Network, an_upload, at, plays
@@ -74,4 +76,18 @@ def test_importers_side_by_side_count_once(network, monkeypatch):
     network.publish(*(upload for screen in range(6) for upload in a_days_uploads(f"LIFT-{screen}")))
     with ThreadPoolExecutor(3) as importers:
         list(importers.map(lambda _: network.catch_up(), range(3)))
+    assert (network.books(), network.plays_by_day()) == expected(6)
+
+
+def test_a_batch_that_cannot_be_staged_keeps_no_upload_in_the_broker(network, monkeypatch):
+    monkeypatch.setattr(raw, "MAX_BATCH_LINES", 10)
+    network.publish(*(upload for screen in range(6) for upload in a_days_uploads(f"LIFT-{screen}")))
+    with monkeypatch.context() as broken:
+        broken.setattr(stage, "stage", lambda *_: 1 / 0)
+        for _ in range(2):
+            with pytest.raises(ZeroDivisionError):
+                network.import_waiting()
+    with network.reader() as reader:
+        assert reader.lag(raw.position(network.warehouse)).uploads == 0
+    network.catch_up()
     assert (network.books(), network.plays_by_day()) == expected(6)
