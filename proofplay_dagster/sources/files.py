@@ -19,8 +19,13 @@ _KINDS = {
     rb"[{\[]": "JSON, such as --source broadsign takes",
     rb"\d+;\d+;(?:[^;\n]*;){3}\d+;\d+;[^;\n]*;": "a Proofplay player's log",
     rb"\d+;\d+;(?:[^;\n]*;){3}\d{4}-\d\d-\d\d": "a play log, such as --source legacy takes",
-    rb"PK\x03\x04": "a zip archive",
     rb"PAR1": "Parquet",
+}
+# Some rows inside these would read, among debris, so the first bytes decide.
+_WRAPPINGS = {
+    rb"PK\x03\x04": "a zip archive. Unpack it first.",
+    rb"(?s).{257}ustar(?:\x0000|  \0)": "a tar archive. Unpack it first.",
+    rb"\xff\xfe(?:[\t-~]\0){8}|\xfe\xff(?:\0[\t-~]){8}": "UTF-16 text. Save it as UTF-8.",
 }
 
 
@@ -62,3 +67,8 @@ def kind(content: bytes) -> str | None:
     """What a file that begins so seems to be."""
     head = content[:4096].replace(b"\0", b"").removeprefix(BOM_UTF8).lstrip()
     return next((name for pattern, name in _KINDS.items() if re.match(pattern, head)), None)
+
+
+def wrapping(content: bytes) -> str | None:
+    """What stands between a file that begins so and its rows, and what to do about it."""
+    return next((name for pattern, name in _WRAPPINGS.items() if re.match(pattern, content)), None)

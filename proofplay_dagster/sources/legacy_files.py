@@ -86,6 +86,9 @@ def _parts(path: Path, refuse: Refuse, advance: Callable[[int], None]) -> Iterat
     text, rows, before = bytearray(), 0, 0
     try:
         for block in files.blocks(path, advance):
+            if not (text or before) and (wrapping := files.wrapping(block)):
+                refuse(path, f"it is {wrapping}")
+                return
             text += block
             rows += block.count(b"\n")
             if len(text) >= PART_BYTES or rows >= PART_ROWS:

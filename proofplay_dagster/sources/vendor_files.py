@@ -37,6 +37,13 @@ def _content(path: Path, source: str, advance: Callable[[int], None]) -> bytes:
     for block in files.blocks(path, advance):
         if not content and (seems := files.kind(block)) and source not in seems:
             raise ProofplayError(f"it is not a {source} log, but {seems}.")
+        # XML declares its own encoding.
+        if (
+            not content
+            and (wrapping := files.wrapping(block))
+            and not (source == "xibo" and "UTF-16" in wrapping)
+        ):
+            raise ProofplayError(f"it is {wrapping}")
         content += block
         if len(content) > MAX_FILE_BYTES:
             raise ProofplayError(f"it holds over {MAX_FILE_BYTES >> 20} MiB. Split it.")

@@ -1,10 +1,12 @@
 import gzip
+import shutil
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster import days
 from proofplay_dagster.pipeline import raw, replay, upload_text
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.sources import legacy_files
+from proofplay_dagster.sources import legacy_files, logs
 from proofplay_dagster_tests.network import an_upload, plays
 from proofplay_dagster_tests.sources.old_logs import imported, rows, saved, starts
 
@@ -66,6 +68,23 @@ def test_a_failing_card_costs_no_good_row_and_the_broken_ones_show_as_they_were(
         (8, "unreadable", content[7].decode()[:-1]),
         (10, "unreadable", good[8][:-3].decode()),  # It would be a play of the screen LIFT.
     ]
+
+
+def test_an_archive_or_utf_16_is_refused_whole_with_what_to_do(tmp_path):
+    text = saved(tmp_path / "in/a.log", rows(3)).read_text()
+    paths = [
+        Path(shutil.make_archive(tmp_path / "logs", "gztar", tmp_path / "in")),
+        Path(shutil.make_archive(tmp_path / "logs", "zip", tmp_path / "in")),
+        saved(tmp_path / "wide.log", text.encode("utf-16")),
+    ]
+    for source in ("legacy", "broadsign"):
+        refused = {}
+        assert not any(logs.read(paths, logs.Options(source), refused.__setitem__, lambda _: None))
+        assert list(refused.values()) == [
+            "it is a tar archive. Unpack it first.",
+            "it is a zip archive. Unpack it first.",
+            "it is UTF-16 text. Save it as UTF-8.",
+        ]
 
 
 def test_a_file_of_one_torn_row_is_set_aside_and_stays_so(network, tmp_path):
