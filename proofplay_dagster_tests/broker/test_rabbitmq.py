@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import multiprocessing
+import socket
 import sys
 import threading
 import time
@@ -337,6 +338,13 @@ def test_wrong_password_virtual_host_or_queue_is_named(rabbitmq_url, stranger):
         with pytest.raises(BrokerUnavailable, match=words) as refusal:
             open_reader(url).lag(None)
         assert "mistyped" not in str(refusal.value)
+
+
+def test_a_server_that_is_down_is_said_plainly():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(BrokerUnavailable, match=r"uploads: it refused the connection\. Check"):
+            open_reader(f"amqp://127.0.0.1:{unheard.getsockname()[1]}").lag(None)
 
 
 def test_amqps_trusts_only_a_certificate_for_its_host_from_its_authority(rabbitmq_home):

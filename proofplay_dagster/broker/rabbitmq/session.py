@@ -8,7 +8,11 @@ from typing import Any
 
 import pika
 from pika.adapters.thread_safe_connection import Channel, Connection
-from pika.adapters.utils.connection_workflow import AMQPConnectorException
+from pika.adapters.utils.connection_workflow import (
+    AMQPConnectionWorkflowFailed,
+    AMQPConnectorException,
+    AMQPConnectorPhaseErrorBase,
+)
 from pika.exceptions import (
     AMQPError,
     AuthenticationError,
@@ -135,6 +139,15 @@ class Session:
 
 
 def cause_of(error: BaseException) -> str:
+    # The client wraps a failure to connect three deep, and each layer repeats the address.
+    if error.args and isinstance(error.args[0], AMQPConnectorException):
+        return cause_of(error.args[0])
+    if isinstance(error, AMQPConnectionWorkflowFailed):
+        return cause_of(error.exceptions[-1])
+    if isinstance(error, AMQPConnectorPhaseErrorBase):
+        return cause_of(error.exception)
+    if isinstance(error, ConnectionRefusedError):
+        return "it refused the connection. Check that it is running, and its port"
     if isinstance(error, AuthenticationError | ProbableAuthenticationError):
         return "it refused the user name or password"
     if isinstance(error, ProbableAccessDeniedError):
