@@ -37,6 +37,7 @@ class _Entry:
     held_until: float = 0
     asked_ms: int = field(default_factory=lambda: days.now_ms())
     before: "_Entry | None" = None  # The latest that was finished when this one began.
+    is_blank: bool = False  # From before the first summaries. Its zeros would pass for good news.
 
     @property
     def is_ready(self) -> bool:
@@ -88,6 +89,11 @@ class View:
     def state(self) -> dict[str, Any]:
         return self._warehouse.row(SQL["state"])
 
+    @property
+    def newest_day(self) -> date | None:
+        """The last that has summaries."""
+        return max((day for day, *_ in map(dict.values, self.state["marks"])), default=None)
+
     def books(self, through: date = date.max) -> Hashable:
         """The inputs of anything read from the summaries up to a day, the catalogue and the invoices."""
         state = self.state
@@ -129,8 +135,9 @@ class View:
     def recent(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> Dated[T] | None:
         """As `peek`, but the result before it will do. The page must say as of when."""
         entry = self.begin(inputs, work, *arguments)
+        entry.is_blank |= self.newest_day is None
         before = entry.before
-        if before and days.now_ms() - before.asked_ms < MAX_AGE_MS:
+        if before and not before.is_blank and days.now_ms() - before.asked_ms < MAX_AGE_MS:
             wait([entry.future], max(self._hurried - time.monotonic(), 0))
             if not entry.future.done():
                 return Dated(before.future.result(), before.asked_ms)

@@ -11,7 +11,7 @@ from babel.messages.pofile import read_po
 from proofplay_dagster import console as package
 from proofplay_dagster.console import server, state
 from proofplay_dagster.gaps import overview
-from proofplay_dagster.reports import sellers
+from proofplay_dagster.reports import pacing, sellers
 from proofplay_dagster_tests.console.conftest import running
 from proofplay_dagster_tests.network import an_upload, plays
 
@@ -54,6 +54,11 @@ def test_every_page_opens_in_portuguese(console, client_of):
         "/line?at=-1": 400,
     }.items():
         assert client.get(path).status_code == status
+    for path in ("/gaps", "/occupancy", "/sellers"):
+        later = client.get(f"{path}?from=2026-12-01&to=2026-12-31").text
+        back = re.search(r'href="([^"]*)">Go to the newest day', later)[1]
+        shown = client.get(path + unescape(back))
+        assert (shown.status_code, "Go to the newest day" in shown.text) == (200, False)
 
 
 def test_empty_network_says_what_to_do_next(network, client_of):
@@ -62,6 +67,21 @@ def test_empty_network_says_what_to_do_next(network, client_of):
         assert crawl(client, "/") >= {"months.one", "orders.every", "sales.occupied", "sales.sold"}
         assert "proofplay token" in client.get("/").text
         assert "Load them in the catalogue" in client.get("/gaps").text
+
+
+def test_figures_from_before_the_first_summaries_are_not_shown_after_them(network, client_of, monkeypatch):
+    go, real = threading.Event(), pacing.report
+    monkeypatch.setattr(pacing, "report", lambda *arguments: go.wait(60) and real(*arguments))
+    with running(network.home) as console:
+        client = client_of(console, "viewer")
+        go.set()
+        assert "No data has arrived yet" in client.get("/orders").text
+        go.clear()
+        network.receive(an_upload(plays(1, "2026-10-20 09:00")))
+        monkeypatch.setattr(state, "PATIENCE_SECONDS", 0)
+        waiting = client.get("/orders")
+        go.set()
+    assert waiting.status_code == 202
 
 
 def test_kept_figures_follow_lines_terms_and_credits(console, october, client_of, tmp_path):

@@ -38,6 +38,7 @@ def heat_map() -> str:
         screens=replace(shown, rows=found.rows(shown.rows)),
         first=first,
         last=last,
+        newest=view().newest_day,
         span=int(span),
         kind=kind,
         cell=timedelta(hours=_CELL_HOURS[span]),

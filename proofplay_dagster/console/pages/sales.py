@@ -23,7 +23,9 @@ def occupied() -> str | Response:
     else:
         freest = sorted(report.rows, key=lambda row: (row["paid_percent"] is None, row["paid_percent"]))
         rows = asking.page(asking.matching(freest, by))
-    return render_template("occupancy.html", report=report, rows=rows, first=first, last=last, by=by)
+    return render_template(
+        "occupancy.html", report=report, rows=rows, first=first, last=last, by=by, newest=view().newest_day
+    )
 
 
 @pages.get("/sellers")
@@ -37,5 +39,11 @@ def sold() -> str | Response:
         (row for row in report.rows if seller in (None, row["seller"])), key=lambda row: -row["revenue"]
     )
     return render_template(
-        "sellers.html", report=report, rows=asking.page(rows), first=first, last=last, seller=seller
+        "sellers.html",
+        report=report,
+        rows=asking.page(rows),
+        first=first,
+        last=last,
+        seller=seller,
+        newest=view().newest_day,
     )
