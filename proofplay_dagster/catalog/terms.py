@@ -41,7 +41,7 @@ class Openings:
     intervals: list[dict[date, list[tuple[int, int]]]]
 
     def of_day(self, day: date) -> pa.Table:
-        """As `open_times`."""
+        """`screen_id`, `opens_ms` and `closes_ms` of every screen known on a network day, clipped to it."""
         screen_ids = self.screen_ids.filter(pa.array([day in own for own in self.intervals], pa.bool_()))
         listed = [own[day] for own in self.intervals if day in own]
 
@@ -133,11 +133,6 @@ def openings(
             for pattern in patterns.drop_columns("screen_ids").to_pylist()
         ],
     )
-
-
-def open_times(warehouse: Warehouse, day: date, version: int) -> pa.Table:
-    """`screen_id`, `opens_ms` and `closes_ms` of every screen known on a network day, clipped to that day."""
-    return openings(warehouse, day, day, version).of_day(day)
 
 
 def changes(warehouse: Warehouse, after_version: int, through_version: int) -> pa.Table:

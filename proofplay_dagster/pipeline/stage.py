@@ -1,17 +1,17 @@
 """`raw_uploads` to `staged_lines` and `set_aside_lines`: parsed, checked and deduplicated."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from proofplay_dagster.days import DAY_MS, HOUR_MS
 from proofplay_dagster.pipeline import batches, clocks, duplicates, parsing, raw, set_aside, spans
+from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.duplicates import Fate
 from proofplay_dagster.pipeline.lines import RENUMBERED, TYPES, Reason, changes, column, in_order, steps
 from proofplay_dagster.pipeline.parsing import Parsed
@@ -19,8 +19,6 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
 
 TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
-
-Item = TypeVar("Item")
 
 
 def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> list[int]:
@@ -44,8 +42,8 @@ def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]
 
         # Neither needs anything of earlier batches, so both go on while this thread stages.
         with (
-            closing(_one_ahead(chain(map(read, range(first, progress.stored + 1)), arriving))) as uploads,
-            closing(_one_ahead(map(parse, uploads))) as each_parsed,
+            closing(one_ahead(chain(map(read, range(first, progress.stored + 1)), arriving))) as uploads,
+            closing(one_ahead(map(parse, uploads))) as each_parsed,
         ):
             for batch, parsed in enumerate(each_parsed, first):
                 if batch == first:
@@ -54,17 +52,6 @@ def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]
                 # A crash above this row stages the batch again from nothing, so it never meets its own lines.
                 warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
                 yield batch
-
-
-def _one_ahead(items: Iterator[Item]) -> Generator[Item]:
-    """Another thread makes each item while the caller works on the one before it."""
-    with ThreadPoolExecutor(1) as thread:
-        upcoming = thread.submit(next, items, None)
-        while True:
-            current, upcoming = upcoming, thread.submit(next, items, None)  # Queued, so that it never waits.
-            if (item := current.result()) is None:
-                return
-            yield item
 
 
 def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> batches.Counts:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.lines import changes, column
 from proofplay_dagster.pipeline.upload_text import Piece
 from proofplay_dagster.sources import files
@@ -35,7 +36,9 @@ class _Part:
 def read(paths: Iterable[Path], refuse: Refuse, advance: Callable[[int], None]) -> Iterator[list[ScreenRows]]:
     """A list for each file, or for each part of a large one."""
     refused: set[Path] = set()
-    for part, found in _split_ahead(_gathered(paths, refuse, refused, advance)):
+    # Threads read and split the next parts while the caller stores the last ones.
+    split = one_ahead(map(_split, one_ahead(_gathered(paths, refuse, refused, advance))))
+    for part, found in chain.from_iterable(split):
         if not part.rows_before and found and not any(each.screen_id for each in found):
             text = part.text.replace(b"\0", b"").strip()
             if not re.fullmatch(_TORN_ROW, text):
@@ -50,18 +53,6 @@ def read(paths: Iterable[Path], refuse: Refuse, advance: Callable[[int], None]) 
                 )
         if part.path not in refused:
             yield found
-
-
-def _split_ahead(gathered: Iterator[list[_Part]]) -> Iterator[tuple[_Part, list[ScreenRows]]]:
-    """One core splits the next parts while the other reads the disk and stores the last ones."""
-    with ThreadPoolExecutor(1) as splitter:
-        upcoming: list[Future[list[tuple[_Part, list[ScreenRows]]]]] = []
-        for parts in gathered:
-            upcoming.append(splitter.submit(_split, parts))
-            if len(upcoming) > 1:
-                yield from upcoming.pop(0).result()
-        for last in upcoming:
-            yield from last.result()
 
 
 def _gathered(

@@ -1,12 +1,10 @@
 """Publishing to RabbitMQ. Only the confirm of a message that was not returned counts as the broker's word."""
 
-import asyncio
-import logging
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -15,21 +13,17 @@ from pika.exceptions import AMQPError
 from pika.spec import Basic
 
 from proofplay_dagster.broker.interface import BrokerUnavailable, Upload
+from proofplay_dagster.broker.publishing import CHECK_SECONDS, CONFIRM_SECONDS, Readiness, answer_to
 from proofplay_dagster.broker.rabbitmq import envelope
 from proofplay_dagster.broker.rabbitmq.address import Address
 from proofplay_dagster.broker.rabbitmq.session import Session, cause_of
 
-CONFIRM_SECONDS = 8
-CHECK_SECONDS = 3
-CHECK_KEPT_SECONDS = 0.5
 PAUSE_SECONDS = 2  # After a refusal. Only another upload can tell whether a full queue has room again.
 REFUSAL_KEPT_MS = 120_000  # Several rounds of the alerts.
 
 _LATE = "it did not confirm in time"
 
 Settle = Callable[[str], None]  # Takes the cause of a failure, or nothing. May be called twice.
-
-log = logging.getLogger(__name__)
 
 
 class RabbitPublisher:
@@ -38,69 +32,48 @@ class RabbitPublisher:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._link: _Link | None = None
-        self._trouble: str | None = "RabbitMQ has not answered yet."
+        self._readiness = Readiness("RabbitMQ", self._check)
         self._refused_at = float("-inf")
-        self._checker = ThreadPoolExecutor(1, "rabbitmq-check")
-        self._latest_check: Future[None] | None = None
-        self._checked_at = 0.0
 
     async def publish(self, upload: Upload) -> None:
-        if self._trouble or not (self._link and self._link.is_open):
+        if self._readiness.trouble or not (self._link and self._link.is_open):
             await self.is_ready()
-        if self._trouble or (link := self._link) is None:
-            raise BrokerUnavailable(self._trouble)
-        loop = asyncio.get_running_loop()
-        report: asyncio.Future[str] = loop.create_future()
-
-        def settle(cause: str) -> None:
-            if not report.done():
-                report.set_result(cause)
-
-        def on_answer(cause: str) -> None:
-            with suppress(RuntimeError):  # The loop has closed, so no one is waiting.
-                loop.call_soon_threadsafe(settle, cause)
-
-        backstop = loop.call_later(CONFIRM_SECONDS, settle, _LATE)
-        try:
-            link.send(self._address.queue, upload.body, envelope.properties(upload), on_answer)
-            cause = await report
-        finally:
-            backstop.cancel()
+        if self._readiness.trouble or (link := self._link) is None:
+            raise BrokerUnavailable(self._readiness.trouble)
+        send = partial(link.send, self._address.queue, upload.body, envelope.properties(upload))
+        cause = await answer_to(send, CONFIRM_SECONDS, _LATE)
         if cause:
             trouble = f"{self._address} did not take an upload: {cause}."
             if not self._is_pausing():
                 self._refused_at = time.monotonic()
-                self._set_trouble(trouble)
-                self._checker.submit(link.mend)
+                self._readiness.report(trouble)
+                self._readiness.thread.submit(link.mend)
             raise BrokerUnavailable(trouble)
 
     async def is_ready(self) -> bool:
-        check = self._latest_check
-        if check is None or (check.done() and time.monotonic() > self._checked_at + CHECK_KEPT_SECONDS):
-            check = self._latest_check = self._checker.submit(self._check)
-        await asyncio.shield(asyncio.wrap_future(check))
-        return self._trouble is None
+        return await self._readiness.is_ready()
 
     def close(self) -> None:
-        self._checker.shutdown()
+        self._readiness.thread.shutdown()
         self._hang_up()
 
     def _check(self) -> None:
         if self._is_pausing():
-            self._trouble = self._trouble or f"{self._address} has just refused an upload."
+            self._readiness.trouble = (
+                self._readiness.trouble or f"{self._address} has just refused an upload."
+            )
             return
         try:
             if not (self._link and self._link.is_open):
                 self._hang_up()
                 self._link = _Link(self._address)
             cause = self._link.probe()
-            self._set_trouble(f"{self._address} takes no uploads: {cause}." if cause else None)
+            self._readiness.report(f"{self._address} takes no uploads: {cause}." if cause else None)
             # A blocked connection is kept: RabbitMQ would not notice it close, and they would pile up.
             if cause and not self._link.blocked:
                 self._hang_up()
         except BrokerUnavailable as error:
-            self._set_trouble(str(error))
-        self._checked_at = time.monotonic()
+            self._readiness.report(str(error))
 
     def _is_pausing(self) -> bool:
         return time.monotonic() < self._refused_at + PAUSE_SECONDS
@@ -109,11 +82,6 @@ class RabbitPublisher:
         if link := self._link:
             self._link = None
             link.close()
-
-    def _set_trouble(self, trouble: str | None) -> None:
-        if trouble != self._trouble:
-            log.log(logging.WARNING if trouble else logging.INFO, trouble or "RabbitMQ is accepting uploads.")
-        self._trouble = trouble
 
 
 class _Link:
