@@ -9,6 +9,7 @@ hours late, and in each hour a few were offline. It takes 15 GB of disk at full 
 
 import gzip
 import statistics
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -71,7 +72,7 @@ def copy_back(warehouse, fleet, hours):
 
     with (
         ThreadPoolExecutor(2) as threads,
-        click.progressbar(shifts, file=click.get_text_stream("stderr")) as bar,
+        click.progressbar(shifts, file=sys.stderr) as bar,
     ):
         for shift in bar:
             list(threads.map(copy, [shift] * own["batches"], range(FIRST_BATCH, last + 1)))

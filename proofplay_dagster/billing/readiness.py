@@ -227,5 +227,5 @@ def _unbilled(by_verdict: dict[str, list[dict[str, Any]]]) -> Iterator[Concern]:
 
 
 def _some(names: Iterable[str]) -> str:
-    listed = list(names)
+    listed = [name for name in names if name]  # A broken row of a file has no screen.
     return ", ".join(listed[:_NAMED]) + " and others" * (len(listed) > _NAMED)

@@ -1,4 +1,6 @@
+import sysconfig
 import time
+from shlex import quote
 
 import click
 
@@ -36,7 +38,8 @@ def command(stops: bool, output_format: str) -> None:
             day = demo_day(home.settings)
             way_in = f"{Accounts(Store(home)).way_in()}?next=/gaps?to={day}"
             say(f"\nThe console, at that day's gap map (the link works once):\n  {way_in}")
-            say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={home.path}")
+            say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={quote(str(home.path))}")
+            say(f"  export PATH={quote(sysconfig.get_path('scripts'))}:$PATH")
             say(f"  proofplay report proof {steps.ORDER} --by screen")
             say(f"  proofplay invoice show {day:%Y-%m}")
             say(f"  proofplay report gaps --from {day} --to {day}")

@@ -85,6 +85,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         for path, why in stored.refused.items():
             say(printable(f"{path}: {why}"))
         if stored.batches:
+            say("The lines are stored. Should the rest fail, `proofplay sync` or `up` finishes it.")
             with progress.importing(warehouse, stored.batches):
                 runs.sync(warehouse, say)
             counts = batches.counts(warehouse, stored.batches)
