@@ -8,6 +8,7 @@ others leave out.
 """
 
 import gzip
+import os
 import re
 from pathlib import Path
 
@@ -39,13 +40,7 @@ def contest(screens, cycles, uuids, alone):
         fleet = harness.recent_fleet(home, screens, uuids=uuids)
         harness.book(warehouse, fleet)
         text = home.path / "lines.txt"
-
-        def written(uploads):
-            with text.open("ab") as file:
-                file.writelines(gzip.decompress(upload.body) for upload in uploads if not alone)
-            return uploads
-
-        lines = harness.publish(url, map(written, map(fleet.cycle, range(cycles))))
+        lines = harness.publish(url, map(fleet.cycle, range(cycles)))
         say(f"{lines:,} lines with {UUIDS[uuids]} wait in Kafka, {fleet.unique_lines(cycles):,} different.")
         peers = {
             "Plain pandas": (plain_pandas.run, url),
@@ -55,6 +50,8 @@ def contest(screens, cycles, uuids, alone):
         }
         rates = {}
         for name, call in {PROOFPLAY: (proofplay,), **({} if alone else peers)}.items():
+            if text in call and not text.exists():
+                write_text(text, map(fleet.cycle, range(cycles)))
             harness.settle(warehouse)
             run = harness.measured(home, *call)
             seconds, plays = run.result
@@ -65,6 +62,14 @@ def contest(screens, cycles, uuids, alone):
             rates[name] = lines / seconds
         say(f"plays takes {disk(warehouse)}.")
         return rates
+
+
+def write_text(path, runs_of_uploads):
+    """Synced, or the next contender would share the disk with its gigabyte."""
+    with path.open("wb") as file:
+        file.writelines(gzip.decompress(upload.body) for uploads in runs_of_uploads for upload in uploads)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def disk(warehouse):
