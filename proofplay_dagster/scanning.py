@@ -71,6 +71,11 @@ class Fields:
         return whole
 
 
+def wake() -> None:
+    """Numba takes a third of a second over a process's first call. Spend it while waiting for something."""
+    Fields(pa.array([b"\n"]))
+
+
 def split_fields(texts: pa.ChunkedArray, fields: int) -> list[pa.DictionaryArray]:
     """What `Fields.text` gave for so many fields, as a column for each. Each distinct text is split once."""
     encoded = texts.dictionary_encode().combine_chunks()

@@ -1,10 +1,12 @@
 """The whole import: its three steps side by side, each a batch behind the one before it."""
 
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from proofplay_dagster import scanning
 from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.pipeline import batches, main_tables, raw, stage
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -26,7 +28,8 @@ class Imported(NamedTuple):
 
 def import_waiting(warehouse: Warehouse, reader: Reader, watches: Watches) -> Imported:
     """Take what waits in the broker, and what any step has left, to the main tables."""
-    with warehouse.writing(batches.WRITER) as warehouse:
+    with warehouse.writing(batches.WRITER) as warehouse, ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(scanning.wake)
         before, stored = batches.progress(warehouse), raw.Stored()
         with closing(raw.draining(warehouse, reader, watches.storing, stored)) as arriving:
             if before.staged < before.stored:

@@ -29,7 +29,7 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]
 
     def timed_load(batch: int) -> None:
         with watch.timing("insert"):
-            load(warehouse, batch)
+            _load_plays(warehouse, batch)
 
     with warehouse.writing(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
@@ -45,6 +45,7 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]
         done = range(first, first + len(loads))
         bounds: dict[str, Any] = {"first": first, "last": done.stop - 1}
         if done:
+            _load_events(warehouse, done)  # They are few, so one query takes them all.
             # A crash above this line loads the batches again. Until it, no summary counts their lines.
             warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)
         return Loaded(done, **warehouse.row(SQL["loaded"], **bounds))
@@ -52,5 +53,13 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]
 
 def load(warehouse: Warehouse, batch: int) -> None:
     """Copy from the stage those lines of a batch that the main tables lack."""
-    for statement in ("load_plays", "load_events"):
-        warehouse.execute(SQL[statement], airing_types=list(AIRING_TYPES), batch=batch)
+    _load_plays(warehouse, batch)
+    _load_events(warehouse, range(batch, batch + 1))
+
+
+def _load_plays(warehouse: Warehouse, batch: int) -> None:
+    warehouse.execute(SQL["load_plays"], airing_types=list(AIRING_TYPES), batch=batch)
+
+
+def _load_events(warehouse: Warehouse, some: range) -> None:
+    warehouse.execute(SQL["load_events"], airing_types=list(AIRING_TYPES), first=some[0], last=some[-1])

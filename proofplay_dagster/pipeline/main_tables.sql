@@ -16,9 +16,10 @@ INSERT INTO screen_events
     (hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
 SELECT hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch
 FROM stage
-WHERE batch = {batch:UInt32} AND type NOT IN {airing_types:Array(String)}
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type NOT IN {airing_types:Array(String)}
     AND (screen_id, started_at, boot, seq, clock_offset_ms) NOT IN (
-        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM screen_events WHERE batch = {batch:UInt32}
+        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM screen_events
+        WHERE batch BETWEEN {first:UInt32} AND {last:UInt32}
     );
 
 -- name: record

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
 from proofplay_dagster.sources.formats.reading import ROW_NUMBERS
 
-_PIECE_BYTES = 2 * 1024 * 1024  # Each field is a pass over it, so it should stay in the processor's cache.
+_PIECE_BYTES = 4 * 1024 * 1024  # Each field is a pass over it, so it should stay in the processor's cache.
 _PART_BYTES = 1024 * 1024  # Of one upload. A line costs far more in memory than its two bytes may.
 
 
