@@ -8,7 +8,7 @@ demo: .venv/installed
 
 test: .venv/installed
 	.ci/system-packages
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/importing.py $(ARGS)
+	$(BIN)/python benchmarks/importing.py --publish $(ARGS)
 
 faults: .venv/installed
 	$(BIN)/python benchmarks/faults.py $(ARGS)

@@ -6,12 +6,10 @@ The network has played for a quarter of an hour. A command is timed with its sta
 first visitor, once each.
 """
 
-import os
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 import click
 import harness
@@ -21,7 +19,6 @@ import psutil
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.output import print_rows, say
-from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services, stack
 from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -109,9 +106,7 @@ def pages(home, order, screen, day):
 @click.option("--screens", default=15_000)
 @click.option("--idle/--no-idle", "measures_idle", default=True, help="That takes 2.5 minutes.")
 def main(screens, measures_idle):
-    with harness.fresh_home() as home:
-        home = Home(replace(home.settings, **{f"{role}_port": ports.free_port() for role in stack.ROLES}))
-        os.environ.update(home.settings.variables())
+    with harness.fresh_home(**{f"{role}_port": ports.free_port() for role in stack.ROLES}) as home:
         harness.compile_the_parser()
         with up(), services.broker_url(home) as url, open_warehouse(home) as warehouse:
             fleet = harness.recent_fleet(home, screens, days_ago=1)

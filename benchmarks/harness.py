@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import click
 import psutil
@@ -39,13 +40,15 @@ PLAYS_BY_ORDER = (
 
 
 @contextmanager
-def fresh_home(kept=None):
+def fresh_home(kept=None, **settings):
     """An empty home, which is also that of any process that this one starts. Or the folder `kept`."""
     with tempfile.TemporaryDirectory() as folder:
-        path = kept or Path(folder, "home")
         own = Settings.load()
-        os.environ.update(Settings(home=path, cache=own.cache, maven_url=own.maven_url).variables())
-        yield Home.open(Settings.load())
+        new = Settings(
+            home=kept or Path(folder, "home"), cache=own.cache, maven_url=own.maven_url, **settings
+        )
+        with mock.patch.dict(os.environ, new.variables()):
+            yield Home.open(Settings.load())
 
 
 def recent_fleet(home, screens=15_000, days_ago=2, **options):

@@ -4,12 +4,14 @@
 
 Each contender runs in a process of its own, which is timed once its modules are imported, and must count
 every order's plays exactly. Proofplay judges every play against a full catalogue. `peers/` says what the
-others leave out.
+others leave out. Proofplay's time is short enough to vary by a fifth, so it runs before and after each peer,
+in a new home, and its median counts.
 """
 
 import gzip
 import os
 import re
+import statistics
 from pathlib import Path
 
 import click
@@ -48,10 +50,8 @@ def contest(screens, cycles, uuids, alone):
             "ClickHouse alone, from text": (engine_alone.text_insert, text),
             "The ceiling: parsed, sorted rows": (engine_alone.ceiling,),
         }
-        rates = {}
-        for name, call in {PROOFPLAY: (proofplay,), **({} if alone else peers)}.items():
-            if text in call and not text.exists():
-                write_text(text, map(fleet.cycle, range(cycles)))
+
+        def timed(name, home, *call):
             harness.settle(warehouse)
             run = harness.measured(home, *call)
             seconds, plays = run.result
@@ -59,9 +59,18 @@ def contest(screens, cycles, uuids, alone):
             say(
                 f"{name}: {seconds:.1f} s, {run.peak_mb} MB in Python, {run.engine_peak_mb} MB in the engine."
             )
-            rates[name] = lines / seconds
+            return lines / seconds
+
+        own, rates = [timed(PROOFPLAY, home, proofplay)], {}
+        for name, call in {} if alone else peers.items():
+            if text in call and not text.exists():
+                write_text(text, map(fleet.cycle, range(cycles)))
+            rates[name] = timed(name, home, *call)
+            with harness.fresh_home(broker_url=url) as another, open_warehouse(another) as empty:
+                harness.book(empty, fleet)
+                own.append(timed(PROOFPLAY, another, proofplay))
         say(f"plays takes {disk(warehouse)}.")
-        return rates
+        return {PROOFPLAY: statistics.median(own), **rates}
 
 
 def write_text(path, runs_of_uploads):
