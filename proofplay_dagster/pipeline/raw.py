@@ -163,15 +163,15 @@ def _of_batch(batch: int, rows: pa.Table) -> pa.Table:
 
 
 def table(uploads: Sequence[Upload], origins: Sequence[str], source: str) -> pa.Table:
-    """Uploads as `read` gives them."""
+    """Uploads as `read` gives them, even if a batch has only holes."""
     return pa.table(
         {
             "source": pa.repeat(source, len(uploads)),
-            "origin": origins,
-            "screen_id": [upload.screen_id for upload in uploads],
-            "received_ms": [upload.received_ms for upload in uploads],
+            "origin": pa.array(origins, pa.string()),
+            "screen_id": pa.array([upload.screen_id for upload in uploads], pa.string()),
+            "received_ms": pa.array([upload.received_ms for upload in uploads], pa.int64()),
             "headers": pa.array([upload.headers for upload in uploads], pa.map_(pa.string(), pa.string())),
-            "gzipped": [upload.gzipped for upload in uploads],
+            "gzipped": pa.array([upload.gzipped for upload in uploads], pa.bool_()),
             "body": _binary([upload.body for upload in uploads]),
         }
     )

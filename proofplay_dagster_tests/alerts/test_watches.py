@@ -128,7 +128,7 @@ def test_a_failed_run_stands_until_one_succeeds_and_a_failed_check_for_longer(ne
     network.receive(an_upload(plays(3)))
     with runs.runner(network.warehouse) as jobs:
         with monkeypatch.context() as broken:
-            broken.setattr(stage, "stage", lambda *_: int("s3cret"))
+            broken.setattr(stage, "staging", lambda *_: int("s3cret"))
             with pytest.raises(ValueError, match="s3cret"):
                 jobs.run("import_uploads")
         [alert] = alerts.failed_runs(jobs.instance)
