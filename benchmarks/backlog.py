@@ -2,7 +2,7 @@
 
     python benchmarks/backlog.py [--hours 39] [--screens 15000]
 
-It is timed as `proofplay sync` runs it, merges and all. At full size it takes 20 GB of disk.
+Each step has a process of its own, and is timed with its merges. At full size it takes 20 GB of disk.
 """
 
 import click
@@ -11,6 +11,8 @@ import harness
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.local import services
 from proofplay_dagster.warehouse.connect import open_warehouse
+
+STEPS = {"import": "import_waiting", "summaries": "summarize", "gap map": "refresh"}
 
 
 @click.command(help=__doc__)
@@ -22,11 +24,18 @@ def main(hours, screens):
         harness.book(warehouse, fleet)
         lines = harness.publish(url, map(fleet.cycle, range(hours * 4)))
         say(f"{lines:,} lines wait in Kafka.")
-        run = harness.measured(home, harness.through_the_jobs, "import_waiting", "summarize", "refresh")
+        runs = {step: harness.measured(home, harness.through_the_jobs, job) for step, job in STEPS.items()}
         harness.check("Proofplay", harness.plays_by_order(warehouse), fleet.plays_by_order(hours * 4))
-    seconds = dict(zip(("drain_s", "summaries_s", "gap_map_s"), map(round, run.result.values()), strict=True))
-    memory = {"importer_mb": run.peak_mb, "engine_mb": run.engine_peak_mb}
-    print_rows([{"lines": lines, **seconds, **memory}], "table")
+    rows = [
+        {
+            "step": step,
+            "seconds": round(*run.result.values()),
+            "mb": run.peak_mb,
+            "engine_mb": run.engine_peak_mb,
+        }
+        for step, run in runs.items()
+    ]
+    print_rows(rows, "table")
 
 
 if __name__ == "__main__":
