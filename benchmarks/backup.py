@@ -11,7 +11,7 @@ import harness
 from proofplay_dagster import days
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import batches, main_tables, marks, raw, stage, summaries
+from proofplay_dagster.pipeline import batches, flow, marks, raw, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.simulator.bulk import BulkFleet
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -25,8 +25,7 @@ def fill(warehouse, lines):
     while fleet.unique_lines(cycle) < lines:
         uploads = fleet.cycle(cycle)
         raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
-        stage.stage_waiting(warehouse, Stopwatch())
-        main_tables.load_waiting(warehouse, Stopwatch())
+        flow.import_stored(warehouse)
         cycle += 1
     for day in marks.stale_days(warehouse):
         summaries.refresh(warehouse, day, Stopwatch())

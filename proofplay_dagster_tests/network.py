@@ -16,7 +16,7 @@ from proofplay_dagster.broker.connect import open_publisher, open_reader
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.cli.main import main
 from proofplay_dagster.days import now_ms
-from proofplay_dagster.pipeline import flow, main_tables, marks, reconciliation, stage, summaries
+from proofplay_dagster.pipeline import flow, marks, reconciliation, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 EXAMPLE = Path(__file__).with_name("example")
@@ -104,8 +104,7 @@ class Network:
             flow.import_waiting(self.warehouse, reader, flow.Watches())
 
     def stage_and_load(self):
-        stage.stage_waiting(self.warehouse, Stopwatch())
-        main_tables.load_waiting(self.warehouse, Stopwatch())
+        flow.import_stored(self.warehouse)
 
     def catch_up(self):
         """What `proofplay sync` does, without the second that Dagster's runs take."""

@@ -1,10 +1,13 @@
 """The whole import: its three steps side by side, each a batch behind the one before it."""
 
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import pyarrow as pa
 
 from proofplay_dagster import scanning
 from proofplay_dagster.broker.interface import Reader
@@ -35,6 +38,18 @@ def import_waiting(warehouse: Warehouse, reader: Reader, watches: Watches) -> Im
             if before.staged < before.stored:
                 # One of those may be why the last run died. It must not keep uploads in the broker to expire.
                 deque(arriving, maxlen=0)
-            with closing(stage.staging(warehouse, watches.staging, arriving)) as staged:
-                loaded = main_tables.load_waiting(warehouse, watches.loading, staged)
+            loaded = _stage_and_load(warehouse, watches, arriving)
         return Imported(stored, range(before.staged + 1, loaded.batches.stop), loaded)
+
+
+def import_stored(warehouse: Warehouse) -> None:
+    """Take what is already in `raw_uploads` to the main tables, without asking the broker."""
+    with warehouse.writing(batches.WRITER) as warehouse:
+        _stage_and_load(warehouse, Watches())
+
+
+def _stage_and_load(
+    warehouse: Warehouse, watches: Watches, arriving: Iterable[pa.Table] = ()
+) -> main_tables.Loaded:
+    with closing(stage.staging(warehouse, watches.staging, arriving)) as staged:
+        return main_tables.load_waiting(warehouse, watches.loading, staged)

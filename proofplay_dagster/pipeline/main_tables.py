@@ -24,7 +24,7 @@ class Loaded:
     events: int
 
 
-def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int] = ()) -> Loaded:
+def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]) -> Loaded:
     """Carry on every staged batch that the main tables lack, and then those `arriving` in the stage."""
 
     def timed_load(batch: int) -> None:

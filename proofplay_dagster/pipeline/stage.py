@@ -21,13 +21,8 @@ from proofplay_dagster.warehouse.client import Warehouse
 TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
 
 
-def stage_waiting(warehouse: Warehouse, watch: Stopwatch) -> list[int]:
-    """Stage every stored batch that is not staged yet, in order. Returns their numbers."""
-    return list(staging(warehouse, watch))
-
-
-def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table] = ()) -> Generator[int]:
-    """The same, and then the batches `arriving` from `raw.draining`. Yields each once it is staged."""
+def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]) -> Generator[int]:
+    """Stage the stored batches that wait, then those `arriving` from `raw.draining`. Yields their numbers."""
     with warehouse.writing(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
         first = progress.staged + 1

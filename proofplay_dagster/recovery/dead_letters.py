@@ -13,9 +13,8 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import batches, main_tables, raw, stage
+from proofplay_dagster.pipeline import batches, flow, raw
 from proofplay_dagster.pipeline.batches import Counts
-from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.sources import intake
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -57,8 +56,7 @@ def replay(warehouse: Warehouse, screen_id: str | None) -> tuple[int, Counts]:
                 stored += intake.store(warehouse, uploads, raw.PLAYER)
                 backlog.confirm(delivery)  # A crash above this line replays them again. It cannot lose them.
                 count += len(uploads)
-        stage.stage_waiting(warehouse, Stopwatch())
-        main_tables.load_waiting(warehouse, Stopwatch())
+        flow.import_stored(warehouse)
         return count, batches.counts(warehouse, stored)
 
 

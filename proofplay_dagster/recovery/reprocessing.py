@@ -15,7 +15,7 @@ from proofplay_dagster.billing import repricing
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import batches, main_tables, parsing, raw, stage
+from proofplay_dagster.pipeline import batches, flow, main_tables, parsing, raw, stage
 from proofplay_dagster.pipeline.batches import Counts
 from proofplay_dagster.pipeline.lines import AUTHOR, OFFSET
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -129,5 +129,4 @@ def _drafted(warehouse: Warehouse, planned: Plan) -> Iterator[tuple[int, Counts]
 
 
 def _finish_batches(warehouse: Warehouse) -> None:
-    stage.stage_waiting(warehouse, Stopwatch())
-    main_tables.load_waiting(warehouse, Stopwatch())
+    flow.import_stored(warehouse)

@@ -7,7 +7,7 @@ import pytest
 from proofplay_dagster.billing import closing, repricing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.pipeline import main_tables, marks, raw, stage, summaries
+from proofplay_dagster.pipeline import flow, marks, raw, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster_tests.catalog.test_versions import BOOKINGS, ORDERS, soda
 from proofplay_dagster_tests.network import EXAMPLE, Network, an_upload, plays
@@ -18,8 +18,7 @@ HOURS = "screen_id,day,opens,closes\n"
 def record(network, lines):
     """Take lines to the main tables. The broker has no part in these stories."""
     raw.store(network.warehouse, [an_upload(lines)], ["0:0"], "player")
-    stage.stage_waiting(network.warehouse, Stopwatch())
-    main_tables.load_waiting(network.warehouse, Stopwatch())
+    flow.import_stored(network.warehouse)
 
 
 def summarize(warehouse):
