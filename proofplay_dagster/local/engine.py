@@ -29,6 +29,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from proofplay_dagster.local import failed_writes
 from proofplay_dagster.local.fence import Fence, Superseded
 
 USER = "proofplay"
@@ -38,8 +39,6 @@ MAX_MEMORY_BYTES = 3_000_000_000
 # Parameters of the HTTP interface itself. Any other is a setting, a bound value or a table's format.
 _TRANSPORT = {"query", "query_id", "wait_end_of_query", "client_protocol_version"}
 _ENDS_IN_FORMAT = re.compile(r"(?s)(.*\s)FORMAT (\w+)\s*")
-
-_END_OF_ARROW = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class _Answer(FileResponse):
@@ -107,29 +106,20 @@ def _run(address: str, query: _Query) -> Path | bytes:
             connection.query("SET " + ", ".join(settings))
 
         text = fields.get("query", "")
-        if not (formatted := _ENDS_IN_FORMAT.fullmatch(text)):
-            return bytes(connection.query(text, "TabSeparated", params=values).bytes())
-        statement, data_format = formatted.groups()
-        if query.rows:
-            connection.query(
-                f"{statement} FROM INFILE {_quoted(query.rows)} FORMAT {data_format}", params=values
-            )
-            return b""
-        if data_format != "ArrowStream":  # Only the driver's own small queries.
-            return bytes(connection.query(statement, data_format, params=values).bytes())
+        formatted = _ENDS_IN_FORMAT.fullmatch(text)
+        statement, data_format = formatted.groups() if formatted else (text, "TabSeparated")
+        if query.rows and formatted:
+            statement += f" FROM INFILE {_quoted(query.rows)} FORMAT {data_format}"
+            data_format = "TabSeparated"
+        if data_format != "ArrowStream":  # A write, or one of the driver's own small queries.
+            answer = bytes(connection.query(statement, data_format, params=values).bytes())
+            failed_writes.check(connection)
+            return answer
         # Through a file, so that a result of any size costs no memory and is whole before it is sent.
         result = query.folder / "result"
         connection.query(f"{statement} INTO OUTFILE {_quoted(result)} FORMAT {data_format}", params=values)
-        _check_whole(result)
+        failed_writes.check_result(result)
         return result
-
-
-def _check_whole(result: Path) -> None:
-    """The engine says nothing when it cannot write a result's end, and Arrow reads the rest as fewer rows."""
-    with result.open("rb") as file:
-        file.seek(max(0, result.stat().st_size - len(_END_OF_ARROW)))
-        if file.read() != _END_OF_ARROW:
-            raise OSError(f"Code: 243. The disk of {result.parent.parent} has no room for a query's result.")
 
 
 def application(address: str, scratch: Path, password: str) -> Starlette:
@@ -174,6 +164,7 @@ def _server_settings() -> Mapping[str, int]:
     return {
         "max_server_memory_usage": min(MAX_MEMORY_BYTES, psutil.virtual_memory().total * 3 // 4),
         "mark_cache_size": 256 << 20,
+        **failed_writes.SERVER_SETTINGS,
     }
 
 
@@ -181,12 +172,14 @@ def _server_settings() -> Mapping[str, int]:
 @click.option("--port", type=int, required=True)
 @click.option("--folder", type=click.Path(path_type=Path), required=True)
 def main(port: int, folder: Path) -> None:
-    address = f"{folder / 'data'}?{urlencode(_server_settings())}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with chdb.connect(address):  # Keeps the engine and its merges running between requests.
-        scratch = folder / "requests"
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir()
+    data, scratch = folder / "data", folder / "requests"
+    shutil.rmtree(scratch, ignore_errors=True)
+    for each in (data, scratch):
+        each.mkdir(parents=True, exist_ok=True)
+    failed_writes.prepare(data)
+    address = f"{data}?{urlencode(_server_settings())}"
+    with chdb.connect(address) as connection:  # Keeps the engine and its merges running between requests.
+        failed_writes.watch(connection)
         uvicorn.run(
             application(address, scratch, os.environ["PROOFPLAY_ENGINE_PASSWORD"]),
             host="127.0.0.1",
