@@ -75,6 +75,10 @@ def column(lines: pa.Table, name: str) -> NDArray[Any]:
     return values
 
 
+def beside(lines: pa.Table, more: pa.Table) -> pa.Table:
+    return pa.table([*lines.columns, *more.columns], [*lines.column_names, *more.column_names])
+
+
 def arrival(lines: pa.Table) -> NDArray[np.int64]:
     """A number for each line that grows with its order of arrival."""
     numbers: NDArray[np.int64] = column(lines, "upload").astype(np.int64) << 32 | column(lines, "line_number")

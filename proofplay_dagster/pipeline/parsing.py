@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_DURATION_MS, is_id
+from proofplay_dagster import scanning
 from proofplay_dagster.pipeline import upload_text
-from proofplay_dagster.pipeline.lines import OFFSET, TYPES, Reason, Rejects, column, in_order
+from proofplay_dagster.pipeline.lines import OFFSET, TYPES, Reason, Rejects, beside, column, in_order
 from proofplay_dagster.pipeline.upload_text import Piece
-from proofplay_dagster.scanning import Fields, split_fields
 from proofplay_dagster.sources.formats import rows
 from proofplay_dagster.sources.formats.reading import READING
 
@@ -47,11 +47,12 @@ def parse(uploads: pa.Table) -> Parsed:
     screen_of_upload = pc.index_in(uploads["screen_id"], screens).to_numpy()
     rejects = Rejects()
     unreadable: list[int] = []
-    pieces = upload_text.pieces(uploads, range(uploads.num_rows), unreadable)
+    by_screen = np.argsort(screen_of_upload, kind="stable").tolist()  # Leaves the lines nearly in order.
+    pieces = upload_text.pieces(uploads, by_screen, unreadable)
     if uploads.num_rows and uploads["source"][0].as_py() in rows.READERS:
         found, faults = _file_rows(uploads, pieces, rows.screen_keys(screens)[screen_of_upload], rejects)
     else:
-        found, faults = _players_lines(uploads, pieces, rejects)
+        found, faults = _players_lines(screens, screen_of_upload, pieces, rejects)
     rejects.add_messages(unreadable)
     received = found.num_rows + rejects.table().num_rows
     found = _checked(found, screen_of_upload[column(found, "upload")], faults, rejects)
@@ -60,47 +61,36 @@ def parse(uploads: pa.Table) -> Parsed:
 
 def numbers(texts: pa.ChunkedArray, screens: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """The boot and seq of set-aside lines: null without nine fields, this screen and readable numbers."""
-    fields = Fields(texts.combine_chunks())
-    found = _before_uuid(fields, controls=True)
-    fields.text(controls=True)
-    is_its_own = pc.equal(found["screen_id"], screens.cast(pa.binary())).to_numpy()
-    boot, seq = (pa.array(found[name], mask=~(fields.are_whole() & is_its_own)) for name in ("boot", "seq"))
+    lines = pc.binary_join_element_wise(pc.replace_substring(texts, "\n", " "), b"", b"\n").combine_chunks()
+    _, found = scanning.scan(scanning.text_of(lines), is_legacy=False)
+    is_its_own = pc.and_(found["is_read"], pc.equal(found["screen_id"], screens.cast(pa.binary())))
+    boot, seq = (pc.if_else(is_its_own, found[name], None) for name in ("boot", "seq"))
     return boot, seq
 
 
-def _before_uuid(fields: Fields, controls: bool = False) -> dict[str, Any]:
-    """The first eight fields. Eighteen digits leave room to add and subtract."""
-    return {
-        "boot": fields.unsigned(20),
-        "seq": fields.unsigned(18),
-        "spot": fields.text(3, controls),  # Order, content and type repeat together.
-        "start": fields.signed(18),
-        "end": fields.signed(18),
-        "screen_id": fields.text(1, controls),
-    }
-
-
-def _players_lines(uploads: pa.Table, pieces: Iterator[Piece], rejects: Rejects) -> tuple[pa.Table, Faults]:
-    token_screens = uploads["screen_id"].combine_chunks().cast(pa.binary())
+def _players_lines(
+    screens: pa.Array, screen_of_upload: NDArray[np.int32], pieces: Iterator[Piece], rejects: Rejects
+) -> tuple[pa.Table, Faults]:
     parts = []
     for piece in pieces:
-        lines = piece.lines()
-        text = lines["text"].chunk(0)
-        fields = Fields(text)
-        found = _before_uuid(fields) | {"uuid": fields.uuid()}
-        found["is_stray"] = pc.not_equal(found.pop("screen_id"), token_screens.take(column(lines, "upload")))
-        part = pa.table({"upload": lines["upload"], "line_number": lines["line_number"], **found})
-        if not (is_read := fields.are_whole() & (pc.binary_length(text).to_numpy() < _MAX_LINE_BYTES)).all():
-            others = lines.filter(~is_read)
+        lines = piece.scanned(is_legacy=False)
+        is_short = pc.less(pc.binary_length(lines["text"]), _MAX_LINE_BYTES)
+        is_read = pc.and_(pc.and_(lines["is_read"], lines["has_uuid"]), is_short)
+        part = lines.drop_columns(["text", "is_read", "has_uuid"])
+        if not pc.all(is_read, min_count=0).as_py():
+            others = lines.select(["upload", "line_number", "text"]).filter(pc.invert(is_read))
             broken = others.filter(pc.invert(pc.match_substring_regex(others["text"], _BLANK)))
             rejects.add(broken, np.full(broken.num_rows, Reason.UNREADABLE, np.uint8))
             part = part.filter(is_read)
         parts.append(part)
     lines = pa.concat_tables(parts)
     parts.clear()
-    for name, values in zip(("order_id", "content_id", "type"), split_fields(lines["spot"], 3), strict=True):
-        lines = lines.append_column(name, values)
-    return lines.drop_columns("spot"), {Reason.WRONG_SCREEN: column(lines, "is_stray")}
+    spots, own = (lines[name].combine_chunks() for name in ("spot", "screen_id"))
+    own_places = pc.index_in(own.dictionary, screens.cast(pa.binary())).fill_null(-1).to_numpy()
+    return beside(lines.drop_columns(["spot", "screen_id"]), scanning.split_spots(spots)), {
+        Reason.UNREADABLE: scanning.have_controls(spots) | scanning.have_controls(own),
+        Reason.WRONG_SCREEN: own_places.take(own.indices) != screen_of_upload.take(column(lines, "upload")),
+    }
 
 
 def _file_rows(
@@ -117,9 +107,7 @@ def _file_rows(
         is_read[column(found, "row")] = True
         places = rejects.sift(lines.drop_columns("text"), {Reason.UNREADABLE: ~is_read})
         found = found.append_column("uuid", rows.uuids(screen_keys[upload[is_read]], found))
-        for name in places.column_names:
-            found = found.append_column(name, places[name])
-        parts.append(found)
+        parts.append(beside(found, places))
     found = pa.concat_tables(parts).unify_dictionaries()
     upload = column(found, "upload")
     # Whoever reprocesses a row with an offset has said which of its two times is meant.

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from proofplay_dagster import scanning
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
+from proofplay_dagster.pipeline.lines import beside
 from proofplay_dagster.sources.formats.reading import ROW_NUMBERS
 
-_PIECE_BYTES = 4 * 1024 * 1024  # Each field is a pass over it, so it should stay in the processor's cache.
+_PIECE_BYTES = 4 * 1024 * 1024  # It is copied and read again, so it should stay in the processor's cache.
 _PART_BYTES = 1024 * 1024  # Of one upload. A line costs far more in memory than its two bytes may.
 
 
@@ -28,23 +31,24 @@ class Piece:
         """`upload`, `line_number` and `text`, with its newline, for every line."""
         text = b"".join(self.texts)
         ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
-        offsets = np.concatenate([[0], ends], dtype=np.int32)
-        bounds = np.searchsorted(offsets, np.cumsum([0, *map(len, self.texts)])).astype(np.uint32)
+        return self._numbered(text, np.concatenate([[0], ends], dtype=np.int32))
+
+    def scanned(self, *, is_legacy: bool) -> pa.Table:
+        """The same, and their fields."""
+        offsets, fields = scanning.scan(text := b"".join(self.texts), is_legacy=is_legacy)
+        return beside(self._numbered(text, offsets), fields)
+
+    def _numbered(self, text: bytes, offsets: NDArray[np.int32]) -> pa.Table:
+        bounds = np.searchsorted(offsets, np.cumsum([0, *map(len, self.texts)], dtype=np.int32))
         sizes = np.diff(bounds)
-        skipped = np.repeat(np.array(self.lines_before, np.uint32) - bounds[:-1], sizes)
+        skipped = np.repeat(np.subtract(self.lines_before, bounds[:-1]).astype(np.uint32), sizes)
         uploads = np.repeat(np.array(self.uploads, np.uint32), sizes)
-        numbers = np.arange(1, len(ends) + 1, dtype=np.uint32) + skipped
+        numbers = np.arange(1, len(offsets), dtype=np.uint32) + skipped
         if (rows := self.row_numbers) is not None:
             numbers = rows.values.take(rows.offsets.to_numpy()[uploads] + numbers - 1)
-        return pa.table(
-            {
-                "upload": uploads,
-                "line_number": numbers,
-                "text": pa.Array.from_buffers(
-                    pa.binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(text)]
-                ),
-            }
-        )
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(text)]
+        texts = pa.Array.from_buffers(pa.binary(), len(uploads), buffers)
+        return pa.table({"upload": uploads, "line_number": numbers, "text": texts})
 
 
 def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> Iterator[Piece]:

@@ -124,15 +124,15 @@ def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
     """The rows that are not blank, each with its `screen`: a place in the list, empty if it is broken."""
     rows = rows.append_column("fragment", pa.array(np.zeros(rows.num_rows, np.int32)))
     found = legacy.scanned(rows["text"].combine_chunks())
-    devices = found["device"]
+    devices = found["screen_id"]
     if not pc.all(found["is_read"], min_count=0).as_py():
         broken = _fragments(rows.filter(pc.invert(found["is_read"])))
         broken = broken.filter(pc.invert(legacy.are_blank(broken["text"])))
         mended = legacy.scanned(broken["text"].combine_chunks())
-        own = pc.if_else(mended["is_read"], mended["device"], b"")
+        own = pc.if_else(mended["is_read"], mended["screen_id"].cast(pa.binary()), b"").dictionary_encode()
         rows = pa.concat_tables([rows.filter(found["is_read"]), broken])
-        devices = pa.chunked_array([*devices.filter(found["is_read"]).chunks, *own.chunks], pa.binary())
-    devices = devices.dictionary_encode().combine_chunks()
+        devices = pa.chunked_array([*devices.filter(found["is_read"]).chunks, *own.chunks], devices.type)
+    devices = devices.combine_chunks()
     names = [screen_id(legacy.identifier(device)) for device in devices.dictionary.to_pylist()]
     screens = pa.array(names, pa.string()).dictionary_encode()
     return rows.append_column("screen", screens.indices.take(devices.indices)), screens.dictionary.to_pylist()

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proofplay_dagster.scanning import Fields, split_fields
-from proofplay_dagster.sources.formats import fields, local_time
+from proofplay_dagster import scanning
+from proofplay_dagster.sources.formats import fields
 from proofplay_dagster.sources.formats.reading import Reading
 
 MAX_ROW_BYTES = 1024
@@ -27,12 +27,11 @@ def scanned(texts: pa.Array) -> pa.Table:
 
 
 def _scanned(texts: pa.Array) -> pa.Table:
-    row = Fields(texts)
-    found = {"boot": row.unsigned(20), "seq": row.unsigned(18), "spot": row.text(3)}
-    (start, has_start), (end, has_end) = (local_time.of_digits(*row.wall_time()) for _ in range(2))
-    found |= {"start": start, "end": end, "device": row.text()}
-    is_short = pc.binary_length(texts).to_numpy() < MAX_ROW_BYTES
-    return pa.table({**found, "is_read": row.are_whole() & has_start & has_end & is_short})
+    _, found = scanning.scan(scanning.text_of(texts), is_legacy=True)
+    is_read = found["is_read"].to_numpy() & (pc.binary_length(texts).to_numpy() < MAX_ROW_BYTES)
+    for name in ("spot", "screen_id"):
+        is_read &= ~scanning.have_controls(found[name].combine_chunks())
+    return found.drop_columns(["is_read", "uuid", "has_uuid"]).append_column("is_read", pa.array(is_read))
 
 
 def are_blank(texts: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -51,7 +50,7 @@ def read(texts: pa.Array, reading: Reading) -> pa.Table:
     rows = pc.indices_nonzero(found["is_read"].combine_chunks())
     if len(rows) < len(texts):
         found = found.take(rows)
-    order, content, code = split_fields(found["spot"], 3)
+    order, content, code = (each.chunk(0) for each in scanning.split_spots(found["spot"].combine_chunks()))
     types = {code.encode(): name.encode() for code, name in reading.types.items()}
     columns = {
         "row": rows,

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from player_agent.protocol import MAX_DURATION_MS
+from proofplay_dagster.scanning import YEARS
 
 _WALL_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?", re.ASCII)
-_YEARS = range(1970, 2100)
 _EPOCH = datetime.fromisoformat("1970-01-01")
 _MS = timedelta(milliseconds=1)
 _STEP_MS = 900_000  # Clocks change only on the quarter hour.
@@ -24,15 +24,9 @@ Times = NDArray[np.int64]
 
 def wall_ms(text: str) -> int:
     """Raises `ValueError` unless `text` is a local time with no offset."""
-    if not _WALL_TIME.fullmatch(text) or (wall := datetime.fromisoformat(text)).year not in _YEARS:
+    if not _WALL_TIME.fullmatch(text) or (wall := datetime.fromisoformat(text)).year not in YEARS:
         raise ValueError(text)
     return (wall - _EPOCH) // _MS
-
-
-def of_digits(hours: Times, seconds: Times) -> tuple[Times, NDArray[np.bool_]]:
-    """Times given as an hour such as 2026100508 and seconds past it, and whether the calendar has each."""
-    hour_ms = _of_each(hours, _hour_ms)
-    return hour_ms + seconds * 1000, hour_ms >= 0
 
 
 def _of_each(values: Times, function: Callable[[int], Any]) -> Times:
@@ -41,15 +35,6 @@ def _of_each(values: Times, function: Callable[[int], Any]) -> Times:
     distinct = runs.values.dictionary_encode()
     found = np.array([function(value) for value in distinct.dictionary.to_pylist()], np.int64)
     return np.repeat(found[distinct.indices], np.diff(runs.run_ends, prepend=0), axis=0)
-
-
-@lru_cache(1 << 16)
-def _hour_ms(digits: int) -> int:
-    text = f"{digits:010}"
-    try:
-        return wall_ms(f"{text[:4]}-{text[4:6]}-{text[6:8]} {text[8:]}:00:00")
-    except ValueError:
-        return -1
 
 
 def instants(start: Times, end: Times, zone: ZoneInfo) -> tuple[Times, Times, NDArray[np.bool_]]:
