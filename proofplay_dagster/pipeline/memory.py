@@ -15,5 +15,5 @@ def prepare_for_batches() -> None:
     if platform.libc_ver()[0] == "glibc":
         # Each batch needs what the last has freed, on whichever thread, and in Arrow or NumPy alike.
         pa.set_memory_pool(pa.system_memory_pool())
-        for option in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 8 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
+        for option in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(*option)

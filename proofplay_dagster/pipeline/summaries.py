@@ -29,6 +29,11 @@ SQL = statements(__file__)
 _LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
 _LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
 
+_JUDGING = {
+    "short_circuit_function_evaluation": "disable",  # Every test of the rule is cheaper than skipping it.
+    "group_by_two_level_threshold": 0,  # The totals are few beside the lines.
+    "group_by_two_level_threshold_bytes": 0,
+}
 _AS_ONE_PART = {
     "max_insert_block_size": 2**31,
     "min_insert_block_size_rows": 2**31,
@@ -152,7 +157,7 @@ class _Judge:
             return self._warehouse.query(
                 sql,
                 tables={**tables, "cells": cells.select(["hour", "screen_id"])},
-                settings={"short_circuit_function_evaluation": "disable"},
+                settings=_JUDGING,
                 batch=mark.batch,
                 edition=mark.edition,
                 sign=sign,

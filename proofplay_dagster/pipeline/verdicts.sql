@@ -9,17 +9,21 @@ FROM ($plays);
 
 -- name: judged
 -- An id is looked up once a block, and gives its place in the day's terms, or 0. Joins would compare
--- text for each airing.
+-- text for each airing. Each list has a query of its own, as a tuple of them takes a tenth of a second to plan.
 WITH
-    (SELECT (groupArray(order_id), groupArray(in_flight), groupArray(has_bookings), groupArray(spot_ms)) FROM day_orders) AS known_orders,
-    (SELECT (groupArray(screen_id), groupArray(opens_ms), groupArray(closes_ms)) FROM day_screens) AS known_screens,
+    known_orders AS (SELECT * FROM day_orders ORDER BY order_id),
+    known_screens AS (SELECT * FROM day_screens ORDER BY screen_id),
+    (SELECT groupArray(order_id) FROM known_orders) AS order_ids,
+    (SELECT groupArray(screen_id) FROM known_screens) AS screen_ids,
     (id, ids) -> CAST(transform(id, ids, arrayEnumerate(ids), toUInt32(0)), 'UInt32') AS place_among,
     (order_place, screen_place) -> bitShiftLeft(toUInt64(order_place), 32) + screen_place AS pair_of,
-    place_among(a.order_id, known_orders.1) AS its_order,
-    place_among(a.screen_id, known_screens.1) AS its_screen,
-    known_orders.2[its_order] AS is_in_flight,
-    known_orders.3[its_order] AS needs_booking,
-    known_orders.4[its_order] AS its_spot_ms,
+    place_among(a.order_id, order_ids) AS its_order,
+    place_among(a.screen_id, screen_ids) AS its_screen,
+    (SELECT groupArray(in_flight) FROM known_orders)[its_order] AS is_in_flight,
+    (SELECT groupArray(has_bookings) FROM known_orders)[its_order] AS needs_booking,
+    (SELECT groupArray(spot_ms) FROM known_orders)[its_order] AS its_spot_ms,
+    (SELECT groupArray(opens_ms) FROM known_screens)[its_screen] AS its_opens_ms,
+    (SELECT groupArray(closes_ms) FROM known_screens)[its_screen] AS its_closes_ms,
     toUnixTimestamp64Milli(a.started_at) AS its_start_ms
 SELECT
     a.*,
@@ -30,12 +34,9 @@ SELECT
         its_screen = 0, $unknown_screen,
         NOT is_in_flight, $outside_flight,
         needs_booking AND pair_of(its_order, its_screen) NOT IN (
-            SELECT pair_of(place_among(order_id, known_orders.1), place_among(screen_id, known_screens.1)) FROM day_bookings
+            SELECT pair_of(place_among(order_id, order_ids), place_among(screen_id, screen_ids)) FROM day_bookings
         ), $not_booked,
-        NOT arrayExists(
-            (opens, closes) -> opens <= its_start_ms AND its_start_ms < closes,
-            known_screens.2[its_screen], known_screens.3[its_screen]
-        ), $closed_hours,
+        NOT arrayExists((opens, closes) -> opens <= its_start_ms AND its_start_ms < closes, its_opens_ms, its_closes_ms), $closed_hours,
         -- These two sources have whole seconds only.
         a.duration_ms + if(a.source IN ('legacy', 'xibo'), 1000, 500) < its_spot_ms, $short,
         its_start_ms + $overlap_tolerance_ms < a.earlier_end_ms, $overlap,

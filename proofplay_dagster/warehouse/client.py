@@ -250,7 +250,7 @@ def _without_nullable(rows: pa.Table) -> pa.Table:
 def _serialized(rows: pa.Table) -> list[Any]:
     sink = _Buffers()
     with pa.ipc.new_stream(sink, rows.schema) as stream:
-        stream.write_table(rows)
+        stream.write_table(rows.combine_chunks())  # The engine takes a quarter of a millisecond over each.
     return sink.written
 
 
