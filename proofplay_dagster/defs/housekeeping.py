@@ -46,13 +46,13 @@ def prune_runs(context: dg.OpExecutionContext) -> None:
 
 def delete_runs(instance: dg.DagsterInstance, before: datetime) -> int:
     """Delete the finished runs from before then, but for the last success of each job and partition."""
-    kept: set[tuple[str, str | None]] = set()
+    kept: set[tuple[str, str]] = set()
     deleted = 0
     for record in instance.get_run_records(dg.RunsFilter(created_before=before)):  # Newest first.
         run = record.dagster_run
-        work = (run.job_name, run.tags.get("dagster/partition"))
-        if run.is_success and work not in kept:
-            kept.add(work)
+        work = {(run.job_name, key) for key in partitions.of_run(run.tags)}
+        if run.is_success and work - kept:
+            kept |= work
         elif run.is_finished:
             instance.delete_run(run.run_id)
             # Dagster leaves the run's own event file and its captured output behind.

@@ -27,19 +27,20 @@ def result(
     warehouse: Warehouse, table: str, counts: Counts, watch: Stopwatch, **more: int | str
 ) -> dg.MaterializeResult[None]:
     """The materialization of the asset that is named after `table`."""
+    return dg.MaterializeResult(
+        asset_key=table, metadata={**figures(counts, watch), **more, **of_table(warehouse, table)}
+    )
+
+
+def of_table(warehouse: Warehouse, table: str) -> dict[str, str | dg.TableSchema]:
     columns = [
         dg.TableColumn(column["name"], column["type"], column["comment"] or None)
         for column in schema.columns(warehouse, table, "summaries" if table in SUMMARIES else None)
     ]
-    return dg.MaterializeResult(
-        asset_key=table,
-        metadata={
-            **figures(counts, watch),
-            **more,
-            "dagster/table_name": f"{warehouse.database}.{table}",
-            "dagster/column_schema": dg.TableSchema(columns),
-        },
-    )
+    return {
+        "dagster/table_name": f"{warehouse.database}.{table}",
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
 
 
 def check(spec: dg.AssetCheckSpec, problems: Collection[str]) -> dg.AssetCheckResult:

@@ -5,6 +5,7 @@ from datetime import date
 
 import dagster as dg
 
+from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.rollups import refreshing
@@ -14,8 +15,9 @@ from proofplay_dagster.rollups import refreshing
 def rollups(context: dg.AssetExecutionContext, clickhouse: ClickHouse) -> dg.MaterializeResult[None]:
     """Each order's days, each screen's days and each city's hours: for pacing, previews and occupancy."""
     watch = Stopwatch()
-    # After a day's summaries, that day. Otherwise, whatever a backfill or the catalogue has changed.
-    period = [date.fromisoformat(context.partition_key)] * 2 if context.has_partition_key else []
+    # After some days' summaries, those days. Otherwise, whatever a backfill or the catalogue has changed.
+    keys = partitions.of_run(context.run.tags)
+    period = [date.fromisoformat(key) for key in (keys[0], keys[-1]) if key]
     with clickhouse.warehouse(context.run.run_id) as warehouse:
         done = refreshing.refresh(warehouse, *period)
     return dg.MaterializeResult(metadata={**asdict(done), "seconds": round(watch.seconds, 3)})

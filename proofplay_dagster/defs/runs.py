@@ -71,13 +71,15 @@ def import_waiting(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
 
 def summarize(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """Bring the summaries up to the lines that have been imported, and to the catalogue."""
+    stale = marks.stale_days(warehouse)
+    partitioned = [day for day in stale if partitions.days.has_partition_key(day.isoformat())]
     with runner(warehouse) as jobs:
-        for day in marks.stale_days(warehouse):
-            tell(f"Refreshing the summaries of {day}.")
-            if partitions.days.has_partition_key(day.isoformat()):
-                jobs.run(summaries_job.name, day.isoformat(), REFRESH)
-            else:  # Just before midnight, a line may start tomorrow, which has no partition yet.
-                summaries.refresh(warehouse, day, Stopwatch())
+        for tags in partitions.in_runs(partitioned):
+            tell(f"Refreshing the summaries of {' to '.join(tags.values())}.")
+            jobs.run(summaries_job.name, tags=tags | REFRESH)
+    # Just before midnight, a line may start tomorrow, which has no partition yet.
+    for day in set(stale) - set(partitioned):
+        summaries.refresh(warehouse, day, Stopwatch())
 
 
 def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 import dagster as dg
+from clickhouse_connect.driver.exceptions import DatabaseError
 
 from proofplay_dagster.defs import metadata, partitions
 from proofplay_dagster.defs.resources import ClickHouse
@@ -11,6 +13,7 @@ from proofplay_dagster.defs.rollups import rollups
 from proofplay_dagster.pipeline import marks, reconciliation, summaries
 from proofplay_dagster.pipeline.batches import Counts
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
 
 GROUP = "summaries"
 
@@ -45,25 +48,37 @@ _CHECKS = {
 def summarize_day(
     context: dg.AssetExecutionContext, clickhouse: ClickHouse
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    watch, day = Stopwatch(), date.fromisoformat(context.partition_key)
+    is_refresh = REFRESH.items() <= context.run.tags.items()
+    problems: dict[str, list[str]] = {name: [] for name in _CHECKS}
     with clickhouse.warehouse(context.run.run_id) as warehouse:
-        if REFRESH.items() <= context.run.tags.items():
-            before = reconciliation.sums(warehouse, day)
-            done = summaries.refresh(warehouse, day, watch)
-        else:
-            before, done = None, summaries.recalculate(warehouse, day, watch)
-        problems = reconciliation.summaries(warehouse, day, before)
+        failures = []
+        for key in reversed(context.partition_keys):
+            try:
+                figures, found = _summarize(warehouse, date.fromisoformat(key), is_refresh)
+            except DatabaseError as failure:  # One day must not keep its neighbours behind.
+                failures.append(failure)
+                continue
+            for name in _CHECKS:
+                context.add_asset_metadata(figures, name, key)
+                problems[name] += [found[name]] if name in found else []
+        if failures:
+            raise failures[0]
         for name, spec in _CHECKS.items():
-            yield metadata.result(
-                warehouse,
-                name,
-                Counts(received=done.lines_judged, accepted=done.lines_judged),
-                watch,
-                through_batch=done.mark.batch,
-                catalog_version=done.mark.catalog_version,
-                method="recalculation" if done.in_full else "refresh",
-            )
-            yield metadata.check(spec, [problems[name]] if name in problems else [])
+            yield dg.MaterializeResult(asset_key=name, metadata=metadata.of_table(warehouse, name))
+            yield metadata.check(spec, problems[name])
+
+
+def _summarize(warehouse: Warehouse, day: date, is_refresh: bool) -> tuple[dict[str, Any], dict[str, str]]:
+    watch = Stopwatch()
+    before = reconciliation.sums(warehouse, day) if is_refresh else None
+    done = (summaries.refresh if is_refresh else summaries.recalculate)(warehouse, day, watch)
+    figures = {
+        **metadata.figures(Counts(received=done.lines_judged, accepted=done.lines_judged), watch),
+        "through_batch": done.mark.batch,
+        "catalog_version": done.mark.catalog_version,
+        "method": "recalculation" if done.in_full else "refresh",
+    }
+    return figures, reconciliation.summaries(warehouse, day, before)
 
 
 summaries_job = dg.define_asset_job(
@@ -73,7 +88,7 @@ summaries_job = dg.define_asset_job(
 )
 
 refresh_job = dg.define_asset_job(
-    "summarize_and_roll_up", [summarize_day, rollups], description="A day's summaries, and then its rollups."
+    "summarize_and_roll_up", [summarize_day, rollups], description="Some days' summaries, then their rollups."
 )
 
 
@@ -88,12 +103,13 @@ def refresh_summaries(
 ) -> list[dg.RunRequest] | dg.SkipReason:
     """Refreshes each day that new lines, however late, or a change to the catalogue have touched."""
     with clickhouse.warehouse() as warehouse:
-        stale = [day.isoformat() for day in reversed(marks.stale_days(warehouse))]
+        stale = marks.stale_days(warehouse)
     queued = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=REFRESH))
-    asked = {run.tags.get("dagster/partition") for run in queued}
+    asked = {key for run in queued for key in partitions.of_run(run.tags)}
+    # One bad key would fail the tick.
+    due = [day for day in stale if str(day) not in asked and partitions.days.has_partition_key(str(day))]
     return [
         # A schedule's run keys last one tick. The priority puts it ahead of a backfill's many runs.
-        dg.RunRequest(run_key=day, partition_key=day, tags={**REFRESH, "dagster/priority": "1"})
-        for day in stale
-        if day not in asked and partitions.days.has_partition_key(day)  # One bad key would fail the tick.
+        dg.RunRequest(run_key=max(tags.values()), tags={**tags, **REFRESH, "dagster/priority": "1"})
+        for tags in partitions.in_runs(due)
     ] or dg.SkipReason("No day has changed.")

@@ -21,7 +21,7 @@ from proofplay_dagster.pipeline import batches, marks, verdicts
 from proofplay_dagster.pipeline.lines import column, timeline
 from proofplay_dagster.pipeline.marks import Mark
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.client import QuerySettings, Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -29,7 +29,7 @@ SQL = statements(__file__)
 _LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
 _LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
 
-_JUDGING = {
+_JUDGING: QuerySettings = {
     "short_circuit_function_evaluation": "disable",  # Every test of the rule is cheaper than skipping it.
     "group_by_two_level_threshold": 0,  # The totals are few beside the lines.
     "group_by_two_level_threshold_bytes": 0,

@@ -8,7 +8,7 @@ import pytest
 
 from proofplay_dagster.days import DAY_MS, now_ms
 from proofplay_dagster.definitions import defs
-from proofplay_dagster.defs import housekeeping, lag_sensor, runs
+from proofplay_dagster.defs import housekeeping, lag_sensor, partitions, runs
 from proofplay_dagster.defs.resources import Broker, ClickHouse
 from proofplay_dagster.defs.summaries import refresh_summaries
 from proofplay_dagster.pipeline import raw
@@ -137,14 +137,46 @@ def test_the_schedule_asks_for_just_the_days_that_late_lines_touched(network, jo
     network.import_waiting()
 
     requests = tick(jobs)
-    assert [request.partition_key for request in requests] == ["2026-10-07", "2026-10-05"]
+    assert [partitions.of_run(request.tags) for request in requests] == [["2026-10-07"], ["2026-10-05"]]
     for request, late_lines in zip(requests, [1, 2], strict=True):
-        run = jobs.run(refresh_summaries.job_name, request.partition_key, request.tags)
+        run = jobs.run(refresh_summaries.job_name, tags=request.tags)
         assert (
             run.asset_materializations_for_node("summarize_day")[0].metadata["lines_in"].value == late_lines
         )
         assert run.asset_materializations_for_node("rollups")[0].metadata["whole_days"].value == 1
     assert network.plays_by_day() == {"2026-10-05": 5, "2026-10-06": 3, "2026-10-07": 4}
+
+
+def test_a_screen_back_after_weeks_takes_few_runs_and_each_day_has_its_own_figures(
+    network, jobs, monkeypatch
+):
+    monkeypatch.setattr(partitions, "MAX_DAYS_A_RUN", 3)
+    due = {f"2026-10-0{day}": day for day in (1, 2, 3, 4, 6)}
+    network.publish(an_upload([line for day, n in due.items() for line in plays(n, f"{day} 09:00", 10 * n)]))
+    network.import_waiting()
+
+    requests = tick(jobs)
+    assert [len(partitions.of_run(request.tags)) for request in requests] == [1, 3, 1]
+    done = [jobs.run(refresh_summaries.job_name, tags=request.tags) for request in requests]
+    events = [event for run in done for event in run.asset_materializations_for_node("summarize_day")]
+    assert {event.partition: event.metadata["lines_in"].value for event in events} == due
+    assert network.plays_by_day() == due
+    assert (
+        sum(run.asset_materializations_for_node("rollups")[0].metadata["whole_days"].value for run in done)
+        == 5
+    )
+
+    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(hours=1)) == 0
+    assert jobs.instance.get_materialized_partitions(dg.AssetKey("order_windows")) == due.keys()
+
+
+def test_a_day_that_cannot_be_summarized_does_not_hold_back_its_neighbours(network):
+    network.publish(an_upload([*plays(3), *plays(2, "2026-10-06 09:00", 10)]))
+    network.import_waiting()
+    network.warehouse.execute("ALTER TABLE summaries ADD CONSTRAINT broken CHECK day != '2026-10-06'")
+    with pytest.raises(Exception, match="broken"):
+        runs.summarize(network.warehouse)
+    assert network.plays_by_day() == {"2026-10-05": 3}
 
 
 def test_damaged_summaries_fail_their_check_and_recalculate_mends_them(network, jobs):
