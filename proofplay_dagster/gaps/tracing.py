@@ -31,6 +31,9 @@ class _Trace:
         self._held: dict[int, list[Entry]] = defaultdict(list)
         for run in runs.set_aside(of_kind["set_aside"]):
             self._held[run.boot].append(run)
+        self._held_seqs = {
+            boot: [(run.first_seq, run.last_seq + 1) for run in held] for boot, held in self._held.items()
+        }
         self._latest = {life.runs[0].boot: life for life in self._lives}
         self._pauses = [
             (before.end_ms if before else 0, after.start_ms if after else NO_END_MS)
@@ -112,7 +115,7 @@ class _Trace:
 
     def _hole(self, gap: Entry, boot: int, seqs: Interval) -> None:
         """Seq that no accepted line has: `held` where they were set aside, and otherwise lost."""
-        held = [(run.first_seq, run.last_seq + 1) for run in self._held.get(boot, ())]
+        held = self._held_seqs.get(boot, ())
         for first, end in intervals.without(seqs, held):
             kind = "lost_start" if first == 1 else "lost"
             self.gaps.append(
