@@ -3,8 +3,9 @@
     python benchmarks/legacy.py [--files 10000] [--lines 20000000] [--screens 15000]
 
 Many small files, and then one large one. Both contenders start empty and must end with every play.
-Proofplay is timed once its modules are imported, through the Dagster job, to `plays`; and then to the
-summaries, which the old pipeline does not make. Needs `mariadb-server`.
+Proofplay is timed once its modules are imported, through the function behind `proofplay import`: to `plays`,
+with its books checked; and then to the summaries, which the old pipeline does not make.
+Needs `mariadb-server`.
 """
 
 import tempfile
@@ -54,8 +55,6 @@ def run_proofplay(folder):
             return seconds
 
         logs.store(warehouse, files.find([folder]), logs.Options())
-        reached("raw_uploads")
-        jobs.run("import_uploads")
         seconds = reached("plays")
         runs.summarize(warehouse)
         in_all = reached("summaries")

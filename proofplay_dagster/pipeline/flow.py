@@ -42,10 +42,10 @@ def import_waiting(warehouse: Warehouse, reader: Reader, watches: Watches) -> Im
         return Imported(stored, range(before.staged + 1, loaded.batches.stop), loaded)
 
 
-def import_stored(warehouse: Warehouse) -> None:
-    """Take what is already in `raw_uploads` to the main tables, without asking the broker."""
-    with warehouse.writing(batches.WRITER) as warehouse:
-        _stage_and_load(warehouse, Watches())
+def import_stored(warehouse: Warehouse, more: Iterable[pa.Table] = ()) -> None:
+    """Take what is already in `raw_uploads` to the main tables, and `more` batches, but not the broker's."""
+    with warehouse.writing(batches.WRITER) as warehouse, closing(raw.storing(warehouse, more)) as arriving:
+        _stage_and_load(warehouse, Watches(), arriving)
 
 
 def _stage_and_load(

@@ -1,7 +1,7 @@
 """Broker to `raw_uploads`: the uploads as received, in numbered batches."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
@@ -31,6 +31,8 @@ INCIDENTS = {
     "topic_recreated": "The broker's topic was made anew. Uploads still unread in the old one are lost.",
     "warehouse_behind": "The warehouse lacks uploads that it once had. They are read again from the broker.",
 }
+
+_NO_DELIVERY = Delivery([], [], Position())
 
 INSTANT = pa.timestamp("ms", "UTC")
 _HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64(), "last_offset": pa.int64()}))
@@ -129,8 +131,16 @@ def store(
         batch = _next_batch(warehouse)
         if reprocessed:
             warehouse.insert("reprocessed_lines", _of_batch(batch, reprocessed))
-        _insert(warehouse, batch, table(uploads, origins, source), delivery or Delivery([], [], Position()))
+        _insert(warehouse, batch, table(uploads, origins, source), delivery or _NO_DELIVERY)
         return batch
+
+
+def storing(warehouse: Warehouse, tables: Iterable[pa.Table]) -> Generator[pa.Table]:
+    """Store each `table` as a batch, and yield it once the ledger has it."""
+    with warehouse.writing(batches.WRITER) as warehouse:
+        for batch, uploads in enumerate(tables, _next_batch(warehouse)):
+            _insert(warehouse, batch, uploads, _NO_DELIVERY)
+            yield uploads
 
 
 def _next_batch(warehouse: Warehouse) -> int:

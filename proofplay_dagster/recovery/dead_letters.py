@@ -53,7 +53,7 @@ def replay(warehouse: Warehouse, screen_id: str | None) -> tuple[int, Counts]:
         with _reading(warehouse.home) as backlog:
             for delivery in _deliveries(backlog, raw.MAX_BATCH_BYTES):
                 uploads = [(each.origin, _vouched(each.upload, screen_id)) for each in delivery.messages]
-                stored += intake.store(warehouse, uploads, raw.PLAYER)
+                stored += intake.store(warehouse, intake.in_batches(uploads), raw.PLAYER)
                 backlog.confirm(delivery)  # A crash above this line replays them again. It cannot lose them.
                 count += len(uploads)
         flow.import_stored(warehouse)

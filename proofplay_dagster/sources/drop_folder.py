@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.sources import files, logs, zones
+from proofplay_dagster.sources import files, intake, logs, zones
 from proofplay_dagster.warehouse.client import Warehouse
 
 IMPORTED = "imported"
@@ -42,7 +42,7 @@ def take(warehouse: Warehouse, folder: Path, types: Mapping[str, str]) -> tuple[
     """Store the files that are ready. Returns how many there were, and why any were refused."""
     with warehouse.writing(zones.WRITER) as warehouse:
         ready = waiting(folder)
-        refused = logs.store(warehouse, ready, logs.Options(types=types)).refused
+        refused = logs.store(warehouse, ready, logs.Options(types=types), take=intake.store).refused
         # A crash above this line imports the files again, and they count once. It cannot lose them.
         today = datetime.now(warehouse.zone).date().isoformat()
         for path, state in ready.items():

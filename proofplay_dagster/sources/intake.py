@@ -1,23 +1,53 @@
 """Taking in uploads that did not come through the broker. From `raw_uploads` on, they fare like any other."""
 
+import time
 from collections.abc import Iterable, Iterator
 
+import pyarrow as pa
+
 from proofplay_dagster.broker.interface import Upload
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline import batches, flow, raw, reconciliation
 from proofplay_dagster.warehouse.client import Warehouse
 
 Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
+Batch = list[tuple[str, Upload]]
+
+TURN_SECONDS = 15.0  # After so long, the players' uploads get theirs.
 
 
-def store(warehouse: Warehouse, uploads: Uploads, source: str) -> list[int]:
-    """Store uploads in batches. Returns the batches' numbers."""
-    return [
-        raw.store(warehouse, [each for _, each in batch], [origin for origin, _ in batch], source)
-        for batch in in_batches(uploads)
-    ]
+def store(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
+    """Take them as far as `raw_uploads`, for the next import. Returns their numbers."""
+    return [raw.store(warehouse, *_apart(batch), source) for batch in each_batch]
 
 
-def in_batches(uploads: Uploads) -> Iterator[list[tuple[str, Upload]]]:
+def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
+    """Take them to the main tables while the next are being read, and check the books of each."""
+    tables = (raw.table(*_apart(batch), source) for batch in each_batch)
+    numbers: list[int] = []
+
+    def turn(first: pa.Table) -> Iterator[pa.Table]:
+        end = time.monotonic() + TURN_SECONDS
+        yield first
+        while time.monotonic() < end and (table := next(tables, None)) is not None:
+            yield table
+
+    for first in tables:
+        with warehouse.writing(batches.WRITER) as writer:
+            before = batches.progress(writer).stored
+            flow.import_stored(writer, turn(first))
+            own = range(before + 1, batches.progress(writer).loaded + 1)
+        if problems := reconciliation.uploads(warehouse, own) + reconciliation.lines(warehouse, own).problems:
+            raise ProofplayError(" ".join(problems))
+        numbers += own
+    return numbers
+
+
+def _apart(batch: Batch) -> tuple[list[Upload], list[str]]:
+    return [upload for _, upload in batch], [origin for origin, _ in batch]
+
+
+def in_batches(uploads: Uploads) -> Iterator[Batch]:
     """Within the limits of a batch, give or take one upload."""
     waiting = []
     lines = size = 0

@@ -22,6 +22,7 @@ from proofplay_dagster.sources.zones import Zones
 from proofplay_dagster.warehouse.client import Warehouse
 
 Advance = Callable[[int], None]  # Is told of the bytes read.
+Take = Callable[[Warehouse, Iterable[intake.Batch], str], list[int]]
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,13 @@ def pairs(texts: Iterable[str]) -> dict[str, str]:
 
 
 def store(
-    warehouse: Warehouse, paths: Iterable[Path], options: Options, advance: Advance = lambda _: None
+    warehouse: Warehouse,
+    paths: Iterable[Path],
+    options: Options,
+    advance: Advance = lambda _: None,
+    take: Take = intake.carry,
 ) -> Stored:
-    """Take files as far as `raw_uploads`. One that is refused does not stop the others."""
+    """Read files into batches, and `take` those. A file that is refused does not stop the others."""
     refused: dict[Path, str] = {}
     with warehouse.writing(zones.WRITER) as writer:
         known = Zones(writer, options.timezone)
@@ -76,11 +81,12 @@ def store(
                 else:
                     yield from found
 
-        stored = []
-        for batch in intake.in_batches(uploads(accepted(), options, known.of)):
-            known.save(writer)  # First: no line may stand whose zone is not on record.
-            stored += intake.store(warehouse, batch, options.source)
-    return Stored(stored, refused)
+        def each_batch() -> Iterator[intake.Batch]:
+            for batch in intake.in_batches(uploads(accepted(), options, known.of)):
+                known.save(writer)  # First: no line may stand whose zone is not on record.
+                yield batch
+
+        return Stored(take(warehouse, each_batch(), options.source), refused)
 
 
 def read(

@@ -77,17 +77,16 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         if source == "spool":
             runs.sync(warehouse, say)  # What the player sent before it died came first, and so stands.
             uploads = (upload for path in paths for upload in spool.uploads(path))
-            stored = logs.Stored(intake.store(warehouse, uploads, raw.PLAYER), {})
+            stored = logs.Stored(intake.carry(warehouse, intake.in_batches(uploads), raw.PLAYER), {})
         else:
             found = files.find(paths)
-            with progress.reading(found) as advance:
+            with progress.importing(found) as advance:
                 stored = logs.store(warehouse, found, options, advance)
         for path, why in stored.refused.items():
             say(printable(f"{path}: {why}"))
         if stored.batches:
             say("The lines are stored. Should the rest fail, `proofplay sync` or `up` finishes it.")
-            with progress.importing(warehouse, stored.batches):
-                runs.sync(warehouse, say)
+            runs.sync(warehouse, say)
             counts = batches.counts(warehouse, stored.batches)
             print_object(asdict(counts), output_format)
             if counts.set_aside:
