@@ -8,6 +8,7 @@ with its books checked; and then to the summaries, which the old pipeline does n
 Needs `mariadb-server`.
 """
 
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -21,7 +22,6 @@ from pyarrow import csv
 
 from proofplay_dagster import days
 from proofplay_dagster.cli.output import print_rows, say
-from proofplay_dagster.local import services
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 LINES_A_FILE = 139  # A quarter of an hour of one screen.
@@ -51,7 +51,7 @@ def run_proofplay(folder):
         started = time.perf_counter()
 
         def reached(table):
-            say(f"  {table}: {(seconds := time.perf_counter() - started):.1f} s")
+            say(f"  {table}: {(seconds := time.perf_counter() - started):.2f} s")
             return seconds
 
         logs.store(warehouse, files.find([folder]), logs.Options())
@@ -62,22 +62,28 @@ def run_proofplay(folder):
         return seconds, in_all, dict(map(dict.values, plays))
 
 
-def contest(name, folder, lines):
-    say(f"{name}: {lines:,} lines.")
+def both(folder, lines):
     old_seconds, old_plays = old_pipeline.run(folder, is_legacy=True)
-    say(f"  MariaDB: {old_seconds:.1f} s")
-    with harness.fresh_home() as home, services.broker_url(home), open_warehouse(home):
+    say(f"  MariaDB: {old_seconds:.2f} s")
+    with harness.fresh_home() as home, open_warehouse(home):
         run = harness.measured(home, run_proofplay, folder)
     seconds, in_all, plays = run.result
     harness.check("MariaDB", sum(old_plays.values()), lines)
     harness.check("Proofplay", plays, old_plays)
+    return old_seconds, seconds, in_all, run.peak_mb
+
+
+def contest(name, folder, lines, rounds):
+    say(f"{name}: {lines:,} lines.")
+    *times, peaks = zip(*(both(folder, lines) for _ in range(rounds)), strict=True)
+    old_seconds, seconds, in_all = map(statistics.median, times)
     return {
         "input": name,
-        "old_per_second": round(lines / old_seconds),
-        "proofplay_per_second": round(lines / seconds),
+        "old_seconds": round(old_seconds, 2),
+        "proofplay_seconds": round(seconds, 2),
         "speed_up": round(old_seconds / seconds, 2),
         "with_summaries": round(old_seconds / in_all, 2),
-        "importer_peak_mb": run.peak_mb,
+        "importer_peak_mb": max(peaks),
     }
 
 
@@ -87,15 +93,15 @@ def contest(name, folder, lines):
 @click.option("--screens", default=15_000)
 def main(files, lines, screens):
     rows = []
-    for name, logs in {
-        f"{files:,} small files": np.arange(files).reshape(-1, 1),
-        "one large file": np.arange(lines // LINES_A_FILE).reshape(1, -1),
-    }.items():
+    for name, logs, rounds in (
+        (f"{files:,} small files", np.arange(files).reshape(-1, 1), 7),  # So short a time varies by a fifth.
+        ("one large file", np.arange(lines // LINES_A_FILE).reshape(1, -1), 1),
+    ):
         if logs.size:
             with tempfile.TemporaryDirectory() as folder:
                 for number, uploads in enumerate(logs):
                     write_log(Path(folder, f"{number}.log"), uploads, screens)
-                rows.append(contest(name, Path(folder), logs.size * LINES_A_FILE))
+                rows.append(contest(name, Path(folder), logs.size * LINES_A_FILE, rounds))
     print_rows(rows, "table")
 
 

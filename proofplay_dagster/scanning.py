@@ -42,15 +42,21 @@ _EACH_BYTE = uint64(0x0101010101010101)
 _HIGH_BITS = uint64(0x8080808080808080)
 
 
+def line_offsets(text: bytes | memoryview) -> NDArray[np.int32]:
+    """Where each line begins, and the last ends."""
+    offsets = np.zeros(_count_newlines(octets := _octets(text)) + 1, np.int32)
+    _find_newlines(octets, offsets)
+    return offsets
+
+
 def scan(text: bytes | memoryview, *, is_legacy: bool) -> tuple[NDArray[np.int32], pa.Table]:
-    """Where each line begins and the last ends, and the lines' fields. They mean nothing unless `is_read`.
+    """The `line_offsets`, and the lines' fields. They mean nothing unless `is_read`.
 
     A player's line is `boot;seq;spot;start;end;screen_id;uuid`. Its `spot` is three fields that repeat
     together, and its `uuid` may be any text, but then it is not `has_uuid`. A legacy row ends after the
     screen, and has wall times such as `2026-10-05 08:03:10`, which come as milliseconds.
     """
-    octets = np.frombuffer(memoryview(text).toreadonly(), np.uint8)  # Each kind of array compiles anew.
-    lines = _count_newlines(octets)
+    lines = _count_newlines(octets := _octets(text))
     offsets, places = np.zeros(lines + 1, np.int32), np.full((2, 2 * lines + 1), len(octets), np.int32)
     numbers, flags = np.empty((4, lines), np.int64), np.zeros((2, lines), np.bool_)
     uuids = np.empty((lines, 16), np.uint8)
@@ -68,6 +74,10 @@ def scan(text: bytes | memoryview, *, is_legacy: bool) -> tuple[NDArray[np.int32
             "has_uuid": flags[1],
         }
     )
+
+
+def _octets(text: bytes | memoryview) -> Bytes:
+    return np.frombuffer(memoryview(text).toreadonly(), np.uint8)  # Each kind of array compiles anew.
 
 
 def _texts(text: bytes | memoryview, places: NDArray[np.int32]) -> pa.DictionaryArray:
@@ -123,6 +133,15 @@ def _count_newlines(text: Bytes) -> int:
     for place in range(len(text)):
         count = np.int32(count + (text[place] == _NEWLINE))
     return int(count)
+
+
+@_compiled
+def _find_newlines(text: Bytes, offsets: NDArray[np.int32]) -> None:
+    place = 0
+    for line in range(1, len(offsets)):
+        while not _marks(_word(text, place), _NEWLINE):
+            place += 8
+        offsets[line] = place = place + _first_marked(_marks(_word(text, place), _NEWLINE)) + 1
 
 
 @_compiled

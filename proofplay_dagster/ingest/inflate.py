@@ -5,7 +5,7 @@ from isal import isal_zlib
 from player_agent.protocol import MAX_INFLATED_BYTES
 from proofplay_dagster.errors import ProofplayError
 
-_GZIP = 16 + isal_zlib.MAX_WBITS
+GZIP = 16 + isal_zlib.MAX_WBITS
 # The inflater copies whatever follows a member. Feeding it pieces keeps a body of many members linear.
 _PIECE_BYTES = 16 * 1024
 
@@ -23,10 +23,10 @@ def inflate(body: bytes) -> bytes:
     parts = []
     room = MAX_INFLATED_BYTES
     position = 0
-    member = isal_zlib.decompressobj(_GZIP)
+    member = isal_zlib.decompressobj(GZIP)
     while position < len(body):
         if member.eof:
-            member = isal_zlib.decompressobj(_GZIP)
+            member = isal_zlib.decompressobj(GZIP)
         piece = body[position : position + _PIECE_BYTES]
         try:
             part = member.decompress(piece, room + 1)

@@ -29,9 +29,8 @@ def _launch_warehouse(home: Home) -> Launch:
         {
             "PROOFPLAY_ENGINE_PASSWORD": home.secret("warehouse"),
             "TZ": "UTC",
-            # Any query can then use the buffers that the last one freed, with a tenth of the page faults.
-            "JE_MALLOC_CONF": "oversize_threshold:0,dirty_decay_ms:10000,"
-            "narenas:1,percpu_arena:disabled,thp:always",
+            # Any query can then use the buffers that the last one freed, which halves the page faults.
+            "JE_MALLOC_CONF": "oversize_threshold:0,dirty_decay_ms:10000,narenas:1,percpu_arena:disabled",
         },
         address=address,
         ready_url=f"{address}/ping",

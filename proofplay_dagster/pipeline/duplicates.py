@@ -25,6 +25,17 @@ SQL = statements(__file__)
 CONFLICT_WINDOW_MS = 3 * DAY_MS
 
 _IDENTITY = ("screen", "sent_ms", "boot", "seq")
+_EARLIER = pa.schema(
+    {
+        "screen": pa.int32(),
+        "sent_ms": pa.int64(),
+        "boot": pa.uint64(),
+        "seq": pa.uint64(),
+        "uuid": pa.binary(16),
+        "received_ms": pa.int64(),
+        "renumbered": pa.bool_(),
+    }
+)
 
 
 class Fate(IntEnum):
@@ -92,6 +103,8 @@ def _earlier_lines(
     def lines_in(table: str, cells: pa.Table) -> pa.Table:
         return warehouse.query(SQL["lines"], tables={"cells": cells}, table=table, renumbered=RENUMBERED)
 
+    if not cells.num_rows:
+        return _EARLIER.empty_table()
     found = [lines_in("stage", cells)]
     older = cells.filter(pc.invert(pc.is_in(cells["batch"], pc.unique(found[0]["batch"]))))
     if older.num_rows:  # Their batches have left the stage.
@@ -102,7 +115,7 @@ def _earlier_lines(
         cut = cut.set_column(cut.column_names.index("sent_ms"), cut.field("sent_ms"), cut["legacy_ms"])
         earlier = pa.concat_tables([earlier, cut])
     screen = pc.index_in(earlier["screen_id"], screens)
-    return earlier.drop_columns(["batch", "screen_id", "legacy_ms"]).append_column("screen", screen)
+    return earlier.append_column("screen", screen).select(_EARLIER.names).cast(_EARLIER)
 
 
 def _uuid_hashes(lines: pa.Table) -> NDArray[np.uint64]:

@@ -42,10 +42,11 @@ def import_waiting(warehouse: Warehouse, reader: Reader, watches: Watches) -> Im
         return Imported(stored, range(before.staged + 1, loaded.batches.stop), loaded)
 
 
-def import_stored(warehouse: Warehouse, more: Iterable[pa.Table] = ()) -> None:
-    """Take what is already in `raw_uploads` to the main tables, and `more` batches, but not the broker's."""
+def import_stored(warehouse: Warehouse, more: Iterable[pa.Table] = ()) -> range:
+    """Take what is in `raw_uploads` to the main tables, and then `more` batches. Returns their numbers."""
     with warehouse.writing(batches.WRITER) as warehouse, closing(raw.storing(warehouse, more)) as arriving:
-        _stage_and_load(warehouse, Watches(), arriving)
+        first = batches.progress(warehouse).stored + 1
+        return range(first, _stage_and_load(warehouse, Watches(), arriving).batches.stop)
 
 
 def _stage_and_load(

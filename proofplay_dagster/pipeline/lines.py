@@ -75,6 +75,11 @@ def column(lines: pa.Table, name: str) -> NDArray[Any]:
     return values
 
 
+def where(lines: pa.Table, is_wanted: NDArray[np.bool_]) -> pa.Table:
+    """Without a copy if they all are."""
+    return lines if is_wanted.all() else lines.filter(is_wanted)
+
+
 def beside(lines: pa.Table, more: pa.Table) -> pa.Table:
     return pa.table([*lines.columns, *more.columns], [*lines.column_names, *more.column_names])
 

@@ -40,12 +40,15 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]
                 if batch == first:
                     batches.undo_unfinished(warehouse, TABLES, progress.loaded)
                 loads.append(threads.submit(timed_load, batch))
+            done = range(first, first + len(loads))
+            if done:
+                loads.append(
+                    threads.submit(_load_events, warehouse, done)
+                )  # They are few: one query takes all.
         for each in loads:
             each.result()
-        done = range(first, first + len(loads))
         bounds: dict[str, Any] = {"first": first, "last": done.stop - 1}
         if done:
-            _load_events(warehouse, done)  # They are few, so one query takes them all.
             # A crash above this line loads the batches again. Until it, no summary counts their lines.
             warehouse.execute(SQL["record"], zone=warehouse.zone.key, **bounds)
         return Loaded(done, **warehouse.row(SQL["loaded"], **bounds))

@@ -107,7 +107,7 @@ def _file_rows(
         is_read[column(found, "row")] = True
         places = rejects.sift(lines.drop_columns("text"), {Reason.UNREADABLE: ~is_read})
         found = found.append_column("uuid", rows.uuids(screen_keys[upload[is_read]], found))
-        parts.append(beside(found, places))
+        parts.append(beside(found.drop_columns(["row", "earlier_ms"]), places))
     found = pa.concat_tables(parts).unify_dictionaries()
     upload = column(found, "upload")
     # Whoever reprocesses a row with an offset has said which of its two times is meant.

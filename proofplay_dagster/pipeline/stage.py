@@ -13,7 +13,16 @@ from proofplay_dagster.days import DAY_MS, HOUR_MS
 from proofplay_dagster.pipeline import batches, clocks, duplicates, parsing, raw, set_aside, spans
 from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.duplicates import Fate
-from proofplay_dagster.pipeline.lines import RENUMBERED, TYPES, Reason, changes, column, in_order, steps
+from proofplay_dagster.pipeline.lines import (
+    RENUMBERED,
+    TYPES,
+    Reason,
+    changes,
+    column,
+    in_order,
+    steps,
+    where,
+)
 from proofplay_dagster.pipeline.parsing import Parsed
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
@@ -86,7 +95,7 @@ def new_lines(
         is_renumbered = fates == Fate.RENUMBERED.value
         types = np.where(is_renumbered, np.int8(TYPES.index(RENUMBERED)), column(lines, "type"))
         lines = lines.drop_columns("type").append_column("type", pa.array(types))
-        kept = lines.filter((fates == Fate.NEW.value) | is_renumbered)
+        kept = where(lines, (fates == Fate.NEW.value) | is_renumbered)
         return kept, np.bincount(fates, minlength=len(Fate)).tolist()
 
 

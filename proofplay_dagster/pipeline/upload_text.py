@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from proofplay_dagster import scanning
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
 from proofplay_dagster.pipeline.lines import beside
-from proofplay_dagster.sources.formats.reading import ROW_NUMBERS
+from proofplay_dagster.sources.formats import row_numbers
 
 _PIECE_BYTES = 4 * 1024 * 1024  # It is copied and read again, so it should stay in the processor's cache.
 _PART_BYTES = 1024 * 1024  # Of one upload. A line costs far more in memory than its two bytes may.
@@ -30,8 +30,7 @@ class Piece:
     def lines(self) -> pa.Table:
         """`upload`, `line_number` and `text`, with its newline, for every line."""
         text = b"".join(self.texts)
-        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
-        return self._numbered(text, np.concatenate([[0], ends], dtype=np.int32))
+        return self._numbered(text, scanning.line_offsets(text))
 
     def scanned(self, *, is_legacy: bool) -> pa.Table:
         """The same, and their fields."""
@@ -84,8 +83,8 @@ def header(uploads: pa.Table, name: str) -> pa.Array:
 
 
 def _row_numbers(uploads: pa.Table) -> pa.Array | None:
-    rows = header(uploads, ROW_NUMBERS)
-    return None if rows.null_count else pc.split_pattern(rows, ",").cast(pa.list_(pa.uint32()))
+    rows = header(uploads, row_numbers.HEADER)
+    return None if rows.null_count else row_numbers.read(rows)
 
 
 def _parts(text: bytes) -> Iterator[tuple[int, bytes]]:

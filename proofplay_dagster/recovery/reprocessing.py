@@ -20,7 +20,8 @@ from proofplay_dagster.pipeline.batches import Counts
 from proofplay_dagster.pipeline.lines import AUTHOR, OFFSET
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.recovery.set_aside import Choice
-from proofplay_dagster.sources.formats.reading import READING, ROW_NUMBERS
+from proofplay_dagster.sources.formats import row_numbers
+from proofplay_dagster.sources.formats.reading import READING
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -87,7 +88,7 @@ def _upload(row: dict[str, Any], headers: dict[str, str]) -> Upload:
     if row["reading"]:
         headers = headers | {
             READING: row["reading"],
-            ROW_NUMBERS: ",".join(map(str, row["line_number_list"])),
+            row_numbers.HEADER: ",".join(map(str, row["line_number_list"])),
         }
     return Upload(row["screen_id"], row["received_ms"], b"\n".join(row["text_list"]), headers=headers)
 

@@ -24,9 +24,10 @@ _KINDS = {
 # Some rows inside these would read, among debris, so the first bytes decide.
 _WRAPPINGS = {
     rb"PK\x03\x04": "a zip archive. Unpack it first.",
-    rb"(?s).{257}ustar(?:\x0000|  \0)": "a tar archive. Unpack it first.",
+    rb"(?s:.){257}ustar(?:\x0000|  \0)": "a tar archive. Unpack it first.",
     rb"\xff\xfe(?:[\t-~]\0){8}|\xfe\xff(?:\0[\t-~]){8}": "UTF-16 text. Save it as UTF-8.",
 }
+_ANY_WRAPPING = re.compile(b"|".join(b"(%s)" % pattern for pattern in _WRAPPINGS))
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
@@ -53,9 +54,10 @@ def blocks(path: Path, advance: Callable[[int], None]) -> Iterator[bytes]:
             content = igzip.open(file) if is_gzip else file  # type: ignore[no-untyped-call]
             position = 0
             while block := content.read1(_READ_BYTES):
-                if file.seekable():
-                    before, position = position, file.tell()
-                    advance(position - before)
+                # Each question to the system lets another thread in, which costs more than the answer.
+                read = file.tell() - position if is_gzip and file.seekable() else len(block)
+                advance(read)
+                position += read
                 yield block
     except (EOFError, igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]  # The stub is wrong.
         raise ProofplayError("its gzip is cut short or damaged.") from None
@@ -71,4 +73,5 @@ def kind(content: bytes) -> str | None:
 
 def wrapping(content: bytes) -> str | None:
     """What stands between a file that begins so and its rows, and what to do about it."""
-    return next((name for pattern, name in _WRAPPINGS.items() if re.match(pattern, content)), None)
+    found = _ANY_WRAPPING.match(content)
+    return list(_WRAPPINGS.values())[found.lastindex - 1] if found and found.lastindex else None

@@ -23,20 +23,21 @@ def store(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> lis
 
 def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
     """Take them to the main tables while the next are being read, and check the books of each."""
-    tables = (raw.table(*_apart(batch), source) for batch in each_batch)
+    left, is_over = iter(each_batch), False
     numbers: list[int] = []
 
-    def turn(first: pa.Table) -> Iterator[pa.Table]:
+    def turn() -> Iterator[pa.Table]:
+        nonlocal is_over
         end = time.monotonic() + TURN_SECONDS
-        yield first
-        while time.monotonic() < end and (table := next(tables, None)) is not None:
-            yield table
+        for batch in left:
+            yield raw.table(*_apart(batch), source)
+            if time.monotonic() >= end:
+                return
+        is_over = True
 
-    for first in tables:
+    while not is_over:
         with warehouse.writing(batches.WRITER) as writer:
-            before = batches.progress(writer).stored
-            flow.import_stored(writer, turn(first))
-            own = range(before + 1, batches.progress(writer).loaded + 1)
+            own = flow.import_stored(writer, turn())
         if problems := reconciliation.uploads(warehouse, own) + reconciliation.lines(warehouse, own).problems:
             raise ProofplayError(" ".join(problems))
         numbers += own

@@ -3,19 +3,20 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from proofplay_dagster import scanning
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.lines import changes, column
 from proofplay_dagster.pipeline.upload_text import Piece
 from proofplay_dagster.sources import files
-from proofplay_dagster.sources.formats import legacy
+from proofplay_dagster.sources.formats import legacy, row_numbers
 from proofplay_dagster.sources.screen_rows import Refuse, ScreenRows, screen_id
 
 # Large, so that a part that holds thousands of screens still has many rows of each.
@@ -97,23 +98,23 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
     texts = [part.text if part.text.endswith(b"\n") else part.text + b"\n" for part in parts]
     rows = Piece(list(range(len(parts))), texts, [part.rows_before for part in parts]).lines()
     rows, screens = _with_screens(rows.rename_columns({"upload": "part"}))
+    # A row's fragments go to uploads of their own, since an upload has one line for each row.
     keys = [column(rows, name) for name in ("part", "screen", "fragment")]
     order = np.lexsort([column(rows, "line_number"), *reversed(keys)])
     firsts = np.flatnonzero(changes(*(key[order] for key in keys)))
-    bounds = pa.array(np.append(firsts, len(order)), pa.int32())
-
-    def joined(values: pa.ChunkedArray, between: bytes | str) -> list[bytes | str]:
-        lists = pa.ListArray.from_arrays(bounds, values.take(order).combine_chunks())
-        return list(pc.binary_join(lists, pa.scalar(between)).to_pylist())
+    bounds = np.append(firsts, len(order))
+    in_order = (rows["text"] if (np.diff(order) == 1).all() else rows["text"].take(order)).combine_chunks()
+    text, offsets = scanning.text_of(in_order), np.append(0, np.cumsum(pc.binary_length(in_order)))[bounds]
 
     found: list[list[ScreenRows]] = [[] for _ in parts]
-    for part, screen, *rest in zip(
+    for part, screen, (begin, end), *rest in zip(
         *(key[order[firsts]].tolist() for key in keys[:2]),
-        joined(rows["text"], b""),
-        joined(rows["line_number"].cast(pa.string()), ","),
+        pairwise(offsets.tolist()),
+        np.diff(bounds).tolist(),
+        row_numbers.written(column(rows, "line_number")[order], firsts),
         strict=True,
     ):
-        found[part].append(ScreenRows(parts[part].path, screens[screen], *rest))
+        found[part].append(ScreenRows(parts[part].path, screens[screen], text[begin:end], *rest))
     return [
         (part, each if part.text.endswith(b"\n") else _without_torn_id(part, each))
         for part, each in zip(parts, found, strict=True)

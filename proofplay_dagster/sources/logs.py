@@ -7,15 +7,16 @@ from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from isal import igzip
+from isal import isal_zlib
 
 from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_INFLATED_BYTES, is_id
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.ingest.inflate import GZIP
 from proofplay_dagster.sources import intake, legacy_files, vendor_files, zones
-from proofplay_dagster.sources.formats import broadsign, xibo
-from proofplay_dagster.sources.formats.reading import READING, ROW_NUMBERS, Reading
+from proofplay_dagster.sources.formats import broadsign, row_numbers, xibo
+from proofplay_dagster.sources.formats.reading import READING, Reading
 from proofplay_dagster.sources.formats.rows import LEGACY
 from proofplay_dagster.sources.screen_rows import Refuse, ScreenRows
 from proofplay_dagster.sources.zones import Zones
@@ -106,10 +107,11 @@ def uploads(
     found: Iterable[ScreenRows], options: Options, zone_of: Callable[[str], str]
 ) -> Iterator[tuple[str, Upload]]:
     reading = cache(lambda zone: str(Reading(zone, options.types, options.orders)))
-    origin = cache(lambda path: os.fsencode(path.absolute()).decode(errors="backslashreplace"))
-    for path, screen_id, text, row_numbers in found:
+    last, origin = None, ""
+    for path, screen_id, text, lines, rows in found:
+        if path is not last:
+            last, origin = path, os.fsencode(path.absolute()).decode(errors="backslashreplace")
         gzipped = len(text) <= MAX_INFLATED_BYTES
-        body = igzip.compress(text, 1) if gzipped else text
-        headers = {READING: reading(zone_of(screen_id)), ROW_NUMBERS: row_numbers}
-        lines = row_numbers.count(",") + 1
-        yield origin(path), Upload(screen_id, now_ms(), body, gzipped, len(text), lines, headers)
+        body = isal_zlib.compress(text, 1, GZIP) if gzipped else bytes(text)
+        headers = {READING: reading(zone_of(screen_id)), row_numbers.HEADER: rows}
+        yield origin, Upload(screen_id, now_ms(), body, gzipped, len(text), lines, headers)

@@ -13,8 +13,9 @@ Refuse = Callable[[Path, str], None]  # Is told of a file that cannot be read to
 class ScreenRows(NamedTuple):
     path: Path
     screen_id: str  # Empty for rows whose screen cannot be read.
-    text: bytes  # A line for each row.
-    row_numbers: str  # As in the header `ROW_NUMBERS`.
+    text: bytes | memoryview  # A line for each row.
+    lines: int
+    row_numbers: str  # As `formats/row_numbers.py` has them.
 
 
 @lru_cache(1 << 16)

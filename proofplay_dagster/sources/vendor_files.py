@@ -27,7 +27,7 @@ def read(
         except ProofplayError as error:
             refuse(path, f"{error} Only its first {number:,} rows could be read." if number else str(error))
         yield [
-            ScreenRows(path, screen, b"".join(texts.values()), ",".join(map(str, texts)))
+            ScreenRows(path, screen, b"".join(texts.values()), len(texts), ",".join(map(str, texts)))
             for screen, texts in by_screen.items()
         ]
 

@@ -4,9 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
-# Headers of such an upload. The endpoint passes on no such names.
-READING = "reading"
-ROW_NUMBERS = "rows"  # Each line's row in its file, rising, with commas between.
+READING = "reading"  # The header of such an upload. The endpoint passes on no such name.
 
 
 @dataclass(frozen=True)
