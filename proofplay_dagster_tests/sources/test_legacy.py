@@ -4,9 +4,9 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster import days
-from proofplay_dagster.pipeline import raw, replay, upload_text
+from proofplay_dagster.pipeline import raw, reconciliation, replay, upload_text
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.sources import legacy_files, logs
+from proofplay_dagster.sources import intake, legacy_files, logs
 from proofplay_dagster_tests.network import an_upload, plays
 from proofplay_dagster_tests.sources.old_logs import imported, rows, saved, starts
 
@@ -107,6 +107,36 @@ def test_a_large_file_keeps_its_row_numbers_across_parts_and_batches(network, tm
     assert imported(network, saved(tmp_path / "a.gz", whole))["duplicates"] == torn["accepted"] > 0
     assert network.plays_by_reason() == {"billable": 149, "unknown_screen": 150}
     assert set_aside(network) == [(281, "before_first_day", content[280].decode()[:-1])]
+
+
+def test_a_long_import_gives_the_players_uploads_their_turn(network, tmp_path, monkeypatch):
+    monkeypatch.setattr(raw, "MAX_BATCH_LINES", 5)
+    monkeypatch.setattr(intake, "TURN_SECONDS", 0)
+    check = reconciliation.uploads
+
+    def between_turns(*arguments):
+        network.receive(an_upload(plays(2)))  # It would wait for ever if the lock were held.
+        return check(*arguments)
+
+    monkeypatch.setattr(reconciliation, "uploads", between_turns)
+    paths = [saved(tmp_path / f"{screen}.log", rows(5, screen=screen)) for screen in ("1", "2", "3")]
+    counts = imported(network, *paths)
+    assert (counts["received"], counts["accepted"], network.books()["accepted"]) == (15, 15, 17)
+
+
+def test_an_import_that_loses_a_line_says_so(network, tmp_path):
+    network.warehouse.execute("RENAME TABLE plays TO kept")
+    network.warehouse.execute("CREATE TABLE plays AS kept ENGINE = Null")
+    refusal = network.run("import", "--source", "legacy", saved(tmp_path / "a.log", rows(5)), exit_code=1)
+    assert "5 lines were received, but 0 are accounted for" in refusal.stderr
+
+
+def test_rows_that_differ_in_boot_seq_or_start_alone_are_different_plays(network, tmp_path):
+    times = ["2026-10-05 08:00:00;2026-10-05 08:00:10", "2026-10-05 09:00:00;2026-10-05 09:00:10"]
+    numbers = [(boot, seq) for boot in (1, 2) for seq in (1, 2, 1 + 2**20, 1 + 2**21, 1 + 2**22)]
+    content = [f"{boot};{seq};SODA;a;1;{time};4401\n".encode() for boot, seq in numbers for time in times]
+    assert imported(network, saved(tmp_path / "a.log", content))["accepted"] == len(content)
+    assert network.warehouse.value("SELECT uniqExact(uuid) FROM plays") == len(content)
 
 
 def test_times_across_a_change_of_the_clocks_are_right_or_set_aside_until_someone_says(network, tmp_path):

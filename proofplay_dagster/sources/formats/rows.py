@@ -46,11 +46,15 @@ def screen_keys(screens: pa.Array) -> Words:
 
 
 def uuids(keys: Words, rows: pa.Table) -> pa.Array:
-    """A version 8 UUID for each row, which follows from its screen's key, boot, seq and start."""
-    words = keys
-    for name in ("boot", "seq", "start"):
-        words = _mixed(words ^ rows[name].to_numpy().astype(np.uint64)[:, None])
-    octets = words.astype("<u8").view(np.uint8)
+    """A version 8 UUID for each row, which follows from its screen's key, boot, seq and start.
+
+    It is a hash that a boot's rows share, 20 bits of seq and the start, so that it compresses.
+    """
+    boot, seq, start = (rows[name].to_numpy().astype(np.uint64) for name in ("boot", "seq", "start"))
+    words = np.empty((len(boot), 2), ">u8")
+    words[:, 0] = _mixed(_mixed(keys[:, 0] ^ boot) ^ keys[:, 1] ^ seq >> np.uint64(20))
+    words[:, 1] = (seq << np.uint64(42)) | start & np.uint64(2**42 - 1)
+    octets = words.view(np.uint8)
     octets[:, 6] = octets[:, 6] & 0x0F | 0x80
     octets[:, 8] = octets[:, 8] & 0x3F | 0x80
     return pa.Array.from_buffers(pa.binary(16), len(octets), [None, pa.py_buffer(octets.tobytes())])
