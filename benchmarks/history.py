@@ -32,7 +32,7 @@ SQL = statements(__file__)
 
 HOUR = range(372, 376)  # Its cycles: from 21:00 of the fleet's fourth day.
 SEQ = range(51_670, 52_223)  # Of its lines: all but the first three, so that no spot runs past the hour.
-TIMED = range(376, 379)
+TIMED = range(376, 381)
 FIRST_BATCH = 1001  # Leaves the numbers below for the copies.
 OFFLINE_ONE_IN = 720
 
@@ -44,9 +44,13 @@ def trimmed(upload):
     return replace(upload, body=gzip.compress(text, 1), inflated_bytes=len(text), newlines=text.count(b"\n"))
 
 
+def a_fleet(home, screens):
+    return harness.recent_fleet(home, screens, days_ago=5, late=0.02)
+
+
 def start(warehouse, url, screens):
     """Import the one hour, and return the fleet."""
-    fleet = harness.recent_fleet(warehouse.home, screens, days_ago=5, late=0.02)
+    fleet = a_fleet(warehouse.home, screens)
     if not batches.progress(warehouse).loaded:
         harness.book(warehouse, fleet)
         for ledger in ("raw_batches", "staged_batches", "loaded_batches"):
@@ -87,14 +91,17 @@ def copy_back(warehouse, fleet, hours):
     ]
 
 
-def time_cycles(warehouse, url, fleet):
-    """The median of three, each in a new process, from the broker to the summaries."""
-    seconds = []
-    for cycle in TIMED:
-        harness.publish(url, [fleet.cycle(cycle)])
-        harness.settle(warehouse)
-        seconds.append(sum(harness.measured(warehouse.home, harness.through_the_jobs).result.values()))
-    return statistics.median(seconds)
+def time_cycle(warehouse, url, fleet, cycle):
+    """In a new process, from the broker to the summaries."""
+    harness.publish(url, [fleet.cycle(cycle)])
+    harness.settle(warehouse)
+    return sum(harness.measured(warehouse.home, harness.through_the_jobs).result.values())
+
+
+def time_when_empty(screens, cycle):
+    with harness.fresh_home() as home, services.broker_url(home) as url, open_warehouse(home) as warehouse:
+        harness.book(warehouse, fleet := a_fleet(home, screens))
+        return time_cycle(warehouse, url, fleet, cycle)
 
 
 def recalculate_day(day):
@@ -119,7 +126,14 @@ def with_history(warehouse, url, fleet, hours):
     late = copy_back(warehouse, fleet, hours)
     summarize_all(warehouse)
     stored = warehouse.value("SELECT count() FROM plays")
-    yield f"A cycle, on {stored:,} lines", time_cycles(warehouse, url, fleet)
+    # In turn, as the machine's speed drifts.
+    pairs = [
+        (time_when_empty(len(fleet.screens), each), time_cycle(warehouse, url, fleet, each)) for each in TIMED
+    ]
+    say(f"Empty, and with history: {', '.join(f'{empty:.1f} and {full:.1f}' for empty, full in pairs)}.")
+    empty, full = map(statistics.median, zip(*pairs, strict=True))
+    yield "A cycle, on an empty warehouse", empty
+    yield f"The same, on {stored:,} lines: {full / empty:.2f} times", full
 
     lines = harness.publish(url, [fleet.cycle(TIMED.stop), late])
     harness.settle(warehouse)
@@ -154,11 +168,7 @@ def with_history(warehouse, url, fleet, hours):
 @click.option("--hours", type=click.IntRange(26, 72), default=72)
 def main(screens, hours):
     with harness.fresh_home() as home, services.broker_url(home) as url, open_warehouse(home) as warehouse:
-        fleet = start(warehouse, url, screens)
-        summarize_all(warehouse)
-        rows = [("A cycle, on one hour", time_cycles(warehouse, url, fleet))]
-    with harness.fresh_home() as home, services.broker_url(home) as url, open_warehouse(home) as warehouse:
-        rows += with_history(warehouse, url, start(warehouse, url, screens), hours)
+        rows = list(with_history(warehouse, url, start(warehouse, url, screens), hours))
     print_rows([{"work": work, "seconds": round(seconds, 1)} for work, seconds in rows], "table")
 
 

@@ -18,7 +18,7 @@ from proofplay_dagster.defs.replay import replay_job
 from proofplay_dagster.defs.summaries import REFRESH, summaries_job
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import dagster_home, services
-from proofplay_dagster.pipeline import marks, raw, summaries
+from proofplay_dagster.pipeline import marks, memory, raw, summaries
 from proofplay_dagster.pipeline.replay import check_retained
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
@@ -86,6 +86,7 @@ def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """The summaries, and then the gap map."""
     summarize(warehouse, tell)
     tell("Refreshing the gap map.")
+    memory.give_back()
     with runner(warehouse) as jobs:
         jobs.run(gaps_job.name)
 

@@ -60,6 +60,8 @@ def screens_to_rejudge(
     warehouse: Warehouse, days: Sequence[date], old_version: int, new_version: int
 ) -> pa.Table:
     """Each `day` and `screen_id` with summarized airings on which two catalogues may disagree."""
+    if old_version == new_version:
+        return pa.table({"day": pa.array([], pa.date32()), "screen_id": pa.array([], pa.string())})
     changes = terms.changes(warehouse, old_version, new_version)
     return warehouse.query(SQL["touched_by_catalog"], tables={"changes": changes}, days=list(days))
 

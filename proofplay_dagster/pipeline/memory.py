@@ -18,3 +18,8 @@ def prepare_for_batches() -> None:
         pa.set_memory_pool(pa.system_memory_pool())
         for option in ((_M_ARENA_MAX, 1), (_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(*option)
+
+
+def give_back() -> None:
+    """Before work in Python's own objects, which cannot use what the batches have freed."""
+    pa.default_memory_pool().release_unused()

@@ -67,7 +67,8 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
             return Summarized(old, 0, in_full=False)
         judge = _Judge(warehouse, day, watch)
         with watch.timing("plan"):
-            screens = marks.screens_to_rejudge(warehouse, [day], old.catalog_version, new.catalog_version)
+            judged_by = (old if old.batch else new).catalog_version
+            screens = marks.screens_to_rejudge(warehouse, [day], judged_by, new.catalog_version)
             cells = judge.changed_cells(old, new, screens)
         again = cells.filter(pc.field("again"))
         new_lines = _sum(cells.filter(~pc.field("again"))["new_airings"])
