@@ -30,7 +30,7 @@ def _launch_warehouse(home: Home) -> Launch:
             "PROOFPLAY_ENGINE_PASSWORD": home.secret("warehouse"),
             "TZ": "UTC",
             # Any query can then use the buffers that the last one freed, which halves the page faults.
-            "JE_MALLOC_CONF": "oversize_threshold:0,dirty_decay_ms:10000,narenas:1,percpu_arena:disabled",
+            "JE_MALLOC_CONF": "oversize_threshold:0,dirty_decay_ms:10000,narenas:2,percpu_arena:disabled",
         },
         address=address,
         ready_url=f"{address}/ping",
