@@ -4,8 +4,8 @@
 
 Each contender runs in a process of its own, which is timed once its modules are imported, and must count
 every order's plays exactly. Proofplay judges every play against a full catalogue. `peers/` says what the
-others leave out. Proofplay's time is short enough to vary by a fifth, so it runs before and after each peer,
-in a new home, and its median counts.
+others leave out. Times vary by a fifth, so pandas runs three times, and Proofplay before and after each peer,
+in a new home. Their medians count.
 """
 
 import gzip
@@ -26,7 +26,7 @@ from proofplay_dagster.warehouse.connect import open_warehouse
 DOCS = Path(__file__).parent.parent / "docs"
 TABLE = re.compile(r"(?m)^\| Pipeline \|.*\n(?:\|.*\n)+")
 BYTES_A_PLAY = "SELECT sum(bytes_on_disk) / sum(rows) FROM system.parts WHERE active AND table = 'plays'"
-PROOFPLAY = "Proofplay"
+PROOFPLAY, PANDAS = "Proofplay", "Plain pandas"
 UUIDS = {"agent": "the agent's UUIDs", "random": "random UUIDs"}
 
 
@@ -45,7 +45,7 @@ def contest(screens, cycles, uuids, alone):
         lines = harness.publish(url, map(fleet.cycle, range(cycles)))
         say(f"{lines:,} lines with {UUIDS[uuids]} wait in Kafka, {fleet.unique_lines(cycles):,} different.")
         peers = {
-            "Plain pandas": (plain_pandas.run, url),
+            PANDAS: (plain_pandas.run, url),
             "MariaDB's LOAD DATA": (old_pipeline.run, text, False),
             "ClickHouse alone, from text": (engine_alone.text_insert, text),
             "The ceiling: parsed, sorted rows": (engine_alone.ceiling,),
@@ -61,16 +61,16 @@ def contest(screens, cycles, uuids, alone):
             )
             return lines / seconds
 
-        own, rates = [timed(PROOFPLAY, home, proofplay)], {}
-        for name, call in {} if alone else peers.items():
-            if text in call and not text.exists():
+        rates = {PROOFPLAY: [timed(PROOFPLAY, home, proofplay)], **{name: [] for name in peers}}
+        for name in [] if alone else [*peers, PANDAS, PANDAS]:
+            if text in peers[name] and not text.exists():
                 write_text(text, map(fleet.cycle, range(cycles)))
-            rates[name] = timed(name, home, *call)
+            rates[name].append(timed(name, home, *peers[name]))
             with harness.fresh_home(broker_url=url) as another, open_warehouse(another) as empty:
                 harness.book(empty, fleet)
-                own.append(timed(PROOFPLAY, another, proofplay))
+                rates[PROOFPLAY].append(timed(PROOFPLAY, another, proofplay))
         say(f"plays takes {disk(warehouse)}.")
-        return {PROOFPLAY: statistics.median(own), **rates}
+        return {name: statistics.median(each) for name, each in rates.items() if each}
 
 
 def write_text(path, runs_of_uploads):

@@ -4,6 +4,7 @@ Two lines can only match if they share a screen and either a start or a boot and
 says where that is possible, so for most screens nothing else is read, however long the history.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 from typing import Any
 
@@ -51,11 +52,11 @@ def fates(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
     if not lines.num_rows:
         return result
     received = column(parsed.uploads, "received_ms")
-    earlier = _earlier_lines(warehouse, batch, lines, parsed, int(received.min()))
-
     is_suspect = np.zeros(len(parsed.screens), np.bool_)
-    is_suspect[column(earlier, "screen")] = True
-    is_suspect[_screens_with_repeats(lines)] = True
+    with ThreadPoolExecutor(1) as meanwhile:
+        repeating = meanwhile.submit(_screens_with_repeats, lines)
+        earlier = _earlier_lines(warehouse, batch, lines, parsed, int(received.min()))
+    is_suspect[column(earlier, "screen")] = is_suspect[repeating.result()] = True
     rows = np.flatnonzero(is_suspect[column(lines, "screen")])
     suspects = lines.select(["upload", "line_number", *_IDENTITY, "uuid"]).take(rows)
     order = np.argsort(arrival(suspects), kind="stable")
@@ -92,7 +93,10 @@ def _earlier_lines(
     # A correction may be younger than a line's first copy, which then stands at its start as sent.
     sent = column(lines, "sent_ms")
     moved = lines.filter((sent != column(lines, "start_ms")) & (sent >= 0))
-    probes = pa.concat_tables([spans.of(lines, screens), spans.of(moved, screens, "sent_ms")])
+    probes = pa.concat_tables(
+        spans.of(some, screens, start, with_holes=True)
+        for some, start in ((lines, "start_ms"), (moved, "sent_ms"))
+    )
     if is_legacy:
         last = pc.add(probes["last_start_ms"], 999)
         probes = probes.drop_columns("last_start_ms").append_column("last_start_ms", last)

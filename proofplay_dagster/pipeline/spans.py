@@ -13,18 +13,18 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 
-def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms") -> pa.Table:
+def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms", *, with_holes: bool = False) -> pa.Table:
     """The spans of lines that are in order of screen and start, with the `first_row` of each."""
     screen, boot, seq, start_ms = (column(lines, name) for name in ("screen", "boot", "seq", start))
     hour = (start_ms // HOUR_MS).astype(np.uint32)
-    firsts = np.flatnonzero(changes(screen, hour, boot, steps(seq)))
+    firsts = np.flatnonzero(changes(screen, hour, boot, *([] if with_holes else [steps(seq)])))
     return pa.table(
         {
             "first_row": firsts,
             "hour": hour[firsts],
             "screen_id": screens.take(screen[firsts]),
             "boot": boot[firsts],
-            "first_seq": seq[firsts],
+            "first_seq": np.minimum.reduceat(seq, firsts),
             "last_seq": np.maximum.reduceat(seq, firsts),
             "first_start_ms": np.minimum.reduceat(start_ms, firsts),
             "last_start_ms": np.maximum.reduceat(start_ms, firsts),
