@@ -31,6 +31,7 @@ from starlette.routing import Route
 
 from proofplay_dagster.local import failed_writes
 from proofplay_dagster.local.fence import Fence, Superseded
+from proofplay_dagster.local.page_cache import LARGE_BYTES, PageCache
 
 USER = "proofplay"
 MAX_QUERY_BYTES = 1 << 20
@@ -38,6 +39,7 @@ MAX_MEMORY_BYTES = 3_000_000_000
 
 # Parameters of the HTTP interface itself. Any other is a setting, a bound value or a table's format.
 _TRANSPORT = {"query", "query_id", "wait_end_of_query", "client_protocol_version"}
+_INSERT = re.compile(r"INSERT INTO `(\w+)`")
 _ENDS_IN_FORMAT = re.compile(r"(?s)(.*\s)FORMAT (\w+)\s*")
 
 
@@ -122,14 +124,18 @@ def _run(address: str, query: _Query) -> Path | bytes:
         return result
 
 
-def application(address: str, scratch: Path, password: str) -> Starlette:
+def application(address: str, data: Path, scratch: Path, password: str) -> Starlette:
     authorization = b"Basic " + base64.b64encode(f"{USER}:{password}".encode())
-    fence = Fence()
+    fence, cache = Fence(), PageCache()
 
     def run_in_turn(query: _Query) -> Path | bytes:
         turn = json.loads(query.fields.get("log_comment", "{}")).get("turn")
+        database, insert = query.fields.get("database", ""), _INSERT.match(query.fields.get("query", ""))
         with fence.passing(*turn) if turn else nullcontext():
-            return _run(address, query)
+            result = _run(address, query)
+        if insert and query.rows and query.rows.stat().st_size >= LARGE_BYTES:
+            cache.after_large_insert(data / "data" / database / insert[1])
+        return result
 
     async def ping(_: Request) -> Response:
         return PlainTextResponse("Ok.\n")
@@ -181,7 +187,7 @@ def main(port: int, folder: Path) -> None:
     with chdb.connect(address) as connection:  # Keeps the engine and its merges running between requests.
         failed_writes.watch(connection)
         uvicorn.run(
-            application(address, scratch, os.environ["PROOFPLAY_ENGINE_PASSWORD"]),
+            application(address, data, scratch, os.environ["PROOFPLAY_ENGINE_PASSWORD"]),
             host="127.0.0.1",
             port=port,
             log_level="warning",

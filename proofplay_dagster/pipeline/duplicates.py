@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from proofplay_dagster.days import DAY_MS
 from proofplay_dagster.pipeline import spans
-from proofplay_dagster.pipeline.lines import RENUMBERED, arrival, changes, column
+from proofplay_dagster.pipeline.lines import RENUMBERED, array, arrival, changes, column
 from proofplay_dagster.pipeline.parsing import Parsed
 from proofplay_dagster.sources.formats.rows import LEGACY
 from proofplay_dagster.warehouse.client import Warehouse
@@ -124,7 +124,7 @@ def _earlier_lines(
 
 def _uuid_hashes(lines: pa.Table) -> NDArray[np.uint64]:
     """Equal for lines of one screen and UUID, and hardly ever otherwise."""
-    uuids = lines["uuid"].combine_chunks()
+    uuids = array(lines, "uuid")
     halves = np.frombuffer(uuids.buffers()[1], np.uint64, 2 * len(uuids), 16 * uuids.offset)
     hashes: NDArray[np.uint64] = halves[::2] * 0x9E3779B97F4A7C15 + halves[1::2]
     return hashes + column(lines, "screen").astype(np.uint64) * 0xBF58476D1CE4E5B9

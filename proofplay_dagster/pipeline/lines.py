@@ -75,6 +75,11 @@ def column(lines: pa.Table, name: str) -> NDArray[Any]:
     return values
 
 
+def array(lines: pa.Table, name: str) -> pa.Array:
+    """A column in one piece. `combine_chunks` would copy it even if it is."""
+    return lines[name].chunk(0) if lines[name].num_chunks == 1 else lines[name].combine_chunks()
+
+
 def where(lines: pa.Table, is_wanted: NDArray[np.bool_]) -> pa.Table:
     """Without a copy if they all are."""
     return lines if is_wanted.all() else lines.filter(is_wanted)

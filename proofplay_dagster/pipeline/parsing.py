@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_DURATION_MS, is_id
 from proofplay_dagster import scanning
 from proofplay_dagster.pipeline import upload_text
-from proofplay_dagster.pipeline.lines import OFFSET, TYPES, Reason, Rejects, beside, column, in_order
+from proofplay_dagster.pipeline.lines import OFFSET, TYPES, Reason, Rejects, array, beside, column, in_order
 from proofplay_dagster.pipeline.upload_text import Piece
 from proofplay_dagster.sources.formats import rows
 from proofplay_dagster.sources.formats.reading import READING
@@ -85,7 +85,7 @@ def _players_lines(
         parts.append(part)
     lines = pa.concat_tables(parts)
     parts.clear()
-    spots, own = (lines[name].combine_chunks() for name in ("spot", "screen_id"))
+    spots, own = (array(lines, name) for name in ("spot", "screen_id"))
     own_places = pc.index_in(own.dictionary, screens.cast(pa.binary())).fill_null(-1).to_numpy()
     return beside(lines.drop_columns(["spot", "screen_id"]), scanning.split_spots(spots)), {
         Reason.UNREADABLE: scanning.have_controls(spots) | scanning.have_controls(own),
@@ -121,7 +121,7 @@ def _file_rows(
 
 def _checked(found: pa.Table, screen: NDArray[np.int32], own_faults: Faults, rejects: Rejects) -> pa.Table:
     """The lines that have neither a fault of their own format, nor one that any line can have."""
-    order, content, kind = (found[name].combine_chunks() for name in ("order_id", "content_id", "type"))
+    order, content, kind = (array(found, name) for name in ("order_id", "content_id", "type"))
     types = _each(kind, lambda name: _TYPE_NUMBERS.get(name, -1), np.int8)
     start = column(found, "start")
     duration = column(found, "end") - start

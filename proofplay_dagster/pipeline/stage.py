@@ -17,6 +17,7 @@ from proofplay_dagster.pipeline.lines import (
     RENUMBERED,
     TYPES,
     Reason,
+    array,
     changes,
     column,
     in_order,
@@ -110,10 +111,10 @@ def store(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
     bounds = pa.array(np.append(firsts, lines.num_rows), pa.int32())
     of_each_line = {
         "starts_ms": pa.array((start - hour * HOUR_MS).astype(np.uint32)),
-        "durations_ms": lines["duration_ms"].combine_chunks(),
-        "order_ids": lines["order_id"].combine_chunks(),
-        "content_ids": lines["content_id"].combine_chunks(),
-        "uuids": lines["uuid"].combine_chunks().cast(pa.uuid()),
+        "durations_ms": array(lines, "duration_ms"),
+        "order_ids": array(lines, "order_id"),
+        "content_ids": array(lines, "content_id"),
+        "uuids": array(lines, "uuid").cast(pa.uuid()),
     }
     rows = {
         "batch": pa.repeat(batch, len(firsts)),

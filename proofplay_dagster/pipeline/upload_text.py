@@ -53,7 +53,7 @@ class Piece:
 def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> Iterator[Piece]:
     """The uploads with these numbers. Those that have no text to give are added to `unreadable`."""
     screens, gzipped = uploads["screen_id"].to_pylist(), uploads["gzipped"].to_pylist()
-    bodies = uploads["body"].combine_chunks()
+    bodies = uploads["body"]
     rows = _row_numbers(uploads)
     piece, size = Piece(row_numbers=rows), 0
     for number in numbers:

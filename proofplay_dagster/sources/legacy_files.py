@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from proofplay_dagster import scanning
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.ahead import one_ahead
-from proofplay_dagster.pipeline.lines import changes, column
+from proofplay_dagster.pipeline.lines import array, changes, column
 from proofplay_dagster.pipeline.upload_text import Piece
 from proofplay_dagster.sources import files
 from proofplay_dagster.sources.formats import legacy, row_numbers
@@ -103,7 +103,7 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
     order = np.lexsort([column(rows, "line_number"), *reversed(keys)])
     firsts = np.flatnonzero(changes(*(key[order] for key in keys)))
     bounds = np.append(firsts, len(order))
-    in_order = (rows["text"] if (np.diff(order) == 1).all() else rows["text"].take(order)).combine_chunks()
+    in_order = array(rows if (np.diff(order) == 1).all() else rows.select(["text"]).take(order), "text")
     text, offsets = scanning.text_of(in_order), np.append(0, np.cumsum(pc.binary_length(in_order)))[bounds]
 
     found: list[list[ScreenRows]] = [[] for _ in parts]
@@ -124,7 +124,7 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
 def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
     """The rows that are not blank, each with its `screen`: a place in the list, empty if it is broken."""
     rows = rows.append_column("fragment", pa.array(np.zeros(rows.num_rows, np.int32)))
-    found = legacy.scanned(rows["text"].combine_chunks())
+    found = legacy.scanned(array(rows, "text"))
     devices = found["screen_id"]
     if not pc.all(found["is_read"], min_count=0).as_py():
         broken = _fragments(rows.filter(pc.invert(found["is_read"])))
