@@ -23,6 +23,7 @@ from proofplay_dagster.sources.screen_rows import Refuse, ScreenRows, screen_id
 PART_BYTES = 16 * 1024 * 1024
 PART_ROWS = 250_000
 
+_LAST_FIELD = r"^(?:[^;]*;){7}(?P<id>[^;\r\n]*)\r?\n$"
 _TORN_ROW = rb"\d+(?:;\d*(?:;[^;\n]*){0,6})?\s*"
 
 
@@ -122,7 +123,7 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
 
 
 def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
-    """The rows that are not blank, each with its `screen`: a place in the list, empty if it is broken."""
+    """The rows that are not blank, each with its `screen`: a place in the list, empty if none is known."""
     rows = rows.append_column("fragment", pa.array(np.zeros(rows.num_rows, np.int32)))
     found = legacy.scanned(array(rows, "text"))
     devices = found["screen_id"]
@@ -130,13 +131,23 @@ def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
         broken = _fragments(rows.filter(pc.invert(found["is_read"])))
         broken = broken.filter(pc.invert(legacy.are_blank(broken["text"])))
         mended = legacy.scanned(broken["text"].combine_chunks())
-        own = pc.if_else(mended["is_read"], mended["screen_id"].cast(pa.binary()), b"").dictionary_encode()
-        rows = pa.concat_tables([rows.filter(found["is_read"]), broken])
-        devices = pa.chunked_array([*devices.filter(found["is_read"]).chunks, *own.chunks], devices.type)
+        rows, devices = rows.filter(found["is_read"]), devices.filter(found["is_read"])
+        guessed = _guessed_devices(broken, pa.table({"part": rows["part"], "id": devices}))
+        own = pc.if_else(mended["is_read"], mended["screen_id"].cast(pa.binary()), guessed)
+        rows = pa.concat_tables([rows, broken])
+        devices = pa.chunked_array([*devices.chunks, *own.dictionary_encode().chunks], devices.type)
     devices = devices.combine_chunks()
     names = [screen_id(legacy.identifier(device)) for device in devices.dictionary.to_pylist()]
     screens = pa.array(names, pa.string()).dictionary_encode()
     return rows.append_column("screen", screens.indices.take(devices.indices)), screens.dictionary.to_pylist()
+
+
+def _guessed_devices(broken: pa.Table, sound: pa.Table) -> pa.Array:
+    """Each broken row's eighth and last field, if a sound row of its part has that `id`. Else nothing."""
+    known = {(row["part"], row["id"]) for row in sound.group_by(["part", "id"]).aggregate([]).to_pylist()}
+    ids = pc.struct_field(pc.extract_regex(broken["text"], _LAST_FIELD), "id")
+    pairs = zip(broken["part"].to_pylist(), ids.to_pylist(), strict=True)
+    return pa.array([pair[1] if pair in known else b"" for pair in pairs], pa.binary())
 
 
 def _fragments(broken: pa.Table) -> pa.Table:

@@ -109,6 +109,16 @@ def test_a_large_file_keeps_its_row_numbers_across_parts_and_batches(network, tm
     assert set_aside(network) == [(281, "before_first_day", content[280].decode()[:-1])]
 
 
+def test_a_row_with_a_bad_date_is_set_aside_under_its_screen(network, tmp_path):
+    good, bad = rows(2, screen="7")
+    bad = bad.replace(b"2026-10-05", b"2026-02-31")
+    title = b"boot;seq;order_id;content_id;type;start;end;device_id\n"
+    paths = saved(tmp_path / "a.log", [title, good, bad]), saved(tmp_path / "only-bad.log", bad * 2)
+    assert list(imported(network, *paths)["refused"]) == ["only-bad.log"]
+    shown = network.json("set-aside", "show")
+    assert {row["line_number"]: row["screen_id"] for row in shown} == {1: "", 3: "7"}
+
+
 def test_a_long_import_gives_the_players_uploads_their_turn(network, tmp_path, monkeypatch):
     monkeypatch.setattr(raw, "MAX_BATCH_LINES", 5)
     monkeypatch.setattr(intake, "TURN_SECONDS", 0)

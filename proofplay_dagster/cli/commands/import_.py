@@ -74,6 +74,8 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         orders=logs.pairs(given["order"]),
     )
     with open_warehouse() as warehouse:
+        if (before := batches.progress(warehouse)).loaded < before.stored:
+            say("First finishing the batches of an earlier import. Their lines are not in the counts below.")
         if source == "spool":
             runs.sync(warehouse, say)  # What the player sent before it died came first, and so stands.
             uploads = (upload for path in paths for upload in spool.uploads(path))
