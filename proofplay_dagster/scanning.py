@@ -1,7 +1,7 @@
 """Lines of `;`-separated bytes as columns, in one pass, at 70 nanoseconds a line.
 
 A CSV reader gives up on a whole block for one bad value, and accepts spellings that a bill must not,
-so it needs a regular expression before it: together, ten times the cost. Numba compiles these loops
+so it needs a regular expression before it: together, several times the cost. Numba compiles these loops
 on first use and caches them. They stand in one file because its cache watches only that.
 
 Compiled code checks no bounds. So no reader passes a newline, and only lines that have one are read.
@@ -114,7 +114,7 @@ def split_spots(spots: pa.DictionaryArray) -> pa.Table:
 
 
 def wake() -> None:
-    """Numba takes a third of a second over a process's first call. Spend it while waiting for something."""
+    """Numba takes a tenth of a second over a process's first call. Spend it while waiting for something."""
     scan(b"\n", is_legacy=False)
 
 
