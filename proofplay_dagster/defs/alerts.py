@@ -5,7 +5,7 @@ It is a process and not a sensor, because it must still speak when the daemon or
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import dagster as dg
@@ -16,6 +16,7 @@ from proofplay_dagster.alerts import watches
 from proofplay_dagster.alerts.outbox import Alert, Outbox
 from proofplay_dagster.alerts.rounds import Rounds, Watch
 from proofplay_dagster.definitions import defs
+from proofplay_dagster.defs import partitions
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_home
 from proofplay_dagster.settings import Settings
@@ -24,6 +25,7 @@ from proofplay_dagster.settings import Settings
 CHECK_STANDS_SECONDS = 3600
 
 _FAILURES_READ = 500
+_NEXT_RUNS_READ = 100
 _PARTITION = "dagster/partition"
 
 
@@ -36,15 +38,22 @@ def failed_runs(instance: dg.DagsterInstance) -> Iterator[Alert]:
         latest.setdefault((record.dagster_run.job_name, record.dagster_run.tags.get(_PARTITION, "")), record)
     standing = defaultdict(list)
     for (job, partition), record in latest.items():
-        successes = dg.RunsFilter(
-            job_name=job,
-            statuses=[dg.DagsterRunStatus.SUCCESS],
-            tags={_PARTITION: partition} if partition else None,
-        )
-        if all(each.storage_id < record.storage_id for each in instance.get_run_records(successes, 1)):
+        if not _is_made_good(instance, record, partition):
             standing[job].append(record.dagster_run.run_id)
     for job, run_ids in standing.items():  # The error's own text stays in Dagster: it could hold anything.
         yield Alert("run_failed", job, f"The job {job} has failed. See run {run_ids[0]} in the Dagster UI.")
+
+
+def _is_made_good(instance: dg.DagsterInstance, failure: dg.RunRecord, partition: str) -> bool:
+    def later_successes(tags: dict[str, str], limit: int) -> Sequence[dg.RunRecord]:
+        run = failure.dagster_run
+        wanted = dg.RunsFilter(job_name=run.job_name, statuses=[dg.DagsterRunStatus.SUCCESS], tags=tags)
+        return instance.get_run_records(wanted, limit, ascending=True, cursor=run.run_id)
+
+    # A day that failed is asked for again at the next tick, perhaps together with its neighbours.
+    return bool(later_successes({_PARTITION: partition} if partition else {}, 1)) or any(
+        partition in partitions.of_run(each.dagster_run.tags) for each in later_successes({}, _NEXT_RUNS_READ)
+    )
 
 
 def failed_checks(instance: dg.DagsterInstance) -> Iterator[Alert]:

@@ -41,10 +41,8 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]
                     batches.undo_unfinished(warehouse, TABLES, progress.loaded)
                 loads.append(threads.submit(timed_load, batch))
             done = range(first, first + len(loads))
-            if done:
-                loads.append(
-                    threads.submit(_load_events, warehouse, done)
-                )  # They are few: one query takes all.
+            if done:  # Events are few, so one query takes them all.
+                loads.append(threads.submit(_load_events, warehouse, done))
         for each in loads:
             each.result()
         bounds: dict[str, Any] = {"first": first, "last": done.stop - 1}

@@ -14,9 +14,7 @@ def prepare_for_batches() -> None:
     """Call it once the modules are loaded, and before any thread has a heap of its own."""
     gc.freeze()  # They live as long as the process. Searching them for garbage costs a tenth of an import.
     gc.set_threshold(50_000)  # A batch's objects are many, and hardly any is in a cycle.
-    sys.setswitchinterval(
-        0.0003
-    )  # A thread that is back from Arrow or the engine waits this long for Python.
+    sys.setswitchinterval(0.0003)  # How long a thread that is back from Arrow or the engine has to wait.
     if platform.libc_ver()[0] == "glibc":
         # Each batch needs what the last has freed, on whichever thread, and in Arrow or NumPy alike.
         pa.set_memory_pool(pa.system_memory_pool())

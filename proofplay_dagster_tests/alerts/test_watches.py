@@ -3,6 +3,7 @@
 import shutil
 import socket
 from dataclasses import replace
+from datetime import date
 from types import SimpleNamespace
 
 import pytest
@@ -155,3 +156,21 @@ def test_the_part_tells_the_log_and_the_webhook(network, webhook):
         eventually(lambda: ("lag_near_retention", "firing") in webhook.heard())
     assert "cannot_check" not in dict(webhook.heard())
     assert "lag_near_retention: 1 uploads wait" in lease.files.log.read_text()
+
+
+def test_a_days_failure_is_made_good_by_a_run_that_takes_its_neighbour_too(network):
+    def import_and_summarize(*lines):
+        network.publish(an_upload(list(lines)))
+        network.import_waiting()
+        runs.summarize(network.warehouse)
+
+    runs.recalculate(network.warehouse, [date(2026, 10, 5)])  # An earlier success makes nothing good.
+    network.warehouse.execute("ALTER TABLE summaries ADD CONSTRAINT broken CHECK day != '2026-10-05'")
+    with pytest.raises(Exception, match="broken"):
+        import_and_summarize(*plays(3))
+    with runs.runner(network.warehouse) as jobs:
+        jobs.run("summarize", "2026-10-09")
+        assert len(list(alerts.failed_runs(jobs.instance))) == 1
+        network.warehouse.execute("ALTER TABLE summaries DROP CONSTRAINT broken")
+        import_and_summarize(*plays(2, "2026-10-06 09:00", 10))
+        assert not list(alerts.failed_runs(jobs.instance))
