@@ -50,7 +50,7 @@ def import_stored(warehouse: Warehouse, more: Iterable[pa.Table] = ()) -> range:
 
 
 def _stage_and_load(
-    warehouse: Warehouse, watches: Watches, arriving: Iterable[pa.Table] = ()
+    warehouse: Warehouse, watches: Watches, arriving: Iterable[pa.Table]
 ) -> main_tables.Loaded:
     with closing(stage.staging(warehouse, watches.staging, arriving)) as staged:
         return main_tables.load_waiting(warehouse, watches.loading, staged)

@@ -73,7 +73,7 @@ def _players_lines(
 ) -> tuple[pa.Table, Faults]:
     parts = []
     for piece in pieces:
-        lines = piece.scanned(is_legacy=False)
+        lines = piece.scanned()
         is_short = pc.less(pc.binary_length(lines["text"]), _MAX_LINE_BYTES)
         is_read = pc.and_(pc.and_(lines["is_read"], lines["has_uuid"]), is_short)
         part = lines.drop_columns(["text", "is_read", "has_uuid"])

@@ -32,7 +32,7 @@ TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
 
 
 def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]) -> Generator[int]:
-    """Stage the stored batches that wait, then those `arriving` from `raw.draining`. Yields their numbers."""
+    """Stage the stored batches that wait, then those `arriving` in `raw_uploads`. Yields their numbers."""
     with warehouse.writing(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
         first = progress.staged + 1

@@ -32,9 +32,9 @@ class Piece:
         text = b"".join(self.texts)
         return self._numbered(text, scanning.line_offsets(text))
 
-    def scanned(self, *, is_legacy: bool) -> pa.Table:
-        """The same, and their fields."""
-        offsets, fields = scanning.scan(text := b"".join(self.texts), is_legacy=is_legacy)
+    def scanned(self) -> pa.Table:
+        """The same, and their fields as a player's lines."""
+        offsets, fields = scanning.scan(text := b"".join(self.texts), is_legacy=False)
         return beside(self._numbered(text, offsets), fields)
 
     def _numbered(self, text: bytes, offsets: NDArray[np.int32]) -> pa.Table:

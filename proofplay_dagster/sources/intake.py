@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import batches, flow, raw, reconciliation
+from proofplay_dagster.pipeline import flow, raw, reconciliation
 from proofplay_dagster.warehouse.client import Warehouse
 
 Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
@@ -36,8 +36,7 @@ def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> lis
         is_over = True
 
     while not is_over:
-        with warehouse.writing(batches.WRITER) as writer:
-            own = flow.import_stored(writer, turn())
+        own = flow.import_stored(warehouse, turn())
         if problems := reconciliation.uploads(warehouse, own) + reconciliation.lines(warehouse, own).problems:
             raise ProofplayError(" ".join(problems))
         numbers += own
