@@ -11,8 +11,9 @@ import harness
 from proofplay_dagster import days
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import batches, flow, marks, raw, summaries
+from proofplay_dagster.pipeline.importing import batches, importer, raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.simulator.bulk import BulkFleet
 from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -25,10 +26,10 @@ def fill(warehouse, lines):
     while fleet.unique_lines(cycle) < lines:
         uploads = fleet.cycle(cycle)
         raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
-        flow.import_stored(warehouse)
+        importer.import_stored(warehouse)
         cycle += 1
-    for day in marks.stale_days(warehouse):
-        summaries.refresh(warehouse, day, Stopwatch())
+    for day in watermarks.stale_days(warehouse):
+        summarizing.refresh(warehouse, day, Stopwatch())
 
 
 @click.command()

@@ -15,8 +15,8 @@ import month
 from proofplay_dagster import days
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -43,7 +43,7 @@ def air_one_order(warehouse, fleet, its_month, lines):
         warehouse.execute(SQL["plays"], screens=screens, start_ms=start_ms, spots=SPOTS_A_DAY, day=n)
     month.record_batch(warehouse, 2, its_days)
     for day in its_days:
-        summaries.recalculate(warehouse, day, Stopwatch())
+        summarizing.recalculate(warehouse, day, Stopwatch())
     return len(screens) * EVIDENCE_DAYS * SPOTS_A_DAY // 2
 
 

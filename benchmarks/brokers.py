@@ -17,7 +17,7 @@ from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import freshness, reconciliation
+from proofplay_dagster.pipeline.checks import freshness, reconciliation
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.broker import rabbitmq_server
 

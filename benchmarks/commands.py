@@ -85,10 +85,10 @@ def commands(home, order, screen, day):
 
 
 def pages(home, order, screen, day):
-    way_in = harness.command("user", "link")[1].decode().strip()
+    login_link = harness.command("user", "link")[1].decode().strip()
     address = ports.http_url(ports.LOOPBACK, home.settings.console_port)
     with httpx.Client(base_url=address, timeout=600, trust_env=False) as client:
-        harness.sign_in(client, way_in)
+        harness.sign_in(client, login_link)
         for path, parameters in {
             **{
                 path: {}

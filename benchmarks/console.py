@@ -30,14 +30,14 @@ from proofplay_dagster.billing import closing
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.console import server
-from proofplay_dagster.console.figures import Figures
+from proofplay_dagster.console.query_cache import Figures
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services
-from proofplay_dagster.pipeline import marks
+from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.pipeline.summaries.rollups import refreshing
 from proofplay_dagster.reports import lines
-from proofplay_dagster.rollups import refreshing
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -64,7 +64,9 @@ def map_gaps(warehouse, fleet, until_hour):
             warehouse.execute(sql, tables=screens, batch=batch, **hours, **values)
         month.record_batch(warehouse, batch, [day])
     version = terms.current_version(warehouse)  # The generated summaries stand for these batches too.
-    warehouse.insert("summaries", marks.rows([marks.Mark(day, 0, batch, version) for day in its_days]))
+    warehouse.insert(
+        "summaries", watermarks.rows([watermarks.Watermark(day, 0, batch, version) for day in its_days])
+    )
     mapping.refresh(warehouse, gaps.EMPTY_BROKER)
 
 
@@ -149,11 +151,11 @@ def measure_all(warehouse, order_id, clock):
     console = Console(Home.open(Settings.load()))
     threading.Thread(target=server.listen(console).run, daemon=True).start()
     with httpx.Client(base_url=ports.http_url(ports.LOOPBACK, port), timeout=600, trust_env=False) as client:
-        harness.sign_in(client, console.accounts.way_in())
+        harness.sign_in(client, console.accounts.login_link())
         rows = list(measure(console, client, pages))
         clock.return_value += days.DAY_MS
         closing.close(warehouse, month.MONTH, sync=lambda _: None)
-        harness.sign_in(client, console.accounts.way_in())
+        harness.sign_in(client, console.accounts.login_link())
         console.links.make(order_id, 1, "benchmark")
         pages = {
             "closed month": (f"/months/{month.MONTH}", {}),

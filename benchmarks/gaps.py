@@ -21,10 +21,11 @@ from harness import timed
 
 from proofplay_dagster import days
 from proofplay_dagster.broker.interface import Lag, Position
+from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.cli.output import format_option, print_rows, say
-from proofplay_dagster.gaps import mapping, overview, report
-from proofplay_dagster.make_goods import shortfall
-from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.gaps import mapping, overview
+from proofplay_dagster.gaps.make_goods import shortfall
+from proofplay_dagster.reports import gaps
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -62,9 +63,9 @@ def measure(warehouse, fleet, its_days):
             timed("heat map of a day", partial(overview.heat_map, warehouse, last, last)),
             timed("morning check", partial(overview.silent_screens, warehouse)),
             timed("heat map of a week", partial(overview.heat_map, warehouse, week, last)),
-            timed("gaps of a day", partial(report.report, warehouse, last, last)),
-            timed("gaps of all days", partial(report.report, warehouse, first, last), 1),
-            timed("gaps of one screen, all days", partial(report.report, warehouse, first, last, one)),
+            timed("gaps of a day", partial(gaps.report, warehouse, last, last)),
+            timed("gaps of all days", partial(gaps.report, warehouse, first, last), 1),
+            timed("gaps of one screen, all days", partial(gaps.report, warehouse, first, last, one)),
             timed("an order's shortfall", partial(shortfall.of, warehouse, order, first, last), 1),
             *writing,
         ]

@@ -27,11 +27,12 @@ from proofplay_dagster.catalog import load
 from proofplay_dagster.cli.output import say
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import parsing, raw
+from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.pipeline.parsing import parser
+from proofplay_dagster.pipeline.parsing.formats.options import READING, Reading
+from proofplay_dagster.pipeline.parsing.formats.rows import LEGACY
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
-from proofplay_dagster.sources.formats.reading import READING, Reading
-from proofplay_dagster.sources.formats.rows import LEGACY
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 PLAYS_BY_ORDER = (
@@ -106,24 +107,24 @@ def publish(url, runs_of_uploads):
 def compile_the_parser():
     """Numba does so once for an installation, in some seconds. It still loads the result in each process."""
     for source in (raw.PLAYER, LEGACY):
-        parsing.parse(raw.table([Upload("1", 0, b"1", headers={READING: str(Reading("UTC"))})], [""], source))
+        parser.parse(raw.table([Upload("1", 0, b"1", headers={READING: str(Reading("UTC"))})], [""], source))
 
 
 def through_the_jobs(*steps):
     """Run functions of `defs.runs`, by default from the broker to the summaries. Returns their seconds."""
-    from proofplay_dagster.defs import runs
+    from proofplay_dagster.runs import runner
 
     with open_warehouse() as warehouse:
-        with runs.runner(warehouse) as jobs:  # Creates Dagster's storage, as `up` does.
+        with runner.runner(warehouse) as jobs:  # Creates Dagster's storage, as `up` does.
             jobs.run("housekeeping")
         seconds = {}
         for step in steps or ("import_waiting", "summarize"):
             started = time.perf_counter()
-            getattr(runs, step)(warehouse, lambda news: say(f"  {news}"))
+            getattr(runner, step)(warehouse, lambda news: say(f"  {news}"))
             seconds[step] = time.perf_counter() - started
-        with runs.runner(warehouse) as jobs:
+        with runner.runner(warehouse) as jobs:
             for asset in ("raw_uploads", "staged_lines", "plays", "daily_delivery"):
-                if event := jobs.instance.get_latest_materialization_event(runs.dg.AssetKey(asset)):
+                if event := jobs.instance.get_latest_materialization_event(runner.dg.AssetKey(asset)):
                     times = [
                         f"{name.removeprefix('seconds_')} {value.value}"
                         for name, value in event.asset_materialization.metadata.items()
@@ -203,9 +204,9 @@ def timed(name, work, repeats=5):
     return {"work": name, "runs": repeats, "seconds": round(statistics.median(seconds), 2)}
 
 
-def sign_in(client, way_in):
-    token = client.get(way_in).text.split('name="csrf_token" value="')[1].split('"')[0]
-    client.post(way_in, data={"csrf_token": token})
+def sign_in(client, login_link):
+    token = client.get(login_link).text.split('name="csrf_token" value="')[1].split('"')[0]
+    client.post(login_link, data={"csrf_token": token})
 
 
 def page_ms(client, path, parameters):

@@ -22,8 +22,10 @@ from proofplay_dagster import days
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import batches, main_tables, marks, reconciliation, summaries
+from proofplay_dagster.pipeline.checks import reconciliation
+from proofplay_dagster.pipeline.importing import batches, main_tables
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.simulator.bulk import CYCLE_MS
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -105,18 +107,18 @@ def time_when_empty(screens, cycle):
 
 
 def recalculate_day(day):
-    from proofplay_dagster.defs import runs
+    from proofplay_dagster.runs import runner
 
-    with open_warehouse() as warehouse, runs.runner(warehouse) as jobs:
+    with open_warehouse() as warehouse, runner.runner(warehouse) as jobs:
         started = time.perf_counter()
         jobs.run("summarize", day.isoformat())
         return time.perf_counter() - started
 
 
 def summarize_all(warehouse):
-    for day in marks.stale_days(warehouse):
+    for day in watermarks.stale_days(warehouse):
         started = time.perf_counter()
-        lines = summaries.recalculate(warehouse, day, Stopwatch()).lines_judged
+        lines = summarizing.recalculate(warehouse, day, Stopwatch()).lines_judged
         say(f"  {day}: {lines:,} lines in {time.perf_counter() - started:.0f} s")
 
 

@@ -43,10 +43,10 @@ def write_log(path, uploads, screens):
 
 
 def run_proofplay(folder):
-    from proofplay_dagster.defs import runs
-    from proofplay_dagster.sources import files, logs
+    from proofplay_dagster.pipeline.files import files, logs
+    from proofplay_dagster.runs import runner
 
-    with open_warehouse() as warehouse, runs.runner(warehouse) as jobs:
+    with open_warehouse() as warehouse, runner.runner(warehouse) as jobs:
         jobs.run("housekeeping")  # Creates Dagster's storage, as `up` does.
         started = time.perf_counter()
 
@@ -56,7 +56,7 @@ def run_proofplay(folder):
 
         logs.store(warehouse, files.find([folder]), logs.Options())
         seconds = reached("plays")
-        runs.summarize(warehouse)
+        runner.summarize(warehouse)
         in_all = reached("summaries")
         plays = warehouse.rows("SELECT order_id, sum(plays) FROM daily_delivery GROUP BY order_id")
         return seconds, in_all, dict(map(dict.values, plays))

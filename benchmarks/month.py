@@ -8,7 +8,7 @@ import pyarrow as pa
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.pipeline import marks
+from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.simulator.bulk import BulkFleet
 from proofplay_dagster.warehouse.sql import statements
 
@@ -45,7 +45,9 @@ def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
                 SQL[grain].replace("$aired", SQL["aired"]), tables=tables, day=day, start_s=start_s
             )
     version = terms.current_version(warehouse)
-    warehouse.insert("summaries", marks.rows([marks.Mark(day, 0, 1, version) for day in every_day]))
+    warehouse.insert(
+        "summaries", watermarks.rows([watermarks.Watermark(day, 0, 1, version) for day in every_day])
+    )
     record_batch(warehouse, 1, every_day)
     return fleet
 

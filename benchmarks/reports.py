@@ -18,12 +18,12 @@ import month
 from harness import timed
 
 from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.cli.output import format_option, print_rows, say
-from proofplay_dagster.pipeline import marks
-from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.pipeline.summaries.rollups import refreshing
 from proofplay_dagster.reports import occupancy, pacing, proof, sellers, workbook
 from proofplay_dagster.reports.pdf import document
-from proofplay_dagster.rollups import refreshing
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 PERIOD = (month.MONTH.first_day, month.MONTH.last_day)
@@ -50,7 +50,7 @@ def add_order_on_every_screen(warehouse, screens):
     )
     order = (EVERYWHERE, "Companhia Nacional", *PERIOD, "cpm", "4.75", 58_000 * screens, 5)
     harness.load_catalog(warehouse, orders=[header, order])
-    marks.advance_untouched(warehouse)
+    watermarks.advance_untouched(warehouse)
     warehouse.execute(ADD_ORDER, order_id=EVERYWHERE)
 
 

@@ -11,7 +11,7 @@ import harness
 
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import reconciliation
+from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 CYCLES_A_DAY = 96

@@ -17,6 +17,10 @@ def instant(ms: int, zone: ZoneInfo) -> datetime:
     return (_EPOCH + timedelta(milliseconds=ms)).astimezone(zone)
 
 
+def today(zone: ZoneInfo) -> date:
+    return instant(now_ms(), zone).date()
+
+
 def start_ms(day: date, zone: ZoneInfo) -> int:
     """The first instant of `day`."""
     return int(datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()) * 1000

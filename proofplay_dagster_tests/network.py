@@ -16,8 +16,10 @@ from proofplay_dagster.broker.connect import open_publisher, open_reader
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.cli.main import main
 from proofplay_dagster.days import now_ms
-from proofplay_dagster.pipeline import flow, marks, reconciliation, summaries
+from proofplay_dagster.pipeline.checks import reconciliation
+from proofplay_dagster.pipeline.importing import importer
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 
 EXAMPLE = Path(__file__).with_name("example")
 
@@ -101,10 +103,10 @@ class Network:
     def import_waiting(self):
         """From the broker to the main tables."""
         with self.reader() as reader:
-            flow.import_waiting(self.warehouse, reader, flow.Watches())
+            importer.import_waiting(self.warehouse, reader, importer.StepTimers())
 
     def stage_and_load(self):
-        flow.import_stored(self.warehouse)
+        importer.import_stored(self.warehouse)
 
     def catch_up(self):
         """What `proofplay sync` does, without the second that Dagster's runs take."""
@@ -114,8 +116,8 @@ class Network:
     def carry_on(self):
         """From raw_uploads to the summaries."""
         self.stage_and_load()
-        for day in marks.stale_days(self.warehouse):
-            summaries.refresh(self.warehouse, day, Stopwatch())
+        for day in watermarks.stale_days(self.warehouse):
+            summarizing.refresh(self.warehouse, day, Stopwatch())
 
     def receive(self, *uploads):
         """Take uploads through the broker to the summaries, as one batch."""

@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from proofplay_dagster_tests.exporting import mariadb
+from proofplay_dagster_tests.reports.exporting import mariadb
 
 CLEAN_AND_SORT = r"""
     find "$1" -type f -exec cat {} + | tr -d '\000-\011\013-\037' | grep -E "^[0-9]+;[0-9]+(;[^;]*){$3}$" |

@@ -1,6 +1,6 @@
 """What the accounting system needs of a closed month to issue its tax invoices."""
 
-from proofplay_dagster.billing import books, closes, credits
+from proofplay_dagster.billing import closes, credits, issued
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -26,5 +26,5 @@ def rows(warehouse: Warehouse, month: Month) -> list[dict[str, object]]:
             "payable": invoice.payable,
             "credit_reasons": "; ".join(credit.reason for credit in credited.get(invoice.order_id, ())),
         }
-        for invoice in books.invoices(warehouse, month)
+        for invoice in issued.invoices(warehouse, month)
     ]

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing, recount, scope
+from proofplay_dagster.billing import closes, credits, delivery, invoices, issued, pricing, recount, scope
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -14,9 +14,9 @@ SQL = statements(__file__)
 def problems(warehouse: Warehouse, month: Month) -> list[str]:
     """How a closed month's invoices differ from their lines. It judges their whole flights again."""
     close = closes.of(warehouse, month)
-    issued = books.invoices(warehouse, month)
-    charged, credited = books.charged(warehouse, month), credits.of_month(warehouse, month)
-    by_order = {invoice.order_id: invoice for invoice in issued}
+    frozen = issued.invoices(warehouse, month)
+    charged, credited = issued.charged(warehouse, month), credits.of_month(warehouse, month)
+    by_order = {invoice.order_id: invoice for invoice in frozen}
     batch, version = close.batch, close.catalog_version
     audited = scope.orders(warehouse, month, batch, version)
     flights = [own for periods in audited.values() for own in periods]
@@ -29,7 +29,7 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
 
     found = [
         f"Order {order_id!r} has {count} invoices for {month}."
-        for order_id, count in Counter(invoice.order_id for invoice in issued).items()
+        for order_id, count in Counter(invoice.order_id for invoice in frozen).items()
         if count > 1
     ]
     for order_id in sorted(audited.keys() | by_order.keys()):

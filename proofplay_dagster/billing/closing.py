@@ -5,13 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import books, closes, drafts
+from proofplay_dagster.billing import closes, drafts, issued
 from proofplay_dagster.billing.closes import Close, Earlier
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import batches, marks, summaries
+from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -49,7 +50,7 @@ def close(
     """
     if _is_open(warehouse, month):
         sync(warehouse)
-    with warehouse.writing(closes.WRITER) as writer:
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
         if is_open := _is_open(writer, month):
             draft = _draft_at_one_batch(writer, month, earlier)
             if draft.question:
@@ -58,8 +59,8 @@ def close(
             entry = Close(
                 month, draft.batch, draft.catalog_version, draft.earlier, author or getpass.getuser(), now
             )
-            books.record(writer, entry, draft.invoices, draft.earlier_deliveries)
-    return Closed(closes.of(warehouse, month), books.invoices(warehouse, month), already=not is_open)
+            issued.record(writer, entry, draft.invoices, draft.earlier_deliveries)
+    return Closed(closes.of(warehouse, month), issued.invoices(warehouse, month), already=not is_open)
 
 
 def _is_open(warehouse: Warehouse, month: Month) -> bool:
@@ -79,8 +80,8 @@ def _draft_at_one_batch(writer: Warehouse, month: Month, earlier: Earlier) -> dr
     equals a recount as of both, and so does whatever a refresh or a backfill writes to it meanwhile.
     Uploads wait in the broker for these seconds.
     """
-    with writer.writing(batches.WRITER) as paused:
-        for day in marks.stale_days(paused):
+    with writer.exclusive_writer(batches.WRITER) as paused:
+        for day in watermarks.stale_days(paused):
             if day <= month.last_day:
-                summaries.refresh(paused, day, Stopwatch())
+                summarizing.refresh(paused, day, Stopwatch())
         return drafts.preview(paused, month, earlier, for_close=True)

@@ -63,7 +63,7 @@ def credit(
     """Take an amount off the order's invoice for an open month."""
     if not (amount.is_finite() and 0 < amount < MAX_AMOUNT and amount == round(amount, 2)):
         raise ProofplayError(f"A credit is whole cents, above 0 and below {MAX_AMOUNT:,}. {amount} is not.")
-    with warehouse.writing(closes.WRITER) as writer:
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
         if amount > (worth := _contract_value(_order(writer, order_id))):
             raise ProofplayError(
                 f"{amount:,} is more than the whole of order {order_id!r} is worth, which is {worth:,}. "
@@ -83,7 +83,7 @@ def waive(
 ) -> Entry:
     """Forgo the total of the order's invoice for an open month, or its adjustment, whatever they come to."""
     kind = "adjustment_waiver" if adjustment_only else "waiver"
-    with warehouse.writing(closes.WRITER) as writer:
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
         _order(writer, order_id)
         for entry in standing(entries(writer)):
             if (entry.month, entry.order_id, entry.kind) == (str(month), order_id, kind):
@@ -93,7 +93,7 @@ def waive(
 
 def withdraw(warehouse: Warehouse, number: int, reason: str, author: str | None = None) -> Entry:
     """Take back a credit or a waiver whose month is still open."""
-    with warehouse.writing(closes.WRITER) as writer:
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
         if not (entry := next((e for e in standing(entries(writer)) if e.number == number), None)):
             raise ProofplayError(f"No credit or waiver {number} stands. See `proofplay invoice credits`.")
         month = Month.parse(entry.month)

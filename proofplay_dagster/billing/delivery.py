@@ -13,7 +13,7 @@ from proofplay_dagster.billing import pricing
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
 from proofplay_dagster.catalog import audience, terms
 from proofplay_dagster.catalog.terms import FOREVER, Order
-from proofplay_dagster.rollups import order_days
+from proofplay_dagster.pipeline.summaries.rollups import order_days
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from proofplay_dagster.billing import books, closes, credits, delivery, invoices, pricing, scope
-from proofplay_dagster.billing.books import EarlierDelivery
+from proofplay_dagster.billing import closes, credits, delivery, invoices, issued, pricing, scope
 from proofplay_dagster.billing.closes import Close, Earlier
 from proofplay_dagster.billing.invoices import Charged, Invoice
+from proofplay_dagster.billing.issued import EarlierDelivery
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import batches
+from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -63,8 +63,8 @@ def preview(
     if ledger and month > ledger[-1].month.next:
         charged = {order_id: [_as_if_invoiced(own, month)] for order_id, own in priced.items()}
     else:
-        charged = books.charged(warehouse, month)
-        found = _newly_found(priced, first, books.earlier_deliveries(warehouse, month))
+        charged = issued.charged(warehouse, month)
+        found = _newly_found(priced, first, issued.earlier_deliveries(warehouse, month))
     if not earlier and ledger and ledger[0].earlier == "bill":
         earlier = "bill"  # No other system has billed anything, so there is nothing to ask again.
     if earlier == "settled":

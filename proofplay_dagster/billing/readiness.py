@@ -26,8 +26,10 @@ from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import freshness, marks, verdicts
-from proofplay_dagster.rollups import order_days
+from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline.checks import freshness
+from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.pipeline.summaries.rollups import order_days
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -74,7 +76,7 @@ class Survey:
     concerns: list[Concern]
 
 
-def of(warehouse: Warehouse, draft: Draft) -> Readiness:
+def assess_readiness(warehouse: Warehouse, draft: Draft) -> Readiness:
     found = survey(warehouse, draft.month, draft.catalog_version)
     return judged(warehouse, draft, [*on_its_way(warehouse, draft.month, found.per_line), *found.concerns])
 
@@ -141,7 +143,7 @@ def _not_imported(warehouse: Warehouse, per_line: Fraction | None) -> Iterator[C
 
 
 def _not_summarized(warehouse: Warehouse, month: Month, per_line: Fraction | None) -> Iterator[Concern]:
-    if stale := [day for day in marks.stale_days(warehouse) if day <= month.last_day]:
+    if stale := [day for day in watermarks.stale_days(warehouse) if day <= month.last_day]:
         first_hour = days.start_ms(stale[0], warehouse.zone) // days.HOUR_MS
         lines = warehouse.value(
             SQL["not_summarized"], days=stale, first_hour=first_hour, zone=warehouse.zone.key

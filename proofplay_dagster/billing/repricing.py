@@ -15,8 +15,8 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import audience, terms
 from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import marks
-from proofplay_dagster.pipeline.marks import Mark
+from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -120,16 +120,16 @@ def _effects(warehouse: Warehouse, old: _Amounts, new: _Amounts) -> list[Effect]
 
 def _screens_to_rejudge(
     warehouse: Warehouse, old_version: int, new_version: int
-) -> list[tuple[Mark, pa.Table]]:
+) -> list[tuple[Watermark, pa.Table]]:
     """For each day, the screens whose summaries may not hold for one of the versions."""
-    by_versions: dict[tuple[int, int], dict[date, Mark]] = defaultdict(dict)
+    by_versions: dict[tuple[int, int], dict[date, Watermark]] = defaultdict(dict)
     for row in warehouse.rows(SQL["marks"]):
-        mark = Mark(**row)
+        mark = Watermark(**row)
         apart = (min(mark.catalog_version, old_version), max(mark.catalog_version, new_version))
         by_versions[apart][mark.day] = mark
     rejudged, lines = [], 0
     for apart, by_day in by_versions.items():
-        touched = marks.screens_to_rejudge(warehouse, list(by_day), *apart)
+        touched = watermarks.screens_to_rejudge(warehouse, list(by_day), *apart)
         for day in touched["day"].unique().to_pylist():
             of = recount.screens(warehouse, day, by_day[day].batch, touched.filter(pc.field("day") == day))
             rejudged.append((by_day[day], of))

@@ -75,7 +75,7 @@ class Lag:
 
 
 @dataclass(frozen=True, slots=True)
-class Troubles:
+class BrokerHealth:
     dead_letters: int = 0
     has_refused: bool = False  # An upload of any endpoint, a moment ago.
 
@@ -118,6 +118,6 @@ class Reader(Protocol):
     def reading_dead_letters(self) -> AbstractContextManager[Backlog]:
         """The messages that the broker keeps apart. Each stays there until it is confirmed."""
 
-    def troubles(self) -> Troubles: ...
+    def troubles(self) -> BrokerHealth: ...
 
     def close(self) -> None: ...

@@ -35,7 +35,7 @@ _TIME = re.compile(r"(\d\d?)(?:[:h]([0-5]\d)(?::([0-5]\d))?|h) ?(am|pm)?")
 
 
 @dataclass(frozen=True)
-class Habits:
+class NumberFormat:
     """How one file writes numbers and dates, going by the cells that can be read only one way."""
 
     separator: str
@@ -44,7 +44,7 @@ class Habits:
     year_last: bool
 
     @classmethod
-    def of(cls, separator: str, numbers: Iterable[Cell], days: Iterable[Cell]) -> "Habits":
+    def of(cls, separator: str, numbers: Iterable[Cell], days: Iterable[Cell]) -> "NumberFormat":
         readings = [_readings(_digits(cell)) for cell in numbers if isinstance(cell, str)]
         marks = frozenset(mark for reading in readings if len(reading) == 1 for mark in reading)
         dates = [match for cell in days if (match := _YEAR_LAST.fullmatch(_plain(cell)))]
@@ -66,7 +66,7 @@ class Habits:
         return None
 
 
-def identifier(cell: Cell, habits: Habits) -> str:
+def identifier(cell: Cell, habits: NumberFormat) -> str:
     if isinstance(cell, date) or (isinstance(cell, Decimal) and not re.fullmatch(r"\d{1,15}", f"{cell:f}")):
         raise ValueError(
             phrase("is stored as a date or a number that may not be what was typed. Format it as text")
@@ -84,7 +84,7 @@ def identifier(cell: Cell, habits: Habits) -> str:
     return written
 
 
-def text(cell: Cell, habits: Habits) -> str:
+def text(cell: Cell, habits: NumberFormat) -> str:
     words = " ".join(unicodedata.normalize("NFC", as_written(cell)).split())
     if len(words) > MAX_TEXT_CHARACTERS:
         raise ValueError(phrase("is longer than %(most)s characters", most=MAX_TEXT_CHARACTERS))
@@ -93,35 +93,35 @@ def text(cell: Cell, habits: Habits) -> str:
     return words
 
 
-def amount(cell: Cell, habits: Habits) -> Decimal:
+def amount(cell: Cell, habits: NumberFormat) -> Decimal:
     return _number(cell, habits, places=6)
 
 
-def count(cell: Cell, habits: Habits) -> int:
+def count(cell: Cell, habits: NumberFormat) -> int:
     if not (number := _number(cell, habits, places=0)):
         raise ValueError(phrase("must be above 0"))
     return int(number)
 
 
-def duration_ms(cell: Cell, habits: Habits) -> int:
+def duration_ms(cell: Cell, habits: NumberFormat) -> int:
     if not 0 < (ms := int(_number(cell, habits, places=3) * 1000)) <= MAX_DURATION_MS:
         raise ValueError(phrase("must be above 0 and at most %(most)s", most=MAX_DURATION_MS // 1000))
     return ms
 
 
-def pricing(cell: Cell, habits: Habits) -> str:
+def pricing(cell: Cell, habits: NumberFormat) -> str:
     if (word := re.sub(r"[ -]", "_", _plain(cell).lower())) not in PRICINGS:
         raise ValueError(phrase("must be per_play, cpm or flat"))
     return word
 
 
-def zone(cell: Cell, habits: Habits) -> str:
+def zone(cell: Cell, habits: NumberFormat) -> str:
     if not (name := _zones().get(_unaccented(_plain(cell)).replace(" ", "_"))):
         raise ValueError(phrase("is not a time zone such as America/Manaus"))
     return name
 
 
-def time_s(cell: Cell, habits: Habits) -> int:
+def time_s(cell: Cell, habits: NumberFormat) -> int:
     """Seconds after midnight."""
     if match := _TIME.fullmatch(_plain(cell).lower()):
         hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
@@ -132,7 +132,7 @@ def time_s(cell: Cell, habits: Habits) -> int:
     raise ValueError(phrase("is not a time from 00:00 to 24:00"))
 
 
-def day(cell: Cell, habits: Habits) -> date:
+def day(cell: Cell, habits: NumberFormat) -> date:
     if match := _YEAR_FIRST.fullmatch(_plain(cell)):
         year, month, number = map(int, match.groups())
     elif (match := _MONTH_NAMED.fullmatch(_unaccented(_plain(cell)))) and match[2] in _calendar(
@@ -163,7 +163,7 @@ def day(cell: Cell, habits: Habits) -> date:
         raise ValueError(phrase("is not a day of the calendar")) from None
 
 
-def weekday_or_day(cell: Cell, habits: Habits) -> str:
+def weekday_or_day(cell: Cell, habits: NumberFormat) -> str:
     if (weekday := _calendar(get_day_names).get(_calendar_word(_plain(cell)))) is not None:
         return WEEKDAYS[weekday]
     if not re.match(r"\d+[-/. ]", _plain(cell)):
@@ -204,7 +204,7 @@ def _readings(digits: str) -> dict[str, Decimal]:
     }
 
 
-def _number(cell: Cell, habits: Habits, places: int) -> Decimal:
+def _number(cell: Cell, habits: NumberFormat, places: int) -> Decimal:
     digits = _digits(as_written(cell))
     if re.match(r"-[$R ]*\d", digits):
         raise ValueError(phrase("cannot be negative"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster.catalog import cells, header, sheets
-from proofplay_dagster.catalog.cells import DAY_S, Cell, Habits
+from proofplay_dagster.catalog.cells import DAY_S, Cell, NumberFormat
 from proofplay_dagster.catalog.header import Header
 from proofplay_dagster.catalog.kinds import (
     ALWAYS_OPEN,
@@ -143,7 +143,7 @@ def _read_sheet(reading: Reading, sheet: Sheet, head: Header) -> None:
         chosen = [seen for column, seen in zip(columns, distinct, strict=True) if column.read in readers]
         return [sheets.tidy(cell, head.separator) for seen in chosen for cell in seen]
 
-    habits = Habits.of(
+    habits = NumberFormat.of(
         head.separator,
         numbers=read_by(cells.amount, cells.count, cells.duration_ms),
         days=read_by(cells.day, cells.weekday_or_day),
@@ -226,7 +226,7 @@ def _filled(row: Iterable[Cell]) -> bool:
     return any(map(str.strip, map(str, row)))
 
 
-def _value(column: Column, cell: Cell, habits: Habits) -> Any:
+def _value(column: Column, cell: Cell, habits: NumberFormat) -> Any:
     """What the cell says, or the `ValueError` that says why it cannot be read."""
     if cell == "":
         return (

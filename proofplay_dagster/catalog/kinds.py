@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from proofplay_dagster.catalog import cells
-from proofplay_dagster.catalog.cells import DAY_S, Cell, Habits
+from proofplay_dagster.catalog.cells import DAY_S, Cell, NumberFormat
 from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 
@@ -21,7 +21,7 @@ REQUIRED: Any = object()
 @dataclass(frozen=True)
 class Column:
     name: str
-    read: Callable[[Cell, Habits], Any]
+    read: Callable[[Cell, NumberFormat], Any]
     blank: Any = REQUIRED  # What an empty cell means.
     write: Callable[[Any], str] = str
     stored_as: str = ""

@@ -1,6 +1,6 @@
 """Merging files into the catalogue: plan what will change, then apply it.
 
-Nothing here knows of invoices. `proofplay_dagster.amendments` adds the closed months and the effect
+Nothing here knows of invoices. `proofplay_dagster.billing.amendments` adds the closed months and the effect
 on money, and is what commands call.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from proofplay_dagster.catalog import dependence, entries, store, timeline
+from proofplay_dagster.catalog import entries, retroactive_changes, store, timeline
 from proofplay_dagster.catalog.changes import Change, Plan
 from proofplay_dagster.catalog.entries import Entry, Reading, Refused
 from proofplay_dagster.catalog.kinds import ALWAYS_OPEN, BOOKINGS, HOURS, ORDERS, SCREENS, Key, Kind, Terms
@@ -34,7 +34,7 @@ def load(
     author: str | None = None,
 ) -> Plan:
     """Plan and apply in one step."""
-    with warehouse.writing("catalog") as writer:
+    with warehouse.exclusive_writer("catalog") as writer:
         planned = plan(writer, paths, effective, last_closed=last_closed)
         apply(writer, planned, author)
     return planned
@@ -53,7 +53,7 @@ def plan(
     A term changes if it differs from its latest value. With `backdate`, one that has that value only
     from a day after `effective` takes it from `effective`.
     """
-    first_open = dependence.first_open_day(effective, last_closed)
+    first_open = retroactive_changes.first_open_day(effective, last_closed)
     reading = entries.read(paths, warehouse.zone)
     version = current_version(warehouse)
     stored = {kind: store.timelines(warehouse, kind, version) for kind in (SCREENS, ORDERS)}
@@ -68,7 +68,7 @@ def plan(
         existing = [
             change for change in changes if change.kind.ranged or not merge.is_new(change.kind, *change.key)
         ]
-        dependence.refuse_if_aired(warehouse, existing, zones(stored[SCREENS]))
+        retroactive_changes.refuse_if_aired(warehouse, existing, zones(stored[SCREENS]))
     return Plan(version, ", ".join(reading.sources), changes, reading.notes + merge.notes())
 
 

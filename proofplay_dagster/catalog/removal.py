@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
-from proofplay_dagster.catalog import dependence, store, timeline
+from proofplay_dagster.catalog import retroactive_changes, store, timeline
 from proofplay_dagster.catalog.changes import Change, Plan
 from proofplay_dagster.catalog.entries import Problem, Refused
 from proofplay_dagster.catalog.kinds import BOOKINGS, HOURS, KINDS, ORDERS, SCREENS, Key, Kind
@@ -28,7 +28,7 @@ def plan(
     A key is `(screen_id,)`, `(order_id,)`, `(screen_id, day)` or `(order_id, screen_id)`.
     """
     kind, keys = KINDS[kind_name], list(dict.fromkeys(keys))
-    first_open = dependence.first_open_day(effective, last_closed)
+    first_open = retroactive_changes.first_open_day(effective, last_closed)
     day = effective or first_open
     version = current_version(warehouse)
     ids = [key[0] for key in keys]
@@ -41,7 +41,7 @@ def plan(
     changes = list(filter(None, found.values()))
     if not effective:
         screens = store.timelines(warehouse, SCREENS, version, "screen_id", ids)
-        dependence.refuse_if_aired(warehouse, changes, zones(screens))
+        retroactive_changes.refuse_if_aired(warehouse, changes, zones(screens))
     for follower in _FOLLOWERS.get(kind, ()):
         for key, entry in store.timelines(warehouse, follower, version, kind.key[0], ids).items():
             if change := _removal(follower, key, entry, day):

@@ -62,7 +62,7 @@ def timelines(
 @contextmanager
 def draft(warehouse: Warehouse, plan: Plan) -> Iterator[Warehouse]:
     """Write the plan's rows, readable as `plan.version`. They go again unless the block publishes them."""
-    with warehouse.writing("catalog") as writer:
+    with warehouse.exclusive_writer("catalog") as writer:
         if current_version(writer) != plan.base_version:
             raise ProofplayError("The catalogue has changed since these changes were shown. Load them again.")
         _delete_drafts(writer)  # A killed load's rows would otherwise count as part of this version.

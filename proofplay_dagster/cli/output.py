@@ -5,10 +5,12 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 
 import click
+
+from proofplay_dagster.rows import as_text, csv_cell
 
 Row = Mapping[str, object]
 
@@ -46,37 +48,13 @@ def print_object(row: Row, output_format: str) -> None:
         print_rows([row], output_format)
 
 
-def csv_cell(value: object) -> str:
-    """A value for a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe first."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else _text(value)
-
-
 def printable(value: object) -> str:
     """A value for the terminal, which control characters in a user's text could otherwise drive."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", _text(value))
-
-
-def _text(value: object) -> str:
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case datetime():
-            return value.isoformat(timespec="milliseconds")
-        case date():
-            return value.isoformat()
-        case timedelta():
-            minutes, seconds = divmod(round(value.total_seconds()), 60)
-            return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"  # Hours go on past 24.
-        case Decimal():
-            return f"{value:f}"
-    return str(value)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", as_text(value))
 
 
 def _print_json(data: object) -> None:
-    click.echo(json.dumps(data, default=_text, ensure_ascii=False, indent=1))
+    click.echo(json.dumps(data, default=as_text, ensure_ascii=False, indent=1))
 
 
 def _is_number(value: object) -> bool:

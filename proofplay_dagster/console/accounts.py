@@ -24,7 +24,7 @@ ATTEMPTS_A_NAME = 5
 ATTEMPTS_AN_ADDRESS = 30
 ATTEMPT_MINUTES = 15
 
-_LASTS_MS = {"session": 12 * HOUR_MS, "way_in": HOUR_MS}
+_LASTS_MS = {"session": 12 * HOUR_MS, "login_link": HOUR_MS}
 _HASHER = PasswordHasher()
 
 
@@ -75,7 +75,7 @@ class Accounts:
         with self.store.transaction() as own:
             _change(own, "remove", name)
 
-    def way_in(self, name: str | None = None) -> str:
+    def login_link(self, name: str | None = None) -> str:
         """A URL that signs a user in once. By default the system's user, who is made an editor if new."""
         if name is None:
             self._add(name := getpass.getuser(), "editor", None)
@@ -83,11 +83,11 @@ class Accounts:
             raise _unknown(name)
         settings = self.store.home.settings
         address = ports.http_url(settings.console_host, settings.console_port)
-        return f"{address}/enter/{self._issue('way_in', found[0])}"
+        return f"{address}/enter/{self._issue('login_link', found[0])}"
 
-    def enter(self, way_in: str) -> str | None:
+    def enter(self, login_link: str) -> str | None:
         """A session, unless the way in has been used or has expired."""
-        for spent in self.store.run(SQL["spend"], digest=_digest(way_in), kind="way_in"):
+        for spent in self.store.run(SQL["spend"], digest=_digest(login_link), kind="login_link"):
             for user in self.store.run(SQL["user"], **spent):
                 return self._issue("session", user)
         return None

@@ -11,19 +11,10 @@ from flask_wtf.csrf import CSRFError, CSRFProtect
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, default_exceptions
 
-from proofplay_dagster.console import asking, labels, language
-from proofplay_dagster.console.figures import Pending
+from proofplay_dagster.console import labels, language, params
 from proofplay_dagster.console.language import _
-from proofplay_dagster.console.pages import (
-    advertiser,
-    catalog,
-    entrance,
-    gaps,
-    months,
-    morning,
-    orders,
-    sales,
-)
+from proofplay_dagster.console.pages import advertiser, auth, catalog, gaps, months, morning, orders, sales
+from proofplay_dagster.console.query_cache import Pending
 from proofplay_dagster.console.state import Console, console, today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import ports
@@ -64,7 +55,7 @@ def create_app(shared: Console) -> Flask:
     CSRFProtect(app)
     app.after_request(_finish)
     app.register_error_handler(Exception, _explain)
-    for pages in (entrance, morning, gaps, orders, sales, months, catalog, advertiser):
+    for pages in (auth, morning, gaps, orders, sales, months, catalog, advertiser):
         app.register_blueprint(pages.pages)
 
     templates: Any = app.jinja_env
@@ -73,8 +64,8 @@ def create_app(shared: Console) -> Flask:
     templates.undefined, templates.trim_blocks, templates.lstrip_blocks = StrictUndefined, True, True
     templates.filters.update(language.FILTERS, label=labels.label, meaning=labels.meaning)
     templates.globals.update(
-        here=asking.here,
-        page=asking.page,
+        here=params.here,
+        page=params.page,
         language=language.current,
         today=today,
         timedelta=timedelta,
@@ -91,7 +82,7 @@ def _admit() -> ResponseReturnValue | None:
     if request.endpoint == "static" or request.blueprint == advertiser.pages.name:
         return None
     g.user = console().accounts.holder(session.get("pass", ""))
-    if request.blueprint == entrance.pages.name:
+    if request.blueprint == auth.pages.name:
         return None
     if not g.user:
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
@@ -118,7 +109,7 @@ def _finish(response: Response) -> Response:
         g.view.end()
     if response.status_code < 400 and (g.get("is_busy") or ("view" in g and g.view.is_pending)):
         # An address with a fragment would only be scrolled to, so name it without.
-        response.headers["Refresh"] = f"1; url={asking.here()}"
+        response.headers["Refresh"] = f"1; url={params.here()}"
     return response
 
 

@@ -10,8 +10,8 @@ import pygal
 from markupsafe import Markup
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import progress
 from proofplay_dagster.console import language
-from proofplay_dagster.reporting import progress
 from proofplay_dagster.reports.proof import Proof
 
 MIN_DAYS = 7  # Else a short flight is a block and a dot.

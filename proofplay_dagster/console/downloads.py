@@ -8,14 +8,14 @@ from datetime import date
 
 from flask import Response, abort, send_file
 
+from proofplay_dagster.billing.evidence import export
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.console import asking, language
+from proofplay_dagster.console import language, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
-from proofplay_dagster.evidence import export
-from proofplay_dagster.reporting.report import Report
 from proofplay_dagster.reports import proof, workbook
 from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.reports.report import Report
 
 BREAKDOWNS = ("day", "screen", "venue", "city", "content")
 
@@ -35,7 +35,7 @@ def proof_of(order_id: str, kind: str, first: date | None = None, last: date | N
             return content(
                 document.render(warehouse, order_id, first, last, language.current()), f"{order_id}.pdf"
             )
-        by = asking.choice("by", BREAKDOWNS)
+        by = params.choice("by", BREAKDOWNS)
         return report(proof.report(warehouse, order_id, first, last, by), f"{order_id}-{by}")
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from proofplay_dagster.console import asking
+from proofplay_dagster.catalog.places import Places
+from proofplay_dagster.console import params
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.overview import STATES
-from proofplay_dagster.reporting.places import Places
 from proofplay_dagster.warehouse.client import Warehouse
 
 _FIRST_KIND = STATES.index(KINDS[0])
@@ -42,7 +42,7 @@ class Heat:
             named = zip(
                 *(self.screens[name].tolist() for name in ("screen_id", "venue", "city")), strict=True
             )
-            is_wanted = is_wanted & np.array([asking.has(text, names) for names in named], bool)
+            is_wanted = is_wanted & np.array([params.has(text, names) for names in named], bool)
         return np.flatnonzero(is_wanted).tolist()
 
     def runs(self, row: int) -> Iterator[tuple[str, int, int]]:

@@ -11,8 +11,8 @@ from waitress.server import create_server
 
 from proofplay_dagster import logs
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
-from proofplay_dagster.console.figures import View
 from proofplay_dagster.console.pages import months, morning
+from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home

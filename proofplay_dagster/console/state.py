@@ -8,9 +8,9 @@ from flask import current_app, g
 
 from proofplay_dagster import days
 from proofplay_dagster.console.accounts import Accounts
-from proofplay_dagster.console.figures import Figures, View
 from proofplay_dagster.console.jobs import Jobs
 from proofplay_dagster.console.links import Links
+from proofplay_dagster.console.query_cache import Figures, View
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.home import Home
 from proofplay_dagster.warehouse.client import Warehouse

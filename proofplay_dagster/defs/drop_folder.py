@@ -3,8 +3,8 @@
 import dagster as dg
 
 from proofplay_dagster.defs.resources import ClickHouse
+from proofplay_dagster.pipeline.files import drop_folder, logs
 from proofplay_dagster.settings import Settings
-from proofplay_dagster.sources import drop_folder, logs
 
 
 @dg.op

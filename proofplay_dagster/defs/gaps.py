@@ -11,7 +11,7 @@ from proofplay_dagster.defs.resources import Broker, ClickHouse
 from proofplay_dagster.defs.rollups import rollups
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import mapping
-from proofplay_dagster.pipeline import batches
+from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 # A run with this tag, such as `2026-10-01/2026-10-07`, digests those days again from their lines.

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
-from proofplay_dagster.backups import cut
 from proofplay_dagster.days import instant, now_ms
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
-from proofplay_dagster.pipeline import marks, reconciliation, retention
+from proofplay_dagster.operations.backups import snapshot
+from proofplay_dagster.pipeline.checks import reconciliation, retention
+from proofplay_dagster.pipeline.summaries import watermarks
 
 RUNS_KEPT = timedelta(days=7)
 
@@ -24,8 +25,8 @@ def tidy_warehouse(context: dg.OpExecutionContext, clickhouse: ClickHouse) -> No
     with clickhouse.warehouse(context.run.run_id) as warehouse:
         for table, dropped in retention.drop_expired(warehouse, now_ms()).items():
             context.log.info(f"Dropped {dropped} days of {table}.")
-        marks.advance_untouched(warehouse)
-        cut.drop_abandoned(warehouse)
+        watermarks.advance_untouched(warehouse)
+        snapshot.drop_abandoned(warehouse)
 
 
 @dg.op

@@ -6,8 +6,9 @@ import dagster as dg
 
 from proofplay_dagster.defs import metadata
 from proofplay_dagster.defs.resources import Broker, ClickHouse
-from proofplay_dagster.pipeline import batches, flow, raw, reconciliation
-from proofplay_dagster.pipeline.batches import Counts
+from proofplay_dagster.pipeline.checks import reconciliation
+from proofplay_dagster.pipeline.importing import batches, importer, raw
+from proofplay_dagster.pipeline.importing.batches import Counts
 
 GROUP = "import"
 
@@ -50,9 +51,9 @@ def _table(name: str, upstream: str, description: str) -> dg.AssetSpec:
 def import_lines(
     context: dg.AssetExecutionContext, clickhouse: ClickHouse, broker: Broker
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    watches = flow.Watches()
+    watches = importer.StepTimers()
     with clickhouse.warehouse(context.run.run_id) as warehouse, broker.reader() as reader:
-        stored, staged, loaded = flow.import_waiting(warehouse, reader, watches)
+        stored, staged, loaded = importer.import_waiting(warehouse, reader, watches)
         if stored.expired_uploads:
             context.log.error(f"The broker dropped {stored.expired_uploads:,} uploads before they were read.")
         if stored.incident and stored.batches:

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from proofplay_dagster.billing import audit, books, closes, drafts
+from proofplay_dagster.billing import audit, closes, drafts, issued
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
@@ -27,7 +27,7 @@ def invoices(context: dg.AssetExecutionContext, clickhouse: ClickHouse) -> dg.Ma
     with clickhouse.warehouse(context.run.run_id) as warehouse:
         ledger = closes.ledger(warehouse)
         if close := closes.find(warehouse, month):
-            found = books.invoices(warehouse, month)
+            found = issued.invoices(warehouse, month)
             facts = {
                 "state": "closed",
                 "closed_by": close.closed_by,

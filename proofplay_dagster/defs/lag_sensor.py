@@ -11,7 +11,7 @@ from proofplay_dagster.defs.importing import import_job
 from proofplay_dagster.defs.resources import Broker, ClickHouse
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
-from proofplay_dagster.pipeline import freshness
+from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.settings import Settings
 
 ENOUGH_UPLOADS = 2_000

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import dagster as dg
 
-from proofplay_dagster.pipeline.batches import Counts
-from proofplay_dagster.pipeline.reconciliation import SUMMARIES
+from proofplay_dagster.pipeline.checks.reconciliation import SUMMARIES
+from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse

@@ -7,7 +7,7 @@ import dagster as dg
 from proofplay_dagster.defs import metadata, partitions
 from proofplay_dagster.defs.resources import ClickHouse
 from proofplay_dagster.pipeline import replay
-from proofplay_dagster.pipeline.batches import Counts
+from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 GROUP = "recovery"

@@ -8,7 +8,7 @@ import dagster as dg
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.resources import ClickHouse
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.rollups import refreshing
+from proofplay_dagster.pipeline.summaries.rollups import refreshing
 
 
 @dg.asset(deps=["daily_delivery", "screen_windows"], group_name="summaries", kinds={"clickhouse"})

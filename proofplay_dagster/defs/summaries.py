@@ -10,9 +10,10 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 from proofplay_dagster.defs import metadata, partitions
 from proofplay_dagster.defs.resources import ClickHouse
 from proofplay_dagster.defs.rollups import rollups
-from proofplay_dagster.pipeline import marks, reconciliation, summaries
-from proofplay_dagster.pipeline.batches import Counts
+from proofplay_dagster.pipeline.checks import reconciliation
+from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.warehouse.client import Warehouse
 
 GROUP = "summaries"
@@ -71,7 +72,7 @@ def summarize_day(
 def _summarize(warehouse: Warehouse, day: date, is_refresh: bool) -> tuple[dict[str, Any], dict[str, str]]:
     watch = Stopwatch()
     before = reconciliation.sums(warehouse, day) if is_refresh else None
-    done = (summaries.refresh if is_refresh else summaries.recalculate)(warehouse, day, watch)
+    done = (summarizing.refresh if is_refresh else summarizing.recalculate)(warehouse, day, watch)
     figures = {
         **metadata.figures(Counts(received=done.lines_judged, accepted=done.lines_judged), watch),
         "through_batch": done.mark.batch,
@@ -103,7 +104,7 @@ def refresh_summaries(
 ) -> list[dg.RunRequest] | dg.SkipReason:
     """Refreshes each day that new lines, however late, or a change to the catalogue have touched."""
     with clickhouse.warehouse() as warehouse:
-        stale = marks.stale_days(warehouse)
+        stale = watermarks.stale_days(warehouse)
     queued = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=REFRESH))
     asked = {key for run in queued for key in partitions.of_run(run.tags)}
     # One bad key would fail the tick.

@@ -54,7 +54,7 @@ _SCHEMA = pa.schema(
 
 
 @dataclass(frozen=True)
-class Mark:
+class Watermark:
     """The map has the lines up to `batch`, which are all those received before `heard_ms`."""
 
     batch: int = 0
@@ -64,8 +64,8 @@ class Mark:
         return Entry("mark", NO_DAY, "", 0, self.heard_ms, last_seq=self.batch)
 
 
-def mark(warehouse: Warehouse) -> Mark:
-    return Mark(**warehouse.row(SQL["mark"]))
+def mark(warehouse: Warehouse) -> Watermark:
+    return Watermark(**warehouse.row(SQL["mark"]))
 
 
 def day_of(ms: int, zone: ZoneInfo) -> int:

@@ -6,10 +6,10 @@ from datetime import date
 
 from proofplay_dagster import days
 from proofplay_dagster.broker.interface import BrokerUnavailable, Reader
-from proofplay_dagster.gaps import entries, runs, tracing
-from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, RUNS, Entry, Mark
-from proofplay_dagster.gaps.runs import Lines
-from proofplay_dagster.pipeline import batches, raw
+from proofplay_dagster.gaps import digests, entries, tracing
+from proofplay_dagster.gaps.digests import Lines
+from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, RUNS, Entry, Watermark
+from proofplay_dagster.pipeline.importing import batches, raw
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -26,7 +26,7 @@ _SCREENS_AT_ONCE = 1000
 
 @dataclass
 class Mapped:
-    mark: Mark
+    mark: Watermark
     batches: range = range(0)  # Those that were new.
     screens: int = 0  # Traced again.
     entries_read: int = 0
@@ -44,7 +44,7 @@ def refresh(warehouse: Warehouse, reader: Reader | None) -> Mapped:
     Only the broker can tell that nothing more has come. Without its answer, the time since it was
     last asked stays ours, and no screen's.
     """
-    with warehouse.writing(WRITER) as warehouse:
+    with warehouse.exclusive_writer(WRITER) as warehouse:
         done = Mapped(entries.mark(warehouse))
         goal = _goal(warehouse, reader, done.mark)
         done.batches = range(done.mark.batch + 1, goal.batch + 1)
@@ -53,16 +53,16 @@ def refresh(warehouse: Warehouse, reader: Reader | None) -> Mapped:
                 SQL["next_step"], after=done.mark.batch, through=goal.batch, spans=_SPANS_AT_ONCE
             )
             mark = (
-                Mark(steps[0]["batch"], done.mark.heard_ms)
+                Watermark(steps[0]["batch"], done.mark.heard_ms)
                 if steps and steps[0]["batch"] < goal.batch
                 else goal
             )
-            change = _Change({done.mark.entry()} if done.mark != Mark() else set(), {mark.entry()})
+            change = _Change({done.mark.entry()} if done.mark != Watermark() else set(), {mark.entry()})
             if mark.batch != done.mark.batch:
                 lines = Lines(done.mark.batch, mark.batch)
-                new = runs.of_batches(warehouse, lines)
+                new = digests.of_batches(warehouse, lines)
                 _retrace(warehouse, _first_days(warehouse, new), new, range(0), change, done)
-                change.new.update(runs.outages(warehouse, lines))
+                change.new.update(digests.outages(warehouse, lines))
             entries.change(warehouse, change.old, change.new)
             done.mark = mark
         return done
@@ -70,7 +70,7 @@ def refresh(warehouse: Warehouse, reader: Reader | None) -> Mapped:
 
 def recalculate(warehouse: Warehouse, first: date, last: date) -> Mapped:
     """Digest some days again from their lines, and trace every screen again from there on."""
-    with warehouse.writing(WRITER) as warehouse:
+    with warehouse.exclusive_writer(WRITER) as warehouse:
         done, change = refresh(warehouse, None), _Change()
         replaced = range((first - EPOCH).days, (last - EPOCH).days + 1)
         screens = warehouse.query(
@@ -85,25 +85,25 @@ def recalculate(warehouse: Warehouse, first: date, last: date) -> Mapped:
             new = [
                 run
                 for day in days.between(first, last)
-                for screen_id, own in entries.by_screen(runs.of_day(warehouse, lines, day)).items()
-                for run in runs.joined(own)
+                for screen_id, own in entries.by_screen(digests.of_day(warehouse, lines, day)).items()
+                for run in digests.joined(own)
             ]
             _retrace(warehouse, dict.fromkeys(some, replaced.start), new, replaced, change, done)
         entries.change(warehouse, change.old, change.new)
         return done
 
 
-def _goal(warehouse: Warehouse, reader: Reader | None, old: Mark) -> Mark:
+def _goal(warehouse: Warehouse, reader: Reader | None, old: Watermark) -> Watermark:
     # In the order that an upload moves, so that none slips between two looks.
     asked_ms = _waiting_since(warehouse, reader)
     loaded = batches.progress(warehouse).loaded
     if asked_ms is None:
-        return Mark(loaded, old.heard_ms)
+        return Watermark(loaded, old.heard_ms)
     receipts = warehouse.row(SQL["receipts"], loaded=loaded, due_ms=DUE_MS)
     heard_ms = min(asked_ms, receipts["unloaded_ms"] or asked_ms)
     if receipts["last_uploads"] >= _BUSY_UPLOADS:  # If they have stopped, the endpoint is out of reach.
         heard_ms = min(heard_ms, receipts["last_received_ms"])
-    return Mark(loaded, heard_ms)
+    return Watermark(loaded, heard_ms)
 
 
 def _waiting_since(warehouse: Warehouse, reader: Reader | None) -> int | None:
@@ -156,20 +156,22 @@ def _retrace(
         return
     anchors = entries.last_aired_before(warehouse, first_days)
     stored, added = entries.by_screen(entries.since(warehouse, anchors)), entries.by_screen(new)
-    digests = {
-        screen_id: runs.joined(
+    runs_by_screen = {
+        screen_id: digests.joined(
             [run for run in stored[screen_id] if run.kind in RUNS and run.day not in replaced]
             + added[screen_id]
         )
         for screen_id in anchors
     }
-    rootless = [run for screen_id, own in digests.items() for run in _rootless(own, anchors[screen_id])]
+    rootless = [
+        run for screen_id, own in runs_by_screen.items() for run in _rootless(own, anchors[screen_id])
+    ]
     earlier = entries.by_screen(entries.of_boots(warehouse, ["numbered"], rootless))
     for screen_id, anchor in anchors.items():
         context = [run for run in earlier[screen_id] if run.day < anchor]
-        gaps = tracing.gaps(screen_id, context + digests[screen_id])
+        gaps = tracing.gaps(screen_id, context + runs_by_screen[screen_id])
         old = {entry for entry in stored[screen_id] if entry.kind in RUNS or entry.day > anchor}
-        now = {*digests[screen_id], *(gap for gap in gaps if gap.day > anchor)}
+        now = {*runs_by_screen[screen_id], *(gap for gap in gaps if gap.day > anchor)}
         change.old |= old - now
         change.new |= now - old
         done.entries_read += len(stored[screen_id]) + len(earlier[screen_id])

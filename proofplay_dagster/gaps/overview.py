@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from proofplay_dagster import days
+from proofplay_dagster.catalog.places import ANYWHERE, Places
+from proofplay_dagster.days import today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import reading, stakes
+from proofplay_dagster.gaps.digests import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.reading import Numbers
-from proofplay_dagster.gaps.runs import IDLE_MS
-from proofplay_dagster.reporting.places import ANYWHERE, Places
-from proofplay_dagster.reporting.standing import today
 from proofplay_dagster.warehouse.client import Warehouse
 
 # What a cell of the heat map shows. `closed` is also what has not come yet.
@@ -95,7 +95,7 @@ def silent_screens(
     warehouse: Warehouse, first: date | None = None, places: Places = ANYWHERE
 ) -> list[SilentScreen]:
     """Those still not heard from after some open time since `first`, or yesterday. The dearest come first."""
-    last = today(warehouse)
+    last = today(warehouse.zone)
     found = reading.read(warehouse, first or last - timedelta(days=1), last, places)
     gaps = found.gaps[found.gaps["is_ongoing"] & (found.gaps["kind"] == "silent")]
     # One that is switched off at closing time always has its last few minutes still to send.

@@ -12,16 +12,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from proofplay_dagster import days
+from proofplay_dagster.catalog import places as narrowing
 from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import intervals
+from proofplay_dagster.gaps.digests import IDLE_MS
 from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, NO_END_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.mapping import DUE_MS
-from proofplay_dagster.gaps.runs import IDLE_MS
-from proofplay_dagster.pipeline.lines import changes, timeline
-from proofplay_dagster.reporting import places as narrowing
-from proofplay_dagster.reporting.places import ANYWHERE, Places
+from proofplay_dagster.pipeline.parsing.lines import changes, timeline
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -248,3 +248,13 @@ def _pieces(gaps: pd.DataFrame, opening: pd.DataFrame) -> pd.DataFrame:
     rows, open_rows, start, end = overlaps(own, opening)
     day = opening["day"].to_numpy()[open_rows]
     return pd.DataFrame({"gap": rows, "screen": screen[rows], "day": day, "start_ms": start, "end_ms": end})
+
+
+def stall_notes(found: Reading) -> list[str]:
+    if found.heard_through and found.stalls.empty:
+        return []
+    since = f"after {found.heard_through:%Y-%m-%d %H:%M}" if found.heard_through else "yet"
+    return [
+        f"No upload has reached the gap map {since}, so that time is put down to the `pipeline`. "
+        "See `proofplay status`, or run `proofplay sync`."
+    ]

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from player_agent.protocol import MAX_CLOCK_SKEW_MS
-from proofplay_dagster.gaps import intervals, runs
+from proofplay_dagster.gaps import digests, intervals
+from proofplay_dagster.gaps.digests import IDLE_MS, Life
 from proofplay_dagster.gaps.entries import NO_DAY, NO_END_MS, Entry
 from proofplay_dagster.gaps.intervals import Interval
-from proofplay_dagster.gaps.runs import IDLE_MS, Life
 
 FLUSH_MS = 300_000  # An agent that is running writes a line at least this often.
 
@@ -26,10 +26,10 @@ class _Trace:
             of_kind[run.kind].append(run)
         self.gaps: list[Entry] = []
         self._screen_id = screen_id
-        self._aired = runs.aired(of_kind["aired"])
-        self._lives = runs.lives(of_kind["numbered"])
+        self._aired = digests.aired(of_kind["aired"])
+        self._lives = digests.lives(of_kind["numbered"])
         self._held: dict[int, list[Entry]] = defaultdict(list)
-        for run in runs.set_aside(of_kind["set_aside"]):
+        for run in digests.set_aside(of_kind["set_aside"]):
             self._held[run.boot].append(run)
         self._held_seqs = {
             boot: [(run.first_seq, run.last_seq + 1) for run in held] for boot, held in self._held.items()

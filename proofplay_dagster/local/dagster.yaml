@@ -14,7 +14,7 @@ run_queue:
   dequeue_interval_seconds: 1
 
 run_launcher:
-  module: proofplay_dagster.defs.dead_runs
+  module: proofplay_dagster.runs.dead_runs
   class: LocalRunLauncher
 run_monitoring:
   enabled: true

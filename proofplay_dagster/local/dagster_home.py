@@ -14,8 +14,8 @@ from pathlib import Path
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, write_durably
 from proofplay_dagster.local import dagster_database, ports
-from proofplay_dagster.local.lease import Part
-from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.local.lease import Service
+from proofplay_dagster.local.service_files import Launch
 from proofplay_dagster.settings import Settings
 
 LOCATION = "proofplay"
@@ -104,10 +104,10 @@ def _launch_daemon(home: Home) -> Launch:
 
 
 def _launch_alerts(_: Home) -> Launch:
-    return Launch([sys.executable, "-m", "proofplay_dagster.defs.alerts"], ready_line=ALERTS_READY)
+    return Launch([sys.executable, "-m", "proofplay_dagster.runs.alerts"], ready_line=ALERTS_READY)
 
 
-CODE_SERVER = Part("dagster-code", _launch_code_server)
-WEBSERVER = Part("dagster-webserver", _launch_webserver, _claim_port)
-DAEMON = Part("dagster-daemon", _launch_daemon)
-ALERTS = Part("alerts", _launch_alerts)
+CODE_SERVER = Service("dagster-code", _launch_code_server)
+WEBSERVER = Service("dagster-webserver", _launch_webserver, _claim_port)
+DAEMON = Service("dagster-daemon", _launch_daemon)
+ALERTS = Service("alerts", _launch_alerts)

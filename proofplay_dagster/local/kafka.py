@@ -8,7 +8,7 @@ from pathlib import Path
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, write_durably
 from proofplay_dagster.local import ports
-from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.local.service_files import Launch
 from proofplay_dagster.settings import Settings
 
 _USER = "proofplay"

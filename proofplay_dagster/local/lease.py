@@ -13,7 +13,7 @@ from typing import TextIO
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
-from proofplay_dagster.local.part_files import Launch, PartFiles
+from proofplay_dagster.local.service_files import Launch, PartFiles
 from proofplay_dagster.settings import Settings
 
 START_SECONDS = 180  # Room for a slow disk to recover from a power cut.
@@ -22,7 +22,7 @@ POLL_SECONDS = 0.03
 
 
 @dataclass(frozen=True)
-class Part:
+class Service:
     name: str
     # Called only when the part is not running, and by one process at a time: it may prepare files and ports.
     launch: Callable[[Home], Launch]
@@ -33,7 +33,7 @@ class Part:
 class Lease:
     """As a context manager, it is taken on entering and ended on leaving."""
 
-    def __init__(self, home: Home, part: Part) -> None:
+    def __init__(self, home: Home, part: Service) -> None:
         self._home = home
         self._part = part
         self._held: TextIO | None = None
@@ -65,12 +65,12 @@ class Lease:
 
     def clear(self) -> None:
         """Before taking: see off whatever a killed user left of the part, so that its port is free."""
-        from proofplay_dagster.local import leftovers
+        from proofplay_dagster.local import orphans
 
         self._wait_while_stopping()
         with self.files.gate():
             if not self.files.is_kept():
-                leftovers.end(self.files)
+                orphans.end(self.files)
 
     def let_go(self) -> None:
         """End the claim without waiting, so that several parts can stop side by side."""
@@ -109,17 +109,23 @@ class Lease:
             time.sleep(POLL_SECONDS)
 
     def _start_keeper(self) -> None:
-        from proofplay_dagster.local import leftovers  # Only a cold start pays for psutil.
+        from proofplay_dagster.local import orphans
 
         self.files.path("state").unlink(missing_ok=True)
-        leftovers.end(self.files)
+        orphans.end(self.files)
         launch = self._part.launch(self._home)
         self._home.folder("logs")
         # A keeper started from inside another part must not be taken for one of that part's processes.
-        variables = {name: value for name, value in os.environ.items() if name != leftovers.MARK}
+        variables = {name: value for name, value in os.environ.items() if name != orphans.MARK}
         with self.files.lock("keeper", fcntl.LOCK_EX) as lock:
             subprocess.run(
-                [sys.executable, "-m", "proofplay_dagster.local.keeper", self._home.path, self._part.name],
+                [
+                    sys.executable,
+                    "-m",
+                    "proofplay_dagster.local.supervisor",
+                    self._home.path,
+                    self._part.name,
+                ],
                 input=json.dumps(asdict(launch)).encode(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

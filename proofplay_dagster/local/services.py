@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import kafka, ports
-from proofplay_dagster.local.lease import Lease, Part
-from proofplay_dagster.local.part_files import Launch, PartFiles, Phase
+from proofplay_dagster.local.lease import Lease, Service
+from proofplay_dagster.local.service_files import Launch, PartFiles, Phase
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def _launch_warehouse(home: Home) -> Launch:
     )
 
 
-KAFKA = Part("kafka", kafka.launch)
-WAREHOUSE = Part("warehouse", _launch_warehouse)
+KAFKA = Service("kafka", kafka.launch)
+WAREHOUSE = Service("warehouse", _launch_warehouse)
 
 
 @contextmanager

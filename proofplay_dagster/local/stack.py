@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, LockHeld
 from proofplay_dagster.local import dagster_home, services, web
-from proofplay_dagster.local.lease import Lease, Part
+from proofplay_dagster.local.lease import Lease, Service
 
 WATCH_SECONDS = 0.5
 
@@ -18,8 +18,8 @@ WATCH_SECONDS = 0.5
 class Role:
     """What `--only` chooses between."""
 
-    needs: tuple[Part, ...]  # Services that commands share.
-    parts: tuple[Part, ...]  # Its own. Each starts once the one before it is ready.
+    needs: tuple[Service, ...]  # Services that commands share.
+    parts: tuple[Service, ...]  # Its own. Each starts once the one before it is ready.
 
 
 ROLES = {
@@ -108,7 +108,7 @@ def _sole_runner(home: Home, role: str) -> Iterator[None]:
         yield
 
 
-def _check(home: Home, own: dict[Part, Lease]) -> None:
+def _check(home: Home, own: dict[Service, Lease]) -> None:
     """Refuse what can be known to fail before anything is downloaded or started."""
     settings = home.settings
     if settings.metrics_port in (settings.ingest_port, settings.console_port, settings.dagster_port):

@@ -7,14 +7,16 @@ from dataclasses import replace
 from player_agent.protocol import HEALTH_PATH
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import kafka, ports
-from proofplay_dagster.local.lease import Part
-from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.local.lease import Service
+from proofplay_dagster.local.service_files import Launch
 from proofplay_dagster.settings import PREFIX, Settings
 
 ENDPOINT_METRICS = "ingest-metrics"  # The loopback port on which the endpoint tells `metrics` its counts.
 
 
-def _server(name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] = lambda _, own: own) -> Part:
+def _server(
+    name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] = lambda _, own: own
+) -> Service:
     """The module `NAME.server`, which listens on `PROOFPLAY_NAME_HOST` and `_PORT`."""
 
     def port(settings: Settings) -> int:
@@ -35,7 +37,7 @@ def _server(name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] 
         )
         return adapt(home, plain)
 
-    return Part(name, launch, claim_port)
+    return Service(name, launch, claim_port)
 
 
 def _for_endpoint(home: Home, launch: Launch) -> Launch:

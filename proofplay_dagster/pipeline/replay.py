@@ -11,19 +11,12 @@ import numpy as np
 
 from proofplay_dagster import days
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import (
-    batches,
-    clocks,
-    main_tables,
-    parsing,
-    raw,
-    reconciliation,
-    retention,
-    stage,
-    summaries,
-)
-from proofplay_dagster.pipeline.lines import arrival
+from proofplay_dagster.pipeline.checks import reconciliation, retention
+from proofplay_dagster.pipeline.importing import batches, clocks, main_tables, raw, stage
+from proofplay_dagster.pipeline.parsing import parser
+from proofplay_dagster.pipeline.parsing.lines import arrival
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -55,7 +48,9 @@ def day_of_receipt(warehouse: Warehouse, day: date, watch: Stopwatch) -> Replaye
     replayed = Replayed()
     mended: dict[date, bool] = {}  # By day of airing.
     for row in warehouse.rows(SQL["batches"], start_ms=start, end_ms=end):
-        with warehouse.writing(batches.WRITER) as writer:  # For each batch, so that the import goes on.
+        with warehouse.exclusive_writer(
+            batches.WRITER
+        ) as writer:  # For each batch, so that the import goes on.
             missing = row["lines"] - writer.value(SQL["held"], batch=row["batch"])
             if missing > 0:
                 _restore(writer, row["batch"], row["lines"], watch)
@@ -66,7 +61,7 @@ def day_of_receipt(warehouse: Warehouse, day: date, watch: Stopwatch) -> Replaye
     for each, was_mended in sorted(mended.items()):
         # The recount covers a replay that was killed before it came this far.
         if was_mended or reconciliation.summaries(warehouse, each):
-            summaries.recalculate(warehouse, each, watch)
+            summarizing.recalculate(warehouse, each, watch)
     return replayed
 
 
@@ -77,7 +72,7 @@ def _restore(warehouse: Warehouse, batch: int, expected: int, watch: Stopwatch) 
             f"raw_uploads no longer has all of batch {batch}. Restore a copy of the home instead."
         )
     with watch.timing("parse"):
-        parsed = parsing.parse(uploads)
+        parsed = parser.parse(uploads)
     lines, _ = clocks.settle(warehouse, batch, parsed, clocks.ranges_of(parsed), _ANY_DAY)
     lines = lines.filter(~np.isin(arrival(lines), arrival(warehouse.query(SQL["set_aside"], batch=batch))))
     lines, _ = stage.new_lines(warehouse, batch, lines, parsed, watch)

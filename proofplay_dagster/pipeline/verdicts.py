@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proofplay_dagster.catalog.terms import DayTerms
-from proofplay_dagster.pipeline.lines import changes
+from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)

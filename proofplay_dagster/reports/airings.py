@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from proofplay_dagster import days
 from proofplay_dagster.billing import recount
 from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.pipeline import verdicts
-from proofplay_dagster.reporting.places import ANYWHERE, CONDITION, Places
-from proofplay_dagster.reporting.report import Row, summed
+from proofplay_dagster.reports.report import summed
+from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

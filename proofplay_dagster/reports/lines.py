@@ -11,9 +11,9 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline import verdicts
-from proofplay_dagster.reporting.report import Row
 from proofplay_dagster.reports import airings
 from proofplay_dagster.reports.airings import COUNTS, Selection
+from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

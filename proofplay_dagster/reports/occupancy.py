@@ -18,12 +18,13 @@ import pyarrow.compute as pc
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.opening import WEEKDAYS
+from proofplay_dagster.catalog.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reporting import standing
-from proofplay_dagster.reporting.places import ANYWHERE, CONDITION, Places
-from proofplay_dagster.reporting.report import Report, Row, percent, some, summed
-from proofplay_dagster.rollups import marks, screen_days
-from proofplay_dagster.rollups.screen_days import SUMS, TIMES
+from proofplay_dagster.pipeline.summaries.rollups import builds, screen_days
+from proofplay_dagster.pipeline.summaries.rollups.screen_days import SUMS, TIMES
+from proofplay_dagster.reports import standing
+from proofplay_dagster.reports.report import Report, percent, some, summed
+from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -55,7 +56,9 @@ def report(
     places.check(warehouse, version)
     if not warehouse.value(SQL["has_airings"], first=first, last=last):
         return Report(title, stands, [], notes=[f"No screen has any airings from {first} to {last}."])
-    period = days.between(max(first, warehouse.home.settings.first_day), min(last, standing.today(warehouse)))
+    period = days.between(
+        max(first, warehouse.home.settings.first_day), min(last, days.today(warehouse.zone))
+    )
     if len(period) > MAX_DAYS:
         raise ProofplayError(f"Occupancy covers up to {MAX_DAYS} days at a time, not {len(period)}.")
 
@@ -86,7 +89,7 @@ def _sums(
     """The `SUMS` in parts: by columns of the screen, or by `day` and, if `hourly`, the hour's `slot`."""
     if not period:
         return
-    now_ms, compared = days.now_ms(), marks.compare(warehouse, period[0], period[-1], version)
+    now_ms, compared = days.now_ms(), builds.compare(warehouse, period[0], period[-1], version)
     if hourly and not (places.screens or places.venues):
         ended = [own for own in compared if own.is_current and days.end_ms(own.day, warehouse.zone) <= now_ms]
         yield screen_days.hours_of_cities(warehouse, ended, places.cities)

@@ -11,13 +11,15 @@ from fractions import Fraction
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import delivery
+from proofplay_dagster import days
+from proofplay_dagster.billing import delivery, progress
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import FOREVER, Order
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reporting import progress, standing
-from proofplay_dagster.reporting.report import Report, Row, number, percent
+from proofplay_dagster.reports import standing
+from proofplay_dagster.reports.report import Report, percent
+from proofplay_dagster.rows import Row, number
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -31,7 +33,7 @@ _RATE_DAYS = 7  # A whole week, as weekends differ.
 
 def report(warehouse: Warehouse, first: date, last: date) -> Report:
     """The orders in flight on any of these days, as of the last, and those that still air after their end."""
-    if first > (today := standing.today(warehouse)):
+    if first > (today := days.today(warehouse.zone)):
         raise ProofplayError(f"Pacing looks ahead from today at the latest, and {first} has not come yet.")
     last = min(last, today)
     stands = standing.of(warehouse, first, last)

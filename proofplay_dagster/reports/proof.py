@@ -8,20 +8,20 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import groupby
 
-from proofplay_dagster.billing import delivery, pricing
+from proofplay_dagster.billing import delivery, pricing, progress
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import audience
 from proofplay_dagster.catalog import terms as catalog
+from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.make_goods.listing import MakeGood, make_goods
-from proofplay_dagster.reporting import progress, standing
-from proofplay_dagster.reporting.places import ANYWHERE, Places
-from proofplay_dagster.reporting.report import Report, Row, number, percent, summed
-from proofplay_dagster.reporting.standing import Standing
-from proofplay_dagster.reports import airings
+from proofplay_dagster.gaps.make_goods.listing import MakeGood, make_goods
+from proofplay_dagster.reports import airings, standing
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED, Selection
+from proofplay_dagster.reports.report import Report, percent, summed
+from proofplay_dagster.reports.standing import Standing
+from proofplay_dagster.rows import Row, number
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

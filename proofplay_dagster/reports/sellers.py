@@ -13,12 +13,14 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import groupby
 
-from proofplay_dagster.billing import delivery, pricing
+from proofplay_dagster import days
+from proofplay_dagster.billing import delivery, pricing, progress
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Order
-from proofplay_dagster.reporting import progress, standing
-from proofplay_dagster.reporting.report import Report, Row, percent
+from proofplay_dagster.reports import standing
+from proofplay_dagster.reports.report import Report, percent
+from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -45,7 +47,7 @@ class _Share:
 def report(warehouse: Warehouse, first: date, last: date, by: str = "seller") -> Report:
     """By `seller`, or by `order` within seller. Revenue is the invoices' `amount` as known now."""
     stands = standing.of(warehouse, first, last)
-    through = min(last, standing.today(warehouse))
+    through = min(last, days.today(warehouse.zone))
     version = catalog.current_version(warehouse)
     periods = {
         order_id: own

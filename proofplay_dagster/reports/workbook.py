@@ -11,7 +11,7 @@ import xlsxwriter
 
 from proofplay_dagster.catalog.sheets import MAX_WORKBOOK_ROWS
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reporting.report import Report
+from proofplay_dagster.reports.report import Report
 
 
 def render(report: Report) -> bytes:

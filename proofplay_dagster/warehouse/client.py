@@ -19,7 +19,7 @@ from urllib3.exceptions import HTTPError
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
-from proofplay_dagster.warehouse import cluster, handover, turns
+from proofplay_dagster.warehouse import cluster, handover, locks
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -141,7 +141,7 @@ class Warehouse:
             )
 
     @contextmanager
-    def writing(self, name: str) -> Iterator["Warehouse"]:
+    def exclusive_writer(self, name: str) -> Iterator["Warehouse"]:
         """Be the only writer called `name`, waiting for the present one to finish.
 
         Whatever its predecessor left under way has ended by then. Raises `AnotherHome`, here or at a
@@ -151,10 +151,10 @@ class Warehouse:
         if self.writer == writer:
             yield self
             return
-        with turns.turn(self.home, writer):
+        with locks.turn(self.home, writer):
             successor = replace(self, turn=(writer, time.monotonic_ns()))
             begun = self.home.folder("locks") / f"{writer}.begun"
-            handover.succeed(successor, writer, cut_short=begun.exists())
+            handover.fence_previous_writer(successor, writer, cut_short=begun.exists())
             begun.touch()
             try:
                 yield replace(successor, writer=writer)
@@ -191,7 +191,7 @@ class Warehouse:
     @contextmanager
     def _write(self, *, is_insert: bool) -> Iterator[None]:
         takes_turns = is_insert and self.cluster  # See `insert_quorum_parallel`.
-        with turns.turn(self.home, f"{self.database}.quorum") if takes_turns else nullcontext():
+        with locks.turn(self.home, f"{self.database}.quorum") if takes_turns else nullcontext():
             self._check_home()
             with self._reachable():
                 yield
@@ -199,7 +199,7 @@ class Warehouse:
     def _check_home(self) -> None:
         if not (self.turn and self.home.settings.clickhouse_url):
             return
-        if (owner := self.owning_home())["id"] != turns.home_id(self.home):
+        if (owner := self.owning_home())["id"] != locks.home_id(self.home):
             raise AnotherHome(
                 f"The warehouse {self.database} is written from another home, {owner['place']}, "
                 f"so {self.home.path} can only read it. If this home replaces that one, "

@@ -24,7 +24,7 @@ SETTLE_SECONDS = 120.0
 log = logging.getLogger(__name__)
 
 
-def succeed(warehouse: "Warehouse", writers: str, *, cut_short: bool) -> None:
+def fence_previous_writer(warehouse: "Warehouse", writers: str, *, cut_short: bool) -> None:
     """Follow the writer with this full name, or every writer of the database with this name.
 
     `cut_short` says that the predecessor may not have waited for its last answer.

@@ -7,7 +7,7 @@ home, and every writer checks that name before each write. A warehouse inside it
 import socket
 from string import Template
 
-from proofplay_dagster.warehouse import handover, turns
+from proofplay_dagster.warehouse import handover, locks
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -18,19 +18,19 @@ _NOBODY = "0"
 
 def claim(warehouse: Warehouse) -> None:
     """Become the warehouse's home, unless it has one. Of several that try at once, one succeeds."""
-    _record(warehouse, SQL["claim"], turns.home_id(warehouse.home))
+    _record(warehouse, SQL["claim"], locks.home_id(warehouse.home))
 
 
 def take_over(warehouse: Warehouse) -> None:
     """Become the warehouse's home. On return, the one before has stopped writing, even if it still runs."""
     if not warehouse.home.settings.clickhouse_url:
         return
-    home_id = turns.home_id(warehouse.home)
-    with turns.turn(warehouse.home, f"{warehouse.database}.take-over"):
+    home_id = locks.home_id(warehouse.home)
+    with locks.turn(warehouse.home, f"{warehouse.database}.take-over"):
         if warehouse.owning_home()["id"] != home_id:
             # Nobody in between, or this home's writers could start beside the last write of the other's.
             _record(warehouse, SQL["replace"], _NOBODY)
-            handover.succeed(warehouse, warehouse.database, cut_short=True)
+            handover.fence_previous_writer(warehouse, warehouse.database, cut_short=True)
             _record(warehouse, SQL["replace"], home_id)
 
 

@@ -48,7 +48,7 @@ def migrate(warehouse: Warehouse) -> None:
     """Bring the selected database up to date."""
     files = {path.stem: path for path in sorted(MIGRATIONS.glob("*.sql"))}
     if _missing(warehouse, files):
-        with warehouse.writing("migrations") as writer:
+        with warehouse.exclusive_writer("migrations") as writer:
             for name in _missing(writer, files):
                 for statement in statements_of(files[name]):
                     writer.execute(filled(statement, warehouse.cluster))

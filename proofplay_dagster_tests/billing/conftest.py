@@ -2,10 +2,10 @@ from itertools import count
 
 import pytest
 
-from proofplay_dagster.billing import books, closes, closing
+from proofplay_dagster.billing import closes, closing, issued
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import load
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster_tests.network import Network, an_upload
 
 ORDERS = "order_id,advertiser,starts_on,ends_on,pricing,price,contracted,spot_seconds\n"
@@ -48,7 +48,7 @@ class Finance(Network):
         return {invoice.order_id: invoice for invoice in closed.invoices}
 
     def invoices(self, month):
-        return {invoice.order_id: invoice for invoice in books.invoices(self.warehouse, Month.parse(month))}
+        return {invoice.order_id: invoice for invoice in issued.invoices(self.warehouse, Month.parse(month))}
 
     def evidence(self, month, order_id):
         path = self.folder / "evidence.jsonl.gz"

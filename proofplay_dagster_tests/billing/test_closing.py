@@ -11,8 +11,9 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, readiness, scope
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.definitions import defs
-from proofplay_dagster.defs import invoices, runs
+from proofplay_dagster.defs import invoices
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.runs import runner
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.billing.conftest import ORDERS, Finance, money
@@ -225,7 +226,7 @@ def test_the_check_fails_when_an_invoice_is_not_its_lines(finance):
     finance.warehouse.execute("ALTER TABLE plays DELETE WHERE seq = 2 SETTINGS mutations_sync = 2")
 
     cause = "amount is 1.05, but the lines give 0.70"
-    with runs.runner(finance.warehouse) as jobs, pytest.raises(ProofplayError, match=cause):
+    with runner.runner(finance.warehouse) as jobs, pytest.raises(ProofplayError, match=cause):
         jobs.run(invoices.audit_job.name, "2026-10")
     refused = finance.run(
         "invoice", "evidence", "2026-10", "SODA", "--out", finance.folder / "out", exit_code=1
@@ -241,7 +242,7 @@ def test_a_month_is_safe_once_every_screen_has_been_heard_past_its_end(network, 
     finance.soda(price="1.00")
 
     def state():
-        ready = readiness.of(finance.warehouse, drafts.preview(finance.warehouse, OCTOBER))
+        ready = readiness.assess_readiness(finance.warehouse, drafts.preview(finance.warehouse, OCTOBER))
         return ready.safe, [(own.kind, own.count, own.at_stake) for own in ready.concerns]
 
     assert state() == (False, [("silent", 1, None)])

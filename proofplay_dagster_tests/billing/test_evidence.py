@@ -9,8 +9,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from proofplay_dagster.billing import recount
-from proofplay_dagster.evidence import envelope, keys, verify
-from proofplay_dagster.evidence.envelope import Rejected
+from proofplay_dagster.billing.evidence import envelope, keys, verify
+from proofplay_dagster.billing.evidence.envelope import Rejected
 from proofplay_dagster_tests.billing.conftest import ORDERS
 from proofplay_dagster_tests.network import Line, at, plays
 

@@ -4,7 +4,8 @@ import csv
 import getpass
 import json
 
-from proofplay_dagster.defs import invoices, runs
+from proofplay_dagster.defs import invoices
+from proofplay_dagster.runs import runner
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
 
 EXPECTED = json.loads((EXAMPLE / "expected.json").read_text())
@@ -32,7 +33,7 @@ def test_example_comes_out_to_the_cent(network, tmp_path):
     assert [november[2][name] for name in by_eye] == ["Refrigerantes Aurora", "0.35", "3", "2", "1", "1.40"]
 
     network.run("recalculate", "--from", "2026-10-06", "--to", "2026-10-06")
-    with runs.runner(network.warehouse) as jobs:
+    with runner.runner(network.warehouse) as jobs:
         backfill = jobs.run(invoices.audit_job.name, "2026-10")
         assert jobs.instance.get_materialized_partitions(invoices.invoices.key) == {"2026-10", "2026-11"}
     assert backfill.asset_materializations_for_node("invoices")[0].metadata["payable"].value == "46.72"

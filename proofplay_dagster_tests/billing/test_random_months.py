@@ -7,8 +7,8 @@ from datetime import date, timedelta
 import pytest
 
 from proofplay_dagster.billing import audit
+from proofplay_dagster.billing.evidence import export, keys, verify
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.evidence import export, keys, verify
 from proofplay_dagster.pipeline.verdicts import REASONS
 from proofplay_dagster_tests.billing import naive
 from proofplay_dagster_tests.network import Line, at

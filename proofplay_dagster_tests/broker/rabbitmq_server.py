@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from proofplay_dagster.local import ports
-from proofplay_dagster.local.lease import Lease, Part
-from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.local.lease import Lease, Service
+from proofplay_dagster.local.service_files import Launch
 
 _SETTINGS = """
 listeners.tcp.default = 127.0.0.1:{port}
@@ -87,7 +87,7 @@ def _launch(home):
     )
 
 
-RABBITMQ = Part("rabbitmq", _launch)
+RABBITMQ = Service("rabbitmq", _launch)
 
 
 def url(home):

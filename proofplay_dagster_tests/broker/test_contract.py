@@ -8,12 +8,12 @@ from contextlib import closing
 import pytest
 
 from player_agent.protocol import MAX_UPLOAD_BYTES
-from proofplay_dagster.alerts import watches
-from proofplay_dagster.broker.interface import BrokerUnavailable, Troubles, Upload
+from proofplay_dagster.broker.interface import BrokerHealth, BrokerUnavailable, Upload
 from proofplay_dagster.days import HOUR_MS, now_ms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import mapping
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster_tests import network as stories
 from proofplay_dagster_tests.broker.client import NO_LIMIT, Client, an_upload, uploads_of
@@ -54,7 +54,7 @@ def test_lag_counts_what_waits_and_names_the_oldest_however_often_it_looks(broke
         assert (lag.uploads, lag.oldest_received_ms, lag.is_exact) == (5, 2000, True)
     assert len(uploads_of(*broker.drain())) == 5
     assert broker.lag().uploads == broker.reader.lag(None).uploads == 0
-    assert broker.is_ready() and broker.reader.troubles() == Troubles()
+    assert broker.is_ready() and broker.reader.troubles() == BrokerHealth()
 
 
 @pytest.mark.parametrize("limit", [{"max_lines": 3000}, {"max_bytes": 300_000}])
@@ -87,7 +87,7 @@ def test_only_what_was_confirmed_is_gone_after_more_failures_than_any_delivery_l
         with broker.reading() as backlog:
             assert len(backlog.take(**NO_LIMIT).messages) == 4
     assert bodies(uploads_of(stored, *broker.drain())) == bodies(uploads)
-    assert broker.reader.troubles() == Troubles()
+    assert broker.reader.troubles() == BrokerHealth()
 
 
 def test_broker_that_is_not_there_refuses_and_its_password_is_not_told(any_url):

@@ -16,10 +16,8 @@ import psutil
 import pytest
 
 from player_agent.protocol import HEALTH_PATH, UPLOAD_PATH
-from proofplay_dagster.alerts import watches
-from proofplay_dagster.alerts.rounds import CannotTell
 from proofplay_dagster.broker.connect import open_publisher, open_reader
-from proofplay_dagster.broker.interface import BrokerUnavailable, Position, Troubles
+from proofplay_dagster.broker.interface import BrokerHealth, BrokerUnavailable, Position
 from proofplay_dagster.broker.rabbitmq import publisher, reader, turn
 from proofplay_dagster.broker.rabbitmq.address import Address
 from proofplay_dagster.broker.rabbitmq.session import Session
@@ -30,6 +28,8 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.endpoint import create_app
 from proofplay_dagster.ingest.limits import Limits
 from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.operations.alerts.rounds import CannotTell
 from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests import network as stories
 from proofplay_dagster_tests.broker import rabbitmq_server
@@ -311,7 +311,7 @@ def test_replay_bills_what_a_policy_expired_and_what_a_stranger_sent_for_a_scree
     network.carry_on()
     assert network.plays_by_day() == {"2026-10-05": 20}
     with network.reader() as opened:
-        assert opened.troubles() == Troubles()
+        assert opened.troubles() == BrokerHealth()
 
 
 def test_network_moves_from_kafka_to_rabbitmq_and_back_with_no_false_loss(

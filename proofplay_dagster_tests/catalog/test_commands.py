@@ -7,8 +7,9 @@ import pytest
 from proofplay_dagster.billing import closing, repricing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.pipeline import flow, marks, raw, summaries
+from proofplay_dagster.pipeline.importing import importer, raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster_tests.catalog.test_versions import BOOKINGS, ORDERS, soda
 from proofplay_dagster_tests.network import EXAMPLE, Network, an_upload, plays
 
@@ -18,12 +19,12 @@ HOURS = "screen_id,day,opens,closes\n"
 def record(network, lines):
     """Take lines to the main tables. The broker has no part in these stories."""
     raw.store(network.warehouse, [an_upload(lines)], ["0:0"], "player")
-    flow.import_stored(network.warehouse)
+    importer.import_stored(network.warehouse)
 
 
 def summarize(warehouse):
-    for day in marks.stale_days(warehouse):
-        summaries.refresh(warehouse, day, Stopwatch())
+    for day in watermarks.stale_days(warehouse):
+        summarizing.refresh(warehouse, day, Stopwatch())
 
 
 def close(network, month):

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from proofplay_dagster import amendments
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.console import server, state
 from proofplay_dagster.console.app import create_app
 from proofplay_dagster.console.state import Console

@@ -147,8 +147,8 @@ def test_up_prints_a_way_in_to_a_terminal_and_never_to_a_log(network, ends):
             assert (len(ways_in), "proofplay user link" in said) == (
                 (0, True) if ends is os.pipe else (1, False)
             )
-            for way_in in ways_in:
-                assert httpx.get(way_in, trust_env=False).status_code == 200
+            for login_link in ways_in:
+                assert httpx.get(login_link, trust_env=False).status_code == 200
         finally:
             up.terminate()
     assert "/enter/" not in (network.home.path / "logs" / "console.log").read_text()

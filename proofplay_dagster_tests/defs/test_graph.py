@@ -8,10 +8,11 @@ import pytest
 
 from proofplay_dagster.days import DAY_MS, now_ms
 from proofplay_dagster.definitions import defs
-from proofplay_dagster.defs import housekeeping, lag_sensor, partitions, runs
+from proofplay_dagster.defs import housekeeping, lag_sensor, partitions
 from proofplay_dagster.defs.resources import Broker, ClickHouse
 from proofplay_dagster.defs.summaries import refresh_summaries
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.runs import runner
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
 
 SUMMARIES = {"order_windows", "screen_windows", "daily_delivery"}
@@ -19,8 +20,8 @@ SUMMARIES = {"order_windows", "screen_windows", "daily_delivery"}
 
 @pytest.fixture
 def jobs(network):
-    with runs.runner(network.warehouse) as runner:
-        yield runner
+    with runner.runner(network.warehouse) as jobs:
+        yield jobs
 
 
 def sense(jobs):
@@ -175,7 +176,7 @@ def test_a_day_that_cannot_be_summarized_does_not_hold_back_its_neighbours(netwo
     network.import_waiting()
     network.warehouse.execute("ALTER TABLE summaries ADD CONSTRAINT broken CHECK day != '2026-10-06'")
     with pytest.raises(Exception, match="broken"):
-        runs.summarize(network.warehouse)
+        runner.summarize(network.warehouse)
     assert network.plays_by_day() == {"2026-10-05": 3}
 
 
@@ -183,7 +184,7 @@ def test_damaged_summaries_fail_their_check_and_recalculate_mends_them(network, 
     network.receive(an_upload([*plays(3), *plays(4, "2026-10-07 09:00", 10)]))
     network.warehouse.execute("INSERT INTO summaries SELECT * FROM summaries WHERE grain = 'order_windows'")
     with pytest.raises(Exception, match=r"order_windows has 6 airings .* but plays has 3"):
-        jobs.run("summarize", "2026-10-05", runs.REFRESH)
+        jobs.run("summarize", "2026-10-05", runner.REFRESH)
     assert "order_windows has 8 airings" in network.run("reconcile", exit_code=1).stderr
 
     network.run("recalculate", "--from", "2026-10-05", "--to", "2026-10-07")

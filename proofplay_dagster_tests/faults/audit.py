@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from proofplay_dagster.demo.comparison import compare
+from proofplay_dagster.cli.demo.comparison import compare
 from proofplay_dagster.gaps import reading
 
 _GENERATED = """

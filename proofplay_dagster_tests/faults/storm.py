@@ -22,7 +22,7 @@ from random import Random
 from proofplay_dagster import days
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services
-from proofplay_dagster.pipeline import freshness, retention
+from proofplay_dagster.pipeline.checks import freshness, retention
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.broker import rabbitmq_server

@@ -15,8 +15,9 @@ import pytest
 
 from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_INFLATED_BYTES
 from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
-from proofplay_dagster.pipeline import parsing, raw, upload_text
-from proofplay_dagster.pipeline.lines import TYPES, Reason
+from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.pipeline.parsing import parser, upload_text
+from proofplay_dagster.pipeline.parsing.lines import TYPES, Reason
 from proofplay_dagster_tests.network import an_upload, plays
 
 MAX_IMPORTER_BYTES = 1_000_000_000
@@ -117,7 +118,7 @@ def test_mangled_uploads_parse_as_they_do_a_line_at_a_time(seed, monkeypatch):
         for place, line in enumerate((text or b"").removeprefix(BOM_UTF8).split(b"\n"), 1):
             if line.strip():
                 due[number, place] = plainly_read(line, screen)
-    parsed = parsing.parse(raw.table(uploads, [""] * len(uploads), raw.PLAYER))
+    parsed = parser.parse(raw.table(uploads, [""] * len(uploads), raw.PLAYER))
 
     values = ("boot", "seq", "type", "order_id", "content_id", "sent_ms", "duration_ms", "uuid")
     found = [(line, tuple(line[name] for name in values)) for line in parsed.lines.to_pylist()]

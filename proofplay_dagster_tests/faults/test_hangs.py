@@ -17,14 +17,14 @@ import pytest
 from clickhouse_connect.driver.exceptions import DatabaseError
 from dagster._daemon.monitoring.run_monitoring import execute_run_monitoring_iteration
 
-from proofplay_dagster.defs import dead_runs
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_home, hangs, ports
 from proofplay_dagster.local.fence import Fence
-from proofplay_dagster.local.lease import Lease, Part
-from proofplay_dagster.local.part_files import Launch, PartFiles
+from proofplay_dagster.local.lease import Lease, Service
+from proofplay_dagster.local.service_files import Launch, PartFiles
+from proofplay_dagster.runs import dead_runs
 from proofplay_dagster.settings import Settings
-from proofplay_dagster.warehouse import turns
+from proofplay_dagster.warehouse import locks
 from proofplay_dagster.warehouse.client import WarehouseUnavailable
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.faults import importers
@@ -53,7 +53,7 @@ def home(tmp_path):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(hangs, "HANG_SECONDS", 0.2)
-    monkeypatch.setattr(turns, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(locks, "LOOK_SECONDS", 0.05)
     monkeypatch.setattr(dead_runs, "GRACE_SECONDS", 0.2)
 
 
@@ -77,7 +77,7 @@ def test_a_writer_that_is_only_slow_is_waited_for_aloud(home, impatient, caplog)
     hold = ["flock", "--no-fork", home.folder("locks") / "import", "sh", "-c", "echo; exec sleep 1"]
     with subprocess.Popen(hold, stdout=subprocess.PIPE) as slow:
         slow.stdout.readline()
-        with turns.turn(home, "import"):
+        with locks.turn(home, "import"):
             assert slow.wait() == 0
     assert caplog.messages == ["Waiting for another writer of import to finish."]
 
@@ -92,7 +92,7 @@ def test_a_part_that_hangs_is_restarted(home, how):
         alive_url=url if how == "mute" else "",
         hang_seconds=0.3,
     )
-    with Lease(home, Part("small", lambda _: launch)) as lease:
+    with Lease(home, Service("small", lambda _: launch)) as lease:
         lease.wait_until_ready()
         before = part(home, "small")
         if how == "suspended":
@@ -103,7 +103,7 @@ def test_a_part_that_hangs_is_restarted(home, how):
 def test_a_part_that_came_back_while_the_disk_was_full_is_known_to_run(home):
     launch = Launch(["sh", "-c", "echo ready; exec sleep 600"], ready_line="ready")
     files = PartFiles(home.path, "small")
-    with Lease(home, Part("small", lambda _: launch)) as lease:
+    with Lease(home, Service("small", lambda _: launch)) as lease:
         lease.wait_until_ready()
         before = part(home, "small")
         files.path("draft").mkdir()  # No state can be written.
@@ -141,9 +141,9 @@ def test_a_run_that_hangs_is_killed_and_failed(home, impatient, how):
 
 
 def test_a_request_that_arrives_after_its_writer_was_replaced_is_refused(warehouse, numbers):
-    with warehouse.writing("import") as dead:
+    with warehouse.exclusive_writer("import") as dead:
         dead.insert("numbers", ONE_ROW)
-    with warehouse.writing("import"), pytest.raises(DatabaseError, match="has taken over"):
+    with warehouse.exclusive_writer("import"), pytest.raises(DatabaseError, match="has taken over"):
         dead.insert("numbers", ONE_ROW)
     assert numbers() == 1
 

@@ -3,10 +3,12 @@ from itertools import count
 
 import pytest
 
-from proofplay_dagster import amendments, days
+from proofplay_dagster import days
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.broker.interface import Lag, Position
-from proofplay_dagster.gaps import mapping, report
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.gaps import mapping
+from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.reports.gaps import report
 from proofplay_dagster_tests.network import Line, Network, an_upload, at
 
 ORDERS = "order_id,advertiser,starts_on,ends_on,pricing,price,contracted,spot_seconds\n"
@@ -53,7 +55,7 @@ class Operations(Network):
             mapping.refresh(self.warehouse, reader)
 
     def rows(self, first="2026-10-05", last=None, **more):
-        return report.report(self.warehouse, *map(date.fromisoformat, (first, last or first)), **more).rows
+        return report(self.warehouse, *map(date.fromisoformat, (first, last or first)), **more).rows
 
     def gaps(self, first="2026-10-05", last=None, **more):
         """Such as ("lost", "05 09:00:30", "05 09:01:00", 3)."""

@@ -9,7 +9,7 @@ from pypdf import PdfReader
 from proofplay_dagster.billing import closing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.make_goods import granting, shortfall
+from proofplay_dagster.gaps.make_goods import granting, shortfall
 from proofplay_dagster.reports.pdf import document
 from proofplay_dagster_tests.gaps.conftest import ORDERS
 from proofplay_dagster_tests.network import an_upload, plays

@@ -11,7 +11,7 @@ from proofplay_dagster.broker.interface import Delivery, Hole, Position
 from proofplay_dagster.days import HOUR_MS
 from proofplay_dagster.gaps import entries, mapping
 from proofplay_dagster.ingest.tokens import Tokens
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.simulator.endpoint import endpoint_url
 from proofplay_dagster.simulator.faults import FAULTS
 from proofplay_dagster.simulator.fleet import Fleet

@@ -3,8 +3,8 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
+from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.gaps import overview
-from proofplay_dagster.reporting.places import Places
 from proofplay_dagster_tests.gaps.conftest import ORDERS
 from proofplay_dagster_tests.network import plays
 

@@ -10,8 +10,8 @@ import pytest
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services
-from proofplay_dagster.local.lease import Lease, Part
-from proofplay_dagster.local.part_files import Launch
+from proofplay_dagster.local.lease import Lease, Service
+from proofplay_dagster.local.service_files import Launch
 from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests.local.waiting import eventually, part, processes_of, running_again
 
@@ -24,7 +24,7 @@ time.sleep(600)
 
 
 def a_part(script=SLEEPER):
-    return Part(
+    return Service(
         "small", lambda _: Launch([sys.executable, "-c", script], ready_line="ready", stop_seconds=0.3)
     )
 

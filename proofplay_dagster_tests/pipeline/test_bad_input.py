@@ -9,7 +9,7 @@ from confluent_kafka import Producer
 
 from proofplay_dagster.broker.kafka.topic import Address
 from proofplay_dagster.days import now_ms
-from proofplay_dagster.pipeline import raw
+from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster_tests.network import Line, an_upload, at, plays
 
 NINE = at("2026-10-05 09:00")

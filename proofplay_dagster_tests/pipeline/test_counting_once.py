@@ -5,7 +5,8 @@ import random
 import pytest
 
 from proofplay_dagster.days import DAY_MS, now_ms
-from proofplay_dagster.pipeline import raw, retention
+from proofplay_dagster.pipeline.checks import retention
+from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster_tests.network import Line, an_upload, at, plays
 
 UUID = "3f2b8c1e-77aa-8d10-9c55-0e4100000412"

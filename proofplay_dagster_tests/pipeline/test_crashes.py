@@ -10,7 +10,7 @@ import pytest
 
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
 from proofplay_dagster.days import DAY_MS, now_ms
-from proofplay_dagster.pipeline import raw, stage
+from proofplay_dagster.pipeline.importing import raw, stage
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Line, Network, an_upload, at, plays

@@ -11,8 +11,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from proofplay_dagster.catalog import load
-from proofplay_dagster.pipeline import marks, summaries
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.conftest import with_fresh_path
 from proofplay_dagster_tests.network import EXAMPLE, Line, Network, an_upload, at, plays
@@ -97,7 +97,7 @@ def test_lines_in_any_order_of_arrival_give_the_summaries_of_a_recount(
             assert summarized(network) == recounted(arrived, zone)
         assert network.plays_by_reason()["overlap"]
         for day in (FIFTH, SIXTH):
-            summaries.recalculate(warehouse, day, Stopwatch())
+            summarizing.recalculate(warehouse, day, Stopwatch())
         assert summarized(network) == recounted(lines, zone)
 
 
@@ -133,17 +133,20 @@ def test_a_refresh_reads_only_the_late_lines_of_a_screen_that_was_offline_for_si
     )
     network.publish(an_upload(plays(2160, first_seq=6)))
     network.import_waiting()
-    assert marks.stale_days(network.warehouse) == [FIFTH]
-    assert summaries.refresh(network.warehouse, FIFTH, Stopwatch()).lines_judged == 2160
-    assert marks.stale_days(network.warehouse) == []
+    assert watermarks.stale_days(network.warehouse) == [FIFTH]
+    assert summarizing.refresh(network.warehouse, FIFTH, Stopwatch()).lines_judged == 2160
+    assert watermarks.stale_days(network.warehouse) == []
 
 
 def test_a_catalogue_loaded_late_makes_its_plays_billable_and_leaves_other_days_alone(network):
     network.receive(an_upload([*plays(4), *plays(2, "2026-10-06 09:00", 5, order="NEW")]))
     assert network.plays_by_reason() == {"unknown_order": 6}
     load.load(network.warehouse, [EXAMPLE / "catalog"])
-    marks.advance_untouched(network.warehouse)
-    assert [marks.of(network.warehouse, day).catalog_version for day in (FIFTH, SIXTH)] == [0, 0]
+    watermarks.advance_untouched(network.warehouse)
+    assert [watermarks.load_watermark(network.warehouse, day).catalog_version for day in (FIFTH, SIXTH)] == [
+        0,
+        0,
+    ]
     network.catch_up()
     assert network.plays_by_reason() == {"billable": 4, "unknown_order": 2}
 
@@ -154,9 +157,9 @@ def test_a_day_that_a_new_order_never_ran_on_needs_no_refresh(network, tmp_path)
     header, soda = (EXAMPLE / "catalog/orders.csv").read_text().splitlines()[:2]
     (tmp_path / "orders.csv").write_text(f"{header}\n{soda.replace('SODA', 'NEW')}\n")
     load.load(network.warehouse, [tmp_path / "orders.csv"])
-    marks.advance_untouched(network.warehouse)
-    assert marks.stale_days(network.warehouse) == [SIXTH]
-    assert marks.of(network.warehouse, FIFTH).catalog_version == 2
+    watermarks.advance_untouched(network.warehouse)
+    assert watermarks.stale_days(network.warehouse) == [SIXTH]
+    assert watermarks.load_watermark(network.warehouse, FIFTH).catalog_version == 2
     network.catch_up()
     assert network.plays_by_reason() == {"billable": 6}
 
@@ -164,11 +167,11 @@ def test_a_day_that_a_new_order_never_ran_on_needs_no_refresh(network, tmp_path)
 def test_a_reader_never_sees_half_a_recalculation(network, monkeypatch):
     hours = (plays(10, screen=f"LIFT-{n}", start=f"2026-10-05 1{n}:00") for n in range(4))
     network.receive(*map(an_upload, hours))
-    monkeypatch.setattr(summaries, "_LINES_SUMMED_AT_ONCE", 10)
+    monkeypatch.setattr(summarizing, "_LINES_SUMMED_AT_ONCE", 10)
     seen = []
     with ThreadPoolExecutor(1) as backfill:
         rebuilding = backfill.submit(
-            lambda: [summaries.recalculate(network.warehouse, FIFTH, Stopwatch()) for _ in range(4)]
+            lambda: [summarizing.recalculate(network.warehouse, FIFTH, Stopwatch()) for _ in range(4)]
         )
         while not rebuilding.done():
             seen.append(network.plays_by_day())

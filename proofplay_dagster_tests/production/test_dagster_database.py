@@ -10,11 +10,12 @@ import psutil
 import psycopg2
 import pytest
 
-from proofplay_dagster.defs import housekeeping, runs
+from proofplay_dagster.defs import housekeeping
 from proofplay_dagster.defs.importing import import_job
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_database, dagster_home, stack
+from proofplay_dagster.runs import runner
 from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests.local.waiting import eventually
 from proofplay_dagster_tests.network import EXAMPLE, Network, example_uploads
@@ -67,7 +68,7 @@ def test_dagster_runs_on_postgres_and_wiping_it_loses_no_billing_fact(network, d
     assert secret not in in_the_open and not any(secret.encode() in path.read_bytes() for path in files)
     assert not [path for path in files if path.suffix == ".db"]
 
-    with runs.runner(network.warehouse) as jobs:
+    with runner.runner(network.warehouse) as jobs:
         jobs.run(import_job.name)  # So that the sensor's is no longer the last.
         before = ask(database_url, "SELECT count(*) FROM event_logs")
         assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(days=1))

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from player_agent.folder import ITSELF
-from proofplay_dagster.backups import archive
 from proofplay_dagster.console.accounts import Accounts
 from proofplay_dagster.console.links import Links
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.operations.backups import archive
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.agent.bench import HOUR, Bench
 from proofplay_dagster_tests.conftest import with_fresh_path

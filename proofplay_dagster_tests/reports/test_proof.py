@@ -3,7 +3,7 @@ from datetime import date
 from decimal import Decimal
 
 from proofplay_dagster.catalog.load import load
-from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.reports import airings, proof
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
 from proofplay_dagster_tests.network import EXAMPLE, Line, an_upload, at, plays

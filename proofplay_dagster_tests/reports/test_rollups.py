@@ -7,12 +7,12 @@ import pytest
 from proofplay_dagster import days
 from proofplay_dagster.billing import drafts
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.pipeline import summaries
+from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.reporting.places import Places
+from proofplay_dagster.pipeline.summaries import summarizing
+from proofplay_dagster.pipeline.summaries.rollups import refreshing, screen_days
+from proofplay_dagster.pipeline.summaries.rollups.refreshing import Refreshed
 from proofplay_dagster.reports import occupancy
-from proofplay_dagster.rollups import refreshing, screen_days
-from proofplay_dagster.rollups.refreshing import Refreshed
 from proofplay_dagster_tests.network import an_upload, at, plays
 from proofplay_dagster_tests.reports.stories import an_order, load_catalog
 
@@ -77,7 +77,7 @@ def test_late_lines_and_new_terms_show_at_once_and_only_they_are_worked_out_agai
 
 def test_a_refresh_that_dies_counts_for_nothing_and_is_cleared_away(rolled_up, monkeypatch):
     warehouse = rolled_up.warehouse
-    summaries.recalculate(warehouse, FIFTH, Stopwatch())
+    summarizing.recalculate(warehouse, FIFTH, Stopwatch())
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(screen_days, "write", lambda *_: 1 / 0)
         refreshing.refresh(warehouse)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from click.testing import CliRunner
 from pypdf import PdfReader
 
+from proofplay_dagster.cli.demo import steps
 from proofplay_dagster.cli.main import main
-from proofplay_dagster.demo import steps
 from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests.conftest import free_port
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from proofplay_dagster.demo.comparison import compare
+from proofplay_dagster.cli.demo.comparison import compare
 from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.simulator.endpoint import endpoint_url
 from proofplay_dagster.simulator.faults import FAULTS

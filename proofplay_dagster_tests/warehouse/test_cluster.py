@@ -116,7 +116,7 @@ def test_inserts_go_one_at_a_time(replica, broker_url):
     network = Network(replace(replica, home=Home(replace(replica.home.settings, broker_url=broker_url))))
     network.receive(an_upload(plays(40)), an_upload(plays(40)))
     assert network.plays_by_day() == {"2026-10-05": 40} and network.books()["duplicates"] == 40
-    with replica.writing("zones") as writer, ThreadPoolExecutor(4) as threads:
+    with replica.exclusive_writer("zones") as writer, ThreadPoolExecutor(4) as threads:
         selecting = [threads.submit(writer.execute, "-- Why.\nINSERT INTO source_zones SELECT 'a', 'b'")]
         for inserting in [
             *selecting,
@@ -129,7 +129,10 @@ def test_inserts_go_one_at_a_time(replica, broker_url):
 def test_no_writer_begins_while_an_earlier_write_lacks_its_quorum(replica, stand_in, monkeypatch):
     monkeypatch.setattr(handover, "SETTLE_SECONDS", 0.2)
     stand_in.unsettled = 1
-    with pytest.raises(ProofplayError, match="still waits for other replicas"), replica.writing("import"):
+    with (
+        pytest.raises(ProofplayError, match="still waits for other replicas"),
+        replica.exclusive_writer("import"),
+    ):
         pass
 
 

@@ -16,12 +16,12 @@ from proofplay_dagster_tests.warehouse.writes import a_slow_query
 @pytest.mark.parametrize("ending", [ProofplayError, KeyboardInterrupt])
 def test_a_new_writer_ends_the_query_that_its_predecessor_left_running(warehouse, ending):
     with ThreadPoolExecutor(1) as thread:
-        with suppress(ending), warehouse.writing("import") as predecessor:
+        with suppress(ending), warehouse.exclusive_writer("import") as predecessor:
             running = a_slow_query(thread, predecessor)
             raise ending
-        with warehouse.writing("imports"):
+        with warehouse.exclusive_writer("imports"):
             assert not running.done()
-        with warehouse.writing("import"), pytest.raises(DatabaseError, match="QUERY_WAS_CANCELLED"):
+        with warehouse.exclusive_writer("import"), pytest.raises(DatabaseError, match="QUERY_WAS_CANCELLED"):
             running.result()
 
 
@@ -31,11 +31,11 @@ def test_on_a_server_only_the_successor_of_a_writer_that_was_cut_short_waits(war
     monkeypatch.setattr(handover, "time", SimpleNamespace(sleep=waits.append, monotonic=time.monotonic))
 
     def successor_waits(ending):
-        with suppress(ProofplayError, KeyboardInterrupt), warehouse.writing("import"):
+        with suppress(ProofplayError, KeyboardInterrupt), warehouse.exclusive_writer("import"):
             if ending:
                 raise ending
         waits.clear()
-        with warehouse.writing("import"):
+        with warehouse.exclusive_writer("import"):
             return handover.ON_ITS_WAY_SECONDS in waits
 
     endings = [None, KeyboardInterrupt, ProofplayError, WarehouseUnavailable]

@@ -38,16 +38,18 @@ def test_a_second_home_reads_but_imports_nothing_until_it_takes_over(network, tm
 def test_a_copy_of_the_home_is_another_home_and_a_renamed_one_is_not(warehouse, tmp_path):
     shutil.copytree(warehouse.home.path, tmp_path / "copy")
     copy = replace(warehouse, home=elsewhere(warehouse, tmp_path / "copy"))
-    with pytest.raises(AnotherHome), copy.writing("import"):
+    with pytest.raises(AnotherHome), copy.exclusive_writer("import"):
         pass
     warehouse.home.path.rename(tmp_path / "renamed")
-    with replace(warehouse, home=elsewhere(warehouse, tmp_path / "renamed")).writing("import") as writer:
+    with replace(warehouse, home=elsewhere(warehouse, tmp_path / "renamed")).exclusive_writer(
+        "import"
+    ) as writer:
         writer.insert("source_zones", A_ZONE)
     assert warehouse.value("SELECT count() FROM source_zones") == 1
 
 
 def test_taking_over_stops_a_writer_in_the_middle_of_its_turn(warehouse, tmp_path):
-    with warehouse.writing("import") as old, ThreadPoolExecutor(1) as thread:
+    with warehouse.exclusive_writer("import") as old, ThreadPoolExecutor(1) as thread:
         running = a_slow_query(thread, old)
         with open_warehouse(elsewhere(warehouse, tmp_path / "new"), take_over=True):
             with pytest.raises(DatabaseError, match="QUERY_WAS_CANCELLED"):
@@ -63,7 +65,7 @@ def test_of_homes_that_find_a_new_warehouse_at_once_one_gets_it(warehouse, tmp_p
     def writes(number):
         home = Home.open(replace(warehouse.home.settings, home=tmp_path / str(number), clickhouse_url=url))
         try:
-            with open_warehouse(home) as own, own.writing("import"):
+            with open_warehouse(home) as own, own.exclusive_writer("import"):
                 return True
         except AnotherHome:
             return False
@@ -78,7 +80,7 @@ def test_a_copy_of_a_home_writes_the_warehouse_inside_it(tmp_path):
     shutil.copytree(tmp_path / "home", tmp_path / "copy", symlinks=True)
     with (
         open_warehouse(Home.open(Settings(home=tmp_path / "copy"))) as copy,
-        copy.writing("import") as writer,
+        copy.exclusive_writer("import") as writer,
     ):
         writer.insert("source_zones", A_ZONE)
         assert copy.value("SELECT count() FROM source_zones") == 1

@@ -18,13 +18,13 @@ from confluent_kafka import (
 from proofplay_dagster.broker.envelope import cost_bytes
 from proofplay_dagster.broker.interface import (
     Backlog,
+    BrokerHealth,
     BrokerUnavailable,
     Delivery,
     Hole,
     Lag,
     Message,
     Position,
-    Troubles,
     Upload,
 )
 from proofplay_dagster.broker.kafka import envelope
@@ -75,8 +75,8 @@ class KafkaReader:
             "see `proofplay set-aside list`."
         )
 
-    def troubles(self) -> Troubles:
-        return Troubles()
+    def troubles(self) -> BrokerHealth:
+        return BrokerHealth()
 
     def take(self, after: Position, until: Position, *, max_bytes: int, max_lines: int) -> Delivery:
         """The next messages beyond `after` and short of `until`. A position on another topic is the start."""

@@ -6,7 +6,14 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 
 from proofplay_dagster.broker.envelope import cost_bytes
-from proofplay_dagster.broker.interface import Backlog, BrokerUnavailable, Delivery, Lag, Position, Troubles
+from proofplay_dagster.broker.interface import (
+    Backlog,
+    BrokerHealth,
+    BrokerUnavailable,
+    Delivery,
+    Lag,
+    Position,
+)
 from proofplay_dagster.broker.rabbitmq.address import Address
 from proofplay_dagster.broker.rabbitmq.session import Session
 from proofplay_dagster.broker.rabbitmq.turn import Held, QueueInUse, Turn, taking
@@ -43,10 +50,10 @@ class RabbitReader:
     def reading_dead_letters(self) -> AbstractContextManager[Backlog]:
         return self._reading(self._address.dead_letters)
 
-    def troubles(self) -> Troubles:
+    def troubles(self) -> BrokerHealth:
         with self._session() as session:
             dead, holders = session.depth(self._address.dead_letters)
-            return Troubles(dead + holders, session.depth(self._address.refusals)[0] > 0)
+            return BrokerHealth(dead + holders, session.depth(self._address.refusals)[0] > 0)
 
     def close(self) -> None:
         """Each call has a connection of its own, so nothing is left open."""

@@ -13,7 +13,7 @@ def command(path: Path, output_format: str) -> None:
 
     The system may keep running. The file holds the network's secret keys.
     """
-    from proofplay_dagster.backups import taking
+    from proofplay_dagster.operations.backups import taking
     from proofplay_dagster.settings import Settings
 
     taken = taking.back_up(Settings.load(), path, say)

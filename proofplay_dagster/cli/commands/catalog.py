@@ -12,7 +12,7 @@ from proofplay_dagster.cli.options import DAY
 from proofplay_dagster.cli.output import format_option, print_rows, say
 
 if TYPE_CHECKING:
-    from proofplay_dagster.amendments import Amendment
+    from proofplay_dagster.billing.amendments import Amendment
     from proofplay_dagster.billing.repricing import Effect
 
 _TABLE_ROWS = 100
@@ -40,7 +40,7 @@ def load(
     paths: tuple[Path, ...], effective: date | None, backdate: bool, dry_run: bool, output_format: str
 ) -> None:
     """Merge CSV or xlsx files, or a folder of them, into the catalogue: all or nothing."""
-    from proofplay_dagster import amendments
+    from proofplay_dagster.billing import amendments
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     if backdate and not effective:
@@ -67,7 +67,7 @@ def remove(
     proofplay catalog remove bookings ORDER SCREEN...
     proofplay catalog remove hours SCREEN DAY...
     """
-    from proofplay_dagster import amendments
+    from proofplay_dagster.billing import amendments
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     keys: list[tuple[str, ...]] = [(identifier,) for identifier in ids]

@@ -34,8 +34,8 @@ def command(
     if first and last:
         check_period(first, last)
 
-    from proofplay_dagster.exporting import comparison
-    from proofplay_dagster.sources import files, logs
+    from proofplay_dagster.pipeline.files import files, logs
+    from proofplay_dagster.reports.exporting import comparison
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     options = logs.Options(timezone=timezone, types=logs.pairs(type))

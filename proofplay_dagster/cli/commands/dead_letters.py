@@ -16,7 +16,7 @@ def command() -> None:
 def list_messages(limit: int, output_format: str) -> None:
     """Show each one's cause and first bytes. They stay where they are."""
     from proofplay_dagster.home import Home
-    from proofplay_dagster.recovery import dead_letters
+    from proofplay_dagster.operations.recovery import dead_letters
     from proofplay_dagster.settings import Settings
 
     rows = dead_letters.listing(Home.open(Settings.load()), limit + 1)
@@ -36,7 +36,7 @@ def replay(screen_id: str | None, output_format: str) -> None:
     Their lines meet every check, and count once. Without --screen, a message that the endpoint did not
     write is set aside whole, with its bytes.
     """
-    from proofplay_dagster.recovery import dead_letters
+    from proofplay_dagster.operations.recovery import dead_letters
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:

@@ -15,9 +15,9 @@ def command(stops: bool, output_format: str) -> None:
 
     Prints what the screens played beside what the reports count, and exits 1 if they differ.
     """
+    from proofplay_dagster.cli.demo.home import demo_day, temporary_home
     from proofplay_dagster.console.accounts import Accounts
     from proofplay_dagster.console.store import Store
-    from proofplay_dagster.demo.home import demo_day, temporary_home
     from proofplay_dagster.local import stack
     from proofplay_dagster.settings import Settings
 
@@ -27,7 +27,7 @@ def command(stops: bool, output_format: str) -> None:
         temporary_home(Settings.load()) as home,
         stack.running(home, tell=say) as addresses,
     ):
-        from proofplay_dagster.demo import steps
+        from proofplay_dagster.cli.demo import steps
 
         steps.run(home, addresses["ingest"], output_format)
         is_done = True
@@ -36,8 +36,8 @@ def command(stops: bool, output_format: str) -> None:
             say(f"{role:8} {address}")
         if not stops:
             day = demo_day(home.settings)
-            way_in = f"{Accounts(Store(home)).way_in()}?next=/gaps?to={day}"
-            say(f"\nThe console, at that day's gap map (the link works once):\n  {way_in}")
+            login_link = f"{Accounts(Store(home)).login_link()}?next=/gaps?to={day}"
+            say(f"\nThe console, at that day's gap map (the link works once):\n  {login_link}")
             say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={quote(str(home.path))}")
             say(f"  export PATH={quote(sysconfig.get_path('scripts'))}:$PATH")
             say(f"  proofplay report proof {steps.ORDER} --by screen")

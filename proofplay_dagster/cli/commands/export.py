@@ -8,7 +8,8 @@ from typing import IO
 import click
 
 from proofplay_dagster.cli.options import DAY, check_period
-from proofplay_dagster.cli.output import csv_cell, say
+from proofplay_dagster.cli.output import say
+from proofplay_dagster.rows import csv_cell
 
 
 @click.command("export")
@@ -50,7 +51,7 @@ def command(
 
 
 def _export_legacy(folder: Path, first: date | None, last: date | None, flush: bool) -> None:
-    from proofplay_dagster.exporting import legacy
+    from proofplay_dagster.reports.exporting import legacy
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
@@ -63,7 +64,7 @@ def _export_legacy(folder: Path, first: date | None, last: date | None, flush: b
 
 
 def _export_lines(out: Path | None, first: date, last: date, kind: str, events: bool) -> None:
-    from proofplay_dagster.exporting import lines
+    from proofplay_dagster.reports.exporting import lines
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with _whole_or_not_at_all(out) as file, open_warehouse() as warehouse:

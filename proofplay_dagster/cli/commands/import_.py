@@ -60,9 +60,9 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         if given[name] and source not in sources:
             raise click.UsageError(f"--{name} is not for --source {source}.")
 
-    from proofplay_dagster.defs import runs
-    from proofplay_dagster.pipeline import batches, raw
-    from proofplay_dagster.sources import files, intake, logs, progress, spool
+    from proofplay_dagster.pipeline.files import files, intake, logs, progress, spool
+    from proofplay_dagster.pipeline.importing import batches, raw
+    from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     options = logs.Options(
@@ -77,7 +77,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         if (before := batches.progress(warehouse)).loaded < before.stored:
             say("First finishing the batches of an earlier import. Their lines are not in the counts below.")
         if source == "spool":
-            runs.sync(warehouse, say)  # What the player sent before it died came first, and so stands.
+            runner.sync(warehouse, say)  # What the player sent before it died came first, and so stands.
             uploads = (upload for path in paths for upload in spool.uploads(path))
             stored = logs.Stored(intake.carry(warehouse, intake.in_batches(uploads), raw.PLAYER), {})
         else:
@@ -88,7 +88,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
             say(printable(f"{path}: {why}"))
         if stored.batches:
             say("The lines are stored. Should the rest fail, `proofplay sync` or `up` finishes it.")
-            runs.sync(warehouse, say)
+            runner.sync(warehouse, say)
             counts = batches.counts(warehouse, stored.batches)
             print_object(asdict(counts), output_format)
             if counts.set_aside:

@@ -58,17 +58,17 @@ def command() -> None:
 @format_option
 def preview(month: Month, earlier: "Earlier | None", output_format: str) -> None:
     """Show a month's amounts as they stand, and whether it is safe to close. Changes nothing."""
-    from proofplay_dagster.billing import books, closes, drafts, readiness
+    from proofplay_dagster.billing import closes, drafts, issued, readiness
 
     with _warehouse() as warehouse:
         if close := closes.find(warehouse, month):
-            _print_invoices(warehouse, books.invoices(warehouse, month), month, output_format)
+            _print_invoices(warehouse, issued.invoices(warehouse, month), month, output_format)
             say(_closed(close))
             return
         draft = drafts.preview(warehouse, month, earlier or "")
         _print_invoices(warehouse, draft.invoices, month, output_format)
         say(f"These are provisional. Days are counted in {warehouse.zone.key}.")
-        ready = readiness.of(warehouse, draft)
+        ready = readiness.assess_readiness(warehouse, draft)
     for concern in ready.concerns:
         what = " ".join(
             filter(None, (concern.kind.replace("_", " "), concern.reason and f"({concern.reason})"))
@@ -87,7 +87,7 @@ def show_readiness(month: Month, output_format: str) -> None:
     from proofplay_dagster.billing import drafts, readiness
 
     with _warehouse() as warehouse:
-        ready = readiness.of(warehouse, drafts.preview(warehouse, month))
+        ready = readiness.assess_readiness(warehouse, drafts.preview(warehouse, month))
     print_rows([asdict(concern) for concern in ready.concerns], output_format)
     say(_verdict(ready, month))
 
@@ -99,14 +99,17 @@ def show_readiness(month: Month, output_format: str) -> None:
 def close(month: Month, earlier: "Earlier | None", output_format: str) -> None:
     """Bring everything up to date, then number and freeze a month's invoices. It cannot be undone."""
     from proofplay_dagster.billing import closing
-    from proofplay_dagster.defs import invoices, runs
+    from proofplay_dagster.defs import invoices
+    from proofplay_dagster.runs import runner
 
     with _warehouse() as warehouse:
-        closed = closing.close(warehouse, month, sync=lambda own: runs.sync(own, say), earlier=earlier or "")
+        closed = closing.close(
+            warehouse, month, sync=lambda own: runner.sync(own, say), earlier=earlier or ""
+        )
         _print_invoices(warehouse, closed.invoices, month, output_format)
         say("Nothing was changed. " * closed.already + _closed(closed.close))
         if invoices.months.has_partition_key(str(month)):
-            with runs.runner(warehouse) as jobs:
+            with runner.runner(warehouse) as jobs:
                 jobs.run(invoices.invoices_job.name, str(month))
 
 
@@ -116,11 +119,11 @@ def close(month: Month, earlier: "Earlier | None", output_format: str) -> None:
 @format_option
 def show(month: Month, order: str | None, output_format: str) -> None:
     """Print a closed month's invoices, or one order's."""
-    from proofplay_dagster.billing import books, closes
+    from proofplay_dagster.billing import closes, issued
 
     with _warehouse() as warehouse:
         found = (
-            books.invoices(warehouse, month) if order is None else [books.invoice(warehouse, month, order)]
+            issued.invoices(warehouse, month) if order is None else [issued.invoice(warehouse, month, order)]
         )
         _print_invoices(warehouse, found, month, output_format)
         say(_closed(closes.of(warehouse, month)))
@@ -147,7 +150,7 @@ def export(month: Month, output_format: str) -> None:
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="Such as evidence.jsonl.gz.")
 def evidence(month: Month, order: str, out: Path) -> None:
     """Write the lines behind an invoice, signed. `proofplay verify` recounts them."""
-    from proofplay_dagster.evidence import export
+    from proofplay_dagster.billing.evidence import export
 
     with _warehouse() as warehouse:
         written = export.save(warehouse, month, order, out)
@@ -232,7 +235,7 @@ def _warehouse() -> AbstractContextManager["Warehouse"]:
 def _print_invoices(
     warehouse: "Warehouse", invoices: Sequence["Invoice"], month: Month, output_format: str
 ) -> None:
-    from proofplay_dagster.make_goods import listing
+    from proofplay_dagster.gaps.make_goods import listing
 
     rows = [asdict(invoice) for invoice in invoices]
     if output_format == "table":

@@ -31,7 +31,7 @@ def command() -> None:
 @format_option
 def show(every: bool, output_format: str) -> None:
     """Print the network's public key, for `proofplay verify --key`. It is safe to publish."""
-    from proofplay_dagster.evidence import keys
+    from proofplay_dagster.billing.evidence import keys
 
     ring = _ring(keys.KEYS)
     newest = ring.newest()
@@ -80,8 +80,8 @@ def rotate(kind: str) -> None:
 @format_option
 def retire(kind: str, number: int, apply: bool, force: bool, output_format: str) -> None:
     """Stop accepting an old key. For a token key, list the screens that still use it."""
-    from proofplay_dagster.pipeline.retention import KEPT_DAYS
-    from proofplay_dagster.recovery import key_use
+    from proofplay_dagster.operations.recovery import key_use
+    from proofplay_dagster.pipeline.checks.retention import KEPT_DAYS
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     ring = _ring(kind)

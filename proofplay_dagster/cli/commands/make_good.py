@@ -15,8 +15,8 @@ from proofplay_dagster.cli.output import format_option, print_object, print_rows
 from proofplay_dagster.gaps.kinds import KINDS
 
 if TYPE_CHECKING:
-    from proofplay_dagster.make_goods.grants import Grant
-    from proofplay_dagster.make_goods.shortfall import Shortfall
+    from proofplay_dagster.gaps.make_goods.grants import Grant
+    from proofplay_dagster.gaps.make_goods.shortfall import Shortfall
     from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -76,7 +76,7 @@ def credit(
     output_format: str, reason: str, amount: Decimal | None, month: Month | None, yes: bool, **chosen: Any
 ) -> None:
     """Grant a credit for the shortfall that the gaps explain."""
-    from proofplay_dagster.make_goods import granting
+    from proofplay_dagster.gaps.make_goods import granting
 
     with _warehouse() as warehouse:
         shown = _grantable(warehouse, chosen)
@@ -107,7 +107,7 @@ def airtime(
     **chosen: Any,
 ) -> None:
     """Add a make-good order, at price 0, for the shortfall that the gaps explain."""
-    from proofplay_dagster.make_goods import granting
+    from proofplay_dagster.gaps.make_goods import granting
 
     if ends_on < starts_on:
         raise click.UsageError(f"--ends-on ({ends_on}) is before --starts-on ({starts_on}).")
@@ -126,7 +126,7 @@ def airtime(
 @format_option
 def list_all(order: str, output_format: str) -> None:
     """List the make-goods that stand, and how much of their gaps late lines have filled."""
-    from proofplay_dagster.make_goods import listing
+    from proofplay_dagster.gaps.make_goods import listing
 
     with _warehouse() as warehouse:
         found = listing.make_goods(warehouse, order)
@@ -149,18 +149,18 @@ def _shortfall(
     kinds: tuple[str, ...],
     **places: tuple[str, ...],
 ) -> "Shortfall":
-    from proofplay_dagster.make_goods import shortfall
-    from proofplay_dagster.reporting.places import Places
+    from proofplay_dagster.catalog.places import Places
+    from proofplay_dagster.gaps.make_goods import shortfall
 
     check_period(first or date.min, last or date.max)
     return shortfall.of(warehouse, order, first, last, Places(**places), kinds)
 
 
 def _grantable(warehouse: "Warehouse", chosen: dict[str, Any]) -> "Shortfall":
-    from proofplay_dagster.defs import runs
-    from proofplay_dagster.make_goods import granting
+    from proofplay_dagster.gaps.make_goods import granting
+    from proofplay_dagster.runs import runner
 
-    runs.sync(warehouse, say)  # Lines that wait in the broker may fill the very gaps.
+    runner.sync(warehouse, say)  # Lines that wait in the broker may fill the very gaps.
     shown = _shortfall(warehouse, **chosen)
     granting.check(shown)
     _explain(shown)
@@ -178,6 +178,6 @@ def _confirm(question: str, yes: bool) -> None:
 
 
 def _print_grant(warehouse: "Warehouse", grant: "Grant", output_format: str) -> None:
-    from proofplay_dagster.make_goods import listing
+    from proofplay_dagster.gaps.make_goods import listing
 
     print_object(listing.as_it_stands(warehouse, grant).row(), output_format)

@@ -13,8 +13,8 @@ from proofplay_dagster.cli.output import say
 def command(first: date, last: date) -> None:
     """Rebuild some days' summaries from their lines."""
     check_period(first, last)
-    from proofplay_dagster.defs import runs
+    from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        runs.recalculate(warehouse, days.between(first, last), say)
+        runner.recalculate(warehouse, days.between(first, last), say)

@@ -17,7 +17,7 @@ def command(quick: bool, output_format: str) -> None:
     """
     from proofplay_dagster.billing import audit, closes
     from proofplay_dagster.broker.interface import BrokerUnavailable
-    from proofplay_dagster.pipeline import reconciliation
+    from proofplay_dagster.pipeline.checks import reconciliation
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:

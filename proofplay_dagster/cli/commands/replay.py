@@ -17,8 +17,8 @@ def command(first: date, last: date, output_format: str) -> None:
     Puts back the lines that they have lost, and recalculates those lines' days. Nothing counts twice.
     """
     check_period(first, last)
-    from proofplay_dagster.defs import runs
+    from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        print_rows(runs.replay(warehouse, days.between(first, last), say), output_format)
+        print_rows(runner.replay(warehouse, days.between(first, last), say), output_format)

@@ -16,7 +16,7 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.kinds import KINDS
 
 if TYPE_CHECKING:
-    from proofplay_dagster.reporting.report import Report
+    from proofplay_dagster.reports.report import Report
     from proofplay_dagster.warehouse.client import Warehouse
 
 _Decorator = Callable[[Any], Any]
@@ -134,9 +134,9 @@ _month_to_date_options = _period_options("the first of the last day's month", "t
 
 
 def _month_to_date(warehouse: "Warehouse", first: date | None, last: date | None) -> tuple[date, date]:
-    from proofplay_dagster.reporting.standing import today
+    from proofplay_dagster.days import today
 
-    last = last or max(today(warehouse), first or date.min)
+    last = last or max(today(warehouse.zone), first or date.min)
     first = first or last.replace(day=1)
     check_period(first, last)
     return first, last
@@ -170,7 +170,7 @@ def proof(
     **chosen: tuple[str, ...],
 ) -> None:
     """An order's proof of play. The PDF, for the advertiser, has every breakdown but the windows."""
-    from proofplay_dagster.reporting.places import Places
+    from proofplay_dagster.catalog.places import Places
     from proofplay_dagster.reports import proof
     from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -199,7 +199,7 @@ def occupancy(
     **chosen: tuple[str, ...],
 ) -> None:
     """Paid, house and empty time against opening hours."""
-    from proofplay_dagster.reporting.places import Places
+    from proofplay_dagster.catalog.places import Places
     from proofplay_dagster.reports import occupancy
     from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -225,8 +225,8 @@ def gaps(
     **chosen: tuple[str, ...],
 ) -> None:
     """The gap map: what is missing on which screen, when and why. Its estimates are never billed."""
-    from proofplay_dagster.gaps.report import report
-    from proofplay_dagster.reporting.places import Places
+    from proofplay_dagster.catalog.places import Places
+    from proofplay_dagster.reports.gaps import report
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     destination = _Destination.of(output_format, out)

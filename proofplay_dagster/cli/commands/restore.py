@@ -14,7 +14,7 @@ from proofplay_dagster.cli.output import format_option, print_object, say
 @format_option
 def command(path: Path, check: bool, keep_warehouse: bool, output_format: str) -> None:
     """Put a backup into an empty PROOFPLAY_HOME."""
-    from proofplay_dagster.backups import archive, restoring
+    from proofplay_dagster.operations.backups import archive, restoring
     from proofplay_dagster.settings import Settings
 
     if check:

@@ -25,7 +25,7 @@ def _offset_ms(_: click.Context, __: click.Parameter, text: str | None) -> int |
 
 
 def _reason(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    from proofplay_dagster.pipeline.lines import Reason
+    from proofplay_dagster.pipeline.parsing.lines import Reason
 
     if text is not None and text not in (reasons := [reason.name.lower() for reason in Reason]):
         raise click.BadParameter(f"{text!r} is not one of {', '.join(reasons)}.")
@@ -54,7 +54,7 @@ def command() -> None:
 @_choice_options
 def list_totals(output_format: str, **choice: Any) -> None:
     """Count them by reason and screen."""
-    from proofplay_dagster.recovery import set_aside
+    from proofplay_dagster.operations.recovery import set_aside
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
@@ -66,7 +66,7 @@ def list_totals(output_format: str, **choice: Any) -> None:
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
 def show(output_format: str, limit: int, **choice: Any) -> None:
     """Show the newest, each with its text and its upload."""
-    from proofplay_dagster.recovery import set_aside
+    from proofplay_dagster.operations.recovery import set_aside
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
@@ -84,13 +84,13 @@ def reprocess(output_format: str, offset: int | None, owner: str | None, apply: 
     The fix is a clock offset, the right screen, or an earlier PROOFPLAY_FIRST_DAY. The effect on money
     is shown first.
     """
-    from proofplay_dagster.defs import runs
-    from proofplay_dagster.recovery import reprocessing, set_aside
+    from proofplay_dagster.operations.recovery import reprocessing, set_aside
+    from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
         planned = reprocessing.plan(warehouse, set_aside.Choice(**choice), offset, getpass.getuser(), owner)
-        runs.refresh(warehouse, say)
+        runner.refresh(warehouse, say)
         preview = reprocessing.preview(warehouse, planned)
         counts, effects = preview.counts, [asdict(effect) for effect in preview.effects]
         say(
@@ -105,7 +105,7 @@ def reprocess(output_format: str, offset: int | None, owner: str | None, apply: 
             say("Nothing was changed. Add --apply to do it.")
             return
         reprocessing.apply(warehouse, planned)
-        runs.refresh(warehouse, say)
+        runner.refresh(warehouse, say)
     say(
         f"Done. {planned.more:,} more lines did not fit in one batch: run it again."
         if planned.more

@@ -12,8 +12,8 @@ def command(output_format: str) -> None:
 
     Exits 1 if the broker or the warehouse does not answer, or a part keeps failing.
     """
-    from proofplay_dagster import status
     from proofplay_dagster.home import Home
+    from proofplay_dagster.operations import status
     from proofplay_dagster.settings import Settings
 
     found = status.of(Home.open(Settings.load()))

@@ -9,9 +9,9 @@ def command() -> None:
 
     Returns when all that was accepted before it began is in the reports.
     """
-    from proofplay_dagster.defs import runs
+    from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        runs.sync(warehouse, say)
+        runner.sync(warehouse, say)
     say("The reports are up to date.")

@@ -28,7 +28,7 @@ def command(uuid: UUID | None, screen: str | None, moment: datetime | None, outp
 
     Name it by its UUID, or by --screen and --at.
     """
-    from proofplay_dagster.recovery import trace
+    from proofplay_dagster.operations.recovery import trace
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     if bool(uuid) == bool(moment) or (moment and not screen):

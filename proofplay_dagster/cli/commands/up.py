@@ -26,7 +26,7 @@ def command(only: str | None) -> None:
                 say(f"{role:8} {address}")
             say(f"{'logs':8} {home.path / 'logs'}")
             if "console" in addresses and sys.stderr.isatty():
-                say(f"Sign in to the console, once, within an hour: {Accounts(Store(home)).way_in()}")
+                say(f"Sign in to the console, once, within an hour: {Accounts(Store(home)).login_link()}")
             elif "console" in addresses:  # Whoever reads a log must not get in.
                 say("To sign in to the console, run `proofplay user link`.")
             if "ingest" in addresses and not probe.answers_ok(addresses["ingest"] + HEALTH_PATH, 10):

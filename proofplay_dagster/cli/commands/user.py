@@ -60,7 +60,7 @@ def remove(name: str) -> None:
 @click.argument("name", required=False)
 def link(name: str | None) -> None:
     """Print a link that signs a user in once, within an hour. By default it is for you, as an editor."""
-    click.echo(_accounts().way_in(name))
+    click.echo(_accounts().login_link(name))
 
 
 @command.command("list")

@@ -28,8 +28,8 @@ def command(file: Path, given: tuple[str, ...], output_format: str) -> None:
 
     Needs no service. Exits 1 if the file was altered or disagrees.
     """
-    from proofplay_dagster.evidence import keys
-    from proofplay_dagster.evidence.verify import verify
+    from proofplay_dagster.billing.evidence import keys
+    from proofplay_dagster.billing.evidence.verify import verify
     from proofplay_dagster.settings import Settings
 
     trusted = [keys.parse(key) for each in given for key in _written(each)]

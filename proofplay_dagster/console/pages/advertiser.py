@@ -4,12 +4,12 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, render_template
 
+from proofplay_dagster.billing.evidence import keys
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console import downloads
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages.orders import proof_page
 from proofplay_dagster.console.state import console
-from proofplay_dagster.evidence import keys
 
 pages = Blueprint("advertiser", __name__, url_prefix="/proof/<token>")
 

@@ -15,13 +15,12 @@ from flask import Blueprint, abort, flash, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.utils import secure_filename
 
-from proofplay_dagster import amendments
-from proofplay_dagster.billing import closes
+from proofplay_dagster.billing import amendments, closes
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import history, terms
 from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.catalog.phrases import translated
-from proofplay_dagster.console import asking
+from proofplay_dagster.console import params
 from proofplay_dagster.console.language import _, gettext
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.errors import ProofplayError
@@ -53,14 +52,14 @@ class Applied:
 @pages.get("")
 def versions() -> str:
     found = view().get(view().state["version"], history.versions)
-    return render_template("catalog.html", versions=asking.page(found[::-1], 20))
+    return render_template("catalog.html", versions=params.page(found[::-1], 20))
 
 
 @pages.post("")
 def upload() -> ResponseReturnValue:
     files, effective = (
         [file for file in request.files.getlist("files") if file.filename],
-        asking.day("effective"),
+        params.day("effective"),
     )
     if not 0 < len(files) <= MAX_FILES:
         abort(400, _("Choose from 1 to %(most)s files.", most=MAX_FILES))
@@ -105,14 +104,14 @@ def preview(upload: str) -> ResponseReturnValue:
 
 @pages.post("/<upload>/check")
 def check(upload: str) -> ResponseReturnValue:
-    return _check(_folder(upload), asking.day("effective"))
+    return _check(_folder(upload), params.day("effective"))
 
 
 @pages.post("/<upload>/apply")
 def apply(upload: str) -> ResponseReturnValue:
     folder = _folder(upload)
     outcome = console().jobs.outcome(folder)
-    if outcome and isinstance(shown := outcome.result, Preview) and shown.id == asking.text("preview"):
+    if outcome and isinstance(shown := outcome.result, Preview) and shown.id == params.text("preview"):
         console().jobs.start(folder, partial(_apply, console().warehouse, folder, shown, g.user.name))
     return redirect(url_for(".preview", upload=upload), 303)
 
@@ -140,7 +139,7 @@ def _preview(warehouse: Warehouse, folder: Path, effective: date | None) -> Prev
 
 
 def _apply(warehouse: Warehouse, folder: Path, shown: Preview, author: str) -> Applied:
-    with warehouse.writing(closes.WRITER) as writer:
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
         if _basis(writer) != shown.basis:
             return Applied(None)
         return Applied(amendments.load(writer, _files(folder), shown.effective, author=author).plan.version)

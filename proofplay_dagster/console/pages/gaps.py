@@ -7,13 +7,12 @@ from typing import Any
 from flask import Blueprint, render_template
 
 from proofplay_dagster import days
-from proofplay_dagster.console import asking, heat
+from proofplay_dagster.catalog.places import Places
+from proofplay_dagster.console import heat, params
 from proofplay_dagster.console.state import console, today, view
-from proofplay_dagster.gaps import report
 from proofplay_dagster.gaps.kinds import KINDS
-from proofplay_dagster.recovery import trace
-from proofplay_dagster.reporting.places import Places
-from proofplay_dagster.reports import lines
+from proofplay_dagster.operations.recovery import trace
+from proofplay_dagster.reports import gaps, lines
 
 pages = Blueprint("gaps", __name__)
 
@@ -25,13 +24,13 @@ _CELL_HOURS = {"2": 1, "1": 1, "7": 1, "31": 6}  # By the days shown.
 
 @pages.get("/gaps")
 def heat_map() -> str:
-    span, last = asking.choice("days", _CELL_HOURS), asking.day("to") or today()
+    span, last = params.choice("days", _CELL_HOURS), params.day("to") or today()
     first = last - timedelta(days=int(span) - 1)
     found = view().get(
-        view().gaps(), heat.read, first, last, asking.places(), _CELL_HOURS[span] * days.HOUR_MS
+        view().gaps(), heat.read, first, last, params.places(), _CELL_HOURS[span] * days.HOUR_MS
     )
-    kind = asking.choice("kind", ("", *KINDS))
-    shown = asking.page(found.matching(kind, asking.search()), 40)
+    kind = params.choice("kind", ("", *KINDS))
+    shown = params.page(found.matching(kind, params.search()), 40)
     return render_template(
         "gaps.html",
         heat=found,
@@ -47,11 +46,11 @@ def heat_map() -> str:
 
 @pages.get("/screen")
 def screen() -> str:
-    own, screen_id, day = view(), asking.text("id"), asking.day("day") or today()
+    own, screen_id, day = view(), params.text("id"), params.day("day") or today()
     places, batch = Places(screens=(screen_id,)), own.state["batch"]
     wanted: dict[str, tuple[Any, ...]] = {
         "heat": (own.gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
-        "gaps": (own.gaps(), report.report, day, day, places),
+        "gaps": (own.gaps(), gaps.report, day, day, places),
         "uploads": (batch, lines.uploads, screen_id, day, batch),
     }
     for figure in wanted.values():
@@ -68,7 +67,7 @@ def screen() -> str:
 
 @pages.get("/line")
 def line() -> str:
-    screen_id, ms = asking.text("screen"), asking.number("at", days.now_ms(), days.DAY_MS, 2**42)
+    screen_id, ms = params.text("screen"), params.number("at", days.now_ms(), days.DAY_MS, 2**42)
     moment = days.instant(ms, console().warehouse.zone)
     inputs = view().books(), view().state["batch"]
     found = view().get(inputs, trace.at, screen_id, moment)
@@ -81,7 +80,7 @@ def page_of_lines(
     day: date, batch: int, version: int, screen_ids: tuple[str, ...], order_id: str | None
 ) -> dict[str, Any]:
     """What `lines.html` shows: the page that the request asks for, from the hour that it asks for."""
-    own, hour, number = view(), asking.number("hour", 0, 0, 23), asking.number("lines", 1, 1, 1000)
+    own, hour, number = view(), params.number("hour", 0, 0, 23), params.number("lines", 1, 1, 1000)
     asked = lines.Choice(day, screen_ids, order_id, hour, (number - 1) * LINES_A_PAGE, LINES_A_PAGE)
     found = own.peek(None, lines.judged, asked, batch, version)  # A batch and a version fix them for good.
-    return {"hour": hour, "lines": found and asking.Page(found[0], number, LINES_A_PAGE, found[1], "lines")}
+    return {"hour": hour, "lines": found and params.Page(found[0], number, LINES_A_PAGE, found[1], "lines")}

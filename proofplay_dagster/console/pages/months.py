@@ -11,19 +11,18 @@ from flask import Blueprint, Response, abort, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import accounting, books, closes, closing, credits, drafts, readiness
+from proofplay_dagster.billing import accounting, closes, closing, credits, drafts, issued, readiness
 from proofplay_dagster.billing.closes import Earlier
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.cli.output import csv_cell
-from proofplay_dagster.console import asking, downloads
-from proofplay_dagster.console.figures import View
+from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.language import _
+from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import console, today, view
-from proofplay_dagster.reporting import standing
-from proofplay_dagster.reporting.report import summed
 from proofplay_dagster.reports import proof
+from proofplay_dagster.reports.report import summed
+from proofplay_dagster.rows import csv_cell
 from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("months", __name__, url_prefix="/months")
@@ -51,7 +50,7 @@ def one(name: str) -> str:
         return render_template("closing.html", month=month)
     console().jobs.forget(month)
     if close := closes.find(console().warehouse, month):
-        invoices = own.get(None, books.invoices, month)
+        invoices = own.get(None, issued.invoices, month)
         return render_template("month.html", month=month, close=close, **_listed(invoices))
     if outcome and outcome.refusal:
         raise outcome.refusal
@@ -62,9 +61,9 @@ def one(name: str) -> str:
 def close(name: str) -> ResponseReturnValue:
     month = Month.parse(name)
     if request.method == "POST":
-        if asking.text("confirm").strip() != str(month):
+        if params.text("confirm").strip() != str(month):
             abort(400, _("Nothing was closed. Go back and type %(month)s to confirm.", month=month))
-        earlier = cast(Earlier, asking.choice("earlier", ("", "bill", "settled")))
+        earlier = cast(Earlier, params.choice("earlier", ("", "bill", "settled")))
         console().jobs.start(month, partial(_close, console().warehouse, month, earlier, g.user.name))
     elif not closes.find(console().warehouse, month):
         return render_template("close.html", **_open_month(month))
@@ -81,12 +80,12 @@ def export(name: str) -> Response:
 
 @pages.get("/<name>/invoice")
 def invoice(name: str) -> str:
-    month, order_id, own, warehouse = Month.parse(name), asking.text("order"), view(), console().warehouse
+    month, order_id, own, warehouse = Month.parse(name), params.text("order"), view(), console().warehouse
     closed = closes.find(warehouse, month)
     airings = (own.books(month.last_day), proof.gather, order_id, month.first_day, month.last_day)
     own.begin(*airings)
     if closed:
-        invoices = own.get(None, books.invoices, month)
+        invoices = own.get(None, issued.invoices, month)
     else:
         invoices = own.get(own.books(month.last_day), _draft_of_order, month, order_id).invoices
     if not (found := next((each for each in invoices if each.order_id == order_id), None)):
@@ -110,7 +109,7 @@ def invoice(name: str) -> str:
 
 @pages.get("/<name>/evidence")
 def evidence(name: str) -> Response:
-    return downloads.evidence(asking.text("order"), Month.parse(name))
+    return downloads.evidence(params.text("order"), Month.parse(name))
 
 
 def _draft(month: Month) -> drafts.Draft:
@@ -129,7 +128,7 @@ def work_ahead(own: View, warehouse: Warehouse) -> None:
 
 def _due_months(warehouse: Warehouse) -> list[Month]:
     """Those that someone is likely to look at: this one, and the next to be closed."""
-    current, ledger = Month.of(standing.today(warehouse)), closes.ledger(warehouse)
+    current, ledger = Month.of(days.today(warehouse.zone)), closes.ledger(warehouse)
     previous = Month.of(max(current.first_day - timedelta(days=1), warehouse.home.settings.first_day))
     return sorted({current, ledger[-1].month.next if ledger else previous})
 
@@ -160,11 +159,11 @@ def _survey(warehouse: Warehouse, month: Month) -> readiness.Survey:
 
 def _listed(invoices: Sequence[Invoice]) -> dict[str, Any]:
     rows = [vars(each) for each in invoices]
-    found = asking.matching(rows, "order_id", "advertiser")
-    return {"invoices": asking.page(found), "count": len(rows), "total": summed(rows, _MONEY)}
+    found = params.matching(rows, "order_id", "advertiser")
+    return {"invoices": params.page(found), "count": len(rows), "total": summed(rows, _MONEY)}
 
 
 def _close(warehouse: Warehouse, month: Month, earlier: Earlier, author: str) -> None:
-    from proofplay_dagster.defs import runs  # Only a close pays for Dagster.
+    from proofplay_dagster.runs import runner
 
-    closing.close(warehouse, month, sync=runs.sync, earlier=earlier, author=author)
+    closing.close(warehouse, month, sync=runner.sync, earlier=earlier, author=author)

@@ -6,18 +6,18 @@ from typing import Any
 
 from flask import Blueprint, render_template
 
-from proofplay_dagster import days, status
+from proofplay_dagster import days
 from proofplay_dagster.billing import closes
 from proofplay_dagster.catalog import history
-from proofplay_dagster.console import asking
-from proofplay_dagster.console.figures import Pending, View
+from proofplay_dagster.console import params
+from proofplay_dagster.console.query_cache import Pending, View
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.reading import STALL_MS
-from proofplay_dagster.recovery import set_aside
-from proofplay_dagster.reporting import standing
-from proofplay_dagster.reporting.report import Row
+from proofplay_dagster.operations import status
+from proofplay_dagster.operations.recovery import set_aside
 from proofplay_dagster.reports import pacing
+from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("morning", __name__)
@@ -28,7 +28,7 @@ _SHOWN_LINES = 500
 
 def figures(own: View, warehouse: Warehouse) -> dict[str, Any]:
     """Each is None until it has been worked out."""
-    today = standing.today(warehouse)
+    today = days.today(warehouse.zone)
     wanted: dict[str, tuple[Any, ...]] = {
         "paced": (own.books(), pacing.report, today, today),
         "venues": (own.gaps(), _silent_venues),
@@ -59,19 +59,19 @@ def check() -> str:
 def silent() -> str:
     if not (found := view().recent(view().gaps(), _silent_venues)):
         raise Pending
-    venues = asking.page(asking.matching(found.value, "venue", "city"), 25)
+    venues = params.page(params.matching(found.value, "venue", "city"), 25)
     return render_template("silent.html", venues=venues, as_of=found.as_of_ms)
 
 
 @pages.get("/set-aside")
 def set_aside_lines() -> str:
-    choice = set_aside.Choice(asking.text("reason") or None, asking.text("screen") or None)
+    choice = set_aside.Choice(params.text("reason") or None, params.text("screen") or None)
     batch = view().state["batch"]
     return render_template(
         "set_aside.html",
         choice=choice,
         reasons=view().get(view().batch(), _set_aside_reasons),
-        lines=asking.page(view().get(batch, set_aside.lines, choice, _SHOWN_LINES)),
+        lines=params.page(view().get(batch, set_aside.lines, choice, _SHOWN_LINES)),
         most=_SHOWN_LINES,
     )
 
@@ -90,7 +90,7 @@ def activity() -> str:
     entries += [
         (own.closed_at, own.closed_by, "month_close", str(own.month)) for own in closes.ledger(warehouse)
     ]
-    return render_template("activity.html", entries=asking.page(sorted(entries, reverse=True)))
+    return render_template("activity.html", entries=params.page(sorted(entries, reverse=True)))
 
 
 def _status(warehouse: Warehouse) -> status.Status:

@@ -10,16 +10,17 @@ from flask.typing import ResponseReturnValue
 from proofplay_dagster.billing import closes
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.console import asking, charts, downloads, heat, links
-from proofplay_dagster.console.figures import Pending
+from proofplay_dagster.catalog.places import Places
+from proofplay_dagster.console import charts, downloads, heat, links, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages.gaps import TIMELINE_CELL_MS, page_of_lines
+from proofplay_dagster.console.query_cache import Pending
 from proofplay_dagster.console.state import console, today, view
-from proofplay_dagster.pipeline import marks
-from proofplay_dagster.reporting.places import Places
-from proofplay_dagster.reporting.report import Row, summed
+from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.reports import lines, pacing, proof
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
+from proofplay_dagster.reports.report import summed
+from proofplay_dagster.rows import Row
 
 pages = Blueprint("orders", __name__)
 
@@ -34,13 +35,13 @@ def every() -> str:
     known = own.get(None, terms.orders, own.state["version"])
     live = {row["order_id"] for row in paced.rows}
     others = sorted((vars(o) for o in known.values() if o.order_id not in live), key=lambda o: o["ends_on"])
-    found = asking.matching([*paced.rows, *reversed(others)], "order_id", "advertiser", "seller")
-    return render_template("orders.html", orders=asking.page(found), paced=paced, as_of=dated.as_of_ms)
+    found = params.matching([*paced.rows, *reversed(others)], "order_id", "advertiser", "seller")
+    return render_template("orders.html", orders=params.page(found), paced=paced, as_of=dated.as_of_ms)
 
 
 @pages.get("/order")
 def one() -> str:
-    order_id = asking.text("id")
+    order_id = params.text("id")
     return render_template(
         "order.html",
         **proof_page(order_id),
@@ -50,7 +51,7 @@ def one() -> str:
 
 def proof_page(order_id: str) -> dict[str, Any]:
     """What `proof.html` shows. Advertisers see it too, so it holds nothing of another order."""
-    by = asking.choice("by", downloads.BREAKDOWNS)
+    by = params.choice("by", downloads.BREAKDOWNS)
     found = view().get(view().books(), proof.gather, order_id, None, None, (by,))
     has_aired = bool(found.counted["day"])
     return {
@@ -58,7 +59,7 @@ def proof_page(order_id: str) -> dict[str, Any]:
         "proof": found,
         "total": found.total(),
         "by": by,
-        "rows": asking.page(found.rows(by), 31),
+        "rows": params.page(found.rows(by), 31),
         "unbilled": UNBILLED,
         "airings_chart": has_aired and charts.airings(found, today()),
         "delivery_chart": has_aired and charts.delivery(found, today()),
@@ -67,28 +68,30 @@ def proof_page(order_id: str) -> dict[str, Any]:
 
 @pages.get("/order/proof.<any(pdf, xlsx):kind>")
 def download(kind: str) -> Response:
-    return downloads.proof_of(asking.text("id"), kind, asking.day("from"), asking.day("to"))
+    return downloads.proof_of(params.text("id"), kind, params.day("from"), params.day("to"))
 
 
 @pages.get("/order/day")
 def day() -> str:
-    order_id, shown = asking.text("id"), asking.day("day") or today()
+    order_id, shown = params.text("id"), params.day("day") or today()
     venues: list[Row] = [
         {"venue": venue, "city": city, "screens": len(rows), **summed(rows, COUNTS)}
         for (venue, city), rows in _by_venue(order_id, shown).items()
     ]
     venues.sort(key=lambda row: (row["billable"] > 0, row["venue"], row["city"]))
-    found = asking.page(asking.matching(venues, "venue", "city"))
+    found = params.page(params.matching(venues, "venue", "city"))
     return render_template("order_day.html", order_id=order_id, day=shown, venues=found)
 
 
 @pages.get("/order/plays")
 def plays() -> str:
-    order_id, shown, warehouse = asking.text("id"), asking.day("day") or today(), console().warehouse
-    rows = _by_venue(order_id, shown).get((asking.text("venue"), asking.text("city")), [])
-    screens = asking.page(rows, 20)
+    order_id, shown, warehouse = params.text("id"), params.day("day") or today(), console().warehouse
+    rows = _by_venue(order_id, shown).get((params.text("venue"), params.text("city")), [])
+    screens = params.page(rows, 20)
     screen_ids = tuple(row["screen_id"] for row in screens.rows)
-    mark = marks.of(warehouse, shown)  # So that the plays are those that the counts above them count.
+    mark = watermarks.load_watermark(
+        warehouse, shown
+    )  # So that the plays are those that the counts above them count.
     timelines = (shown, shown, Places(screen_ids), TIMELINE_CELL_MS)
     if rows:
         view().begin(view().gaps(), heat.read, *timelines)
@@ -109,17 +112,17 @@ def plays() -> str:
 
 @pages.post("/order/links")
 def make_link() -> ResponseReturnValue:
-    order_id = asking.text("id")
+    order_id = params.text("id")
     proof.gather(console().warehouse, order_id)  # Refuses an id that some later order might take.
-    console().links.make(order_id, asking.number("days", 30, 1, links.MAX_DAYS), g.user.name)
+    console().links.make(order_id, params.number("days", 30, 1, links.MAX_DAYS), g.user.name)
     return redirect(url_for(".one", id=order_id, _anchor="links"), 303)
 
 
 @pages.post("/order/links/revoke")
 def revoke_link() -> ResponseReturnValue:
-    console().links.revoke(asking.text("link"), g.user.name)
+    console().links.revoke(params.text("link"), g.user.name)
     flash(_("The link no longer works."))
-    return redirect(url_for(".one", id=asking.text("id")), 303)
+    return redirect(url_for(".one", id=params.text("id")), 303)
 
 
 def _by_venue(order_id: str, shown: date) -> dict[tuple[str, str], list[Row]]:

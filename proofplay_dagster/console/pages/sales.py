@@ -3,7 +3,7 @@
 from flask import Blueprint, Response, render_template, request
 
 from proofplay_dagster.catalog.opening import WEEKDAYS
-from proofplay_dagster.console import asking, downloads
+from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.reports import occupancy, sellers
 
@@ -12,17 +12,17 @@ pages = Blueprint("sales", __name__)
 
 @pages.get("/occupancy")
 def occupied() -> str | Response:
-    (first, last), by = asking.period(), asking.choice("by", ("city", "venue", "hour_of_week"))
-    asked = (first, last, by, asking.places())
+    (first, last), by = params.period(), params.choice("by", ("city", "venue", "hour_of_week"))
+    asked = (first, last, by, params.places())
     if "xlsx" in request.args:
         return downloads.report(occupancy.report(console().warehouse, *asked), f"occupancy-{by}")
     report = view().get(view().books(last), occupancy.report, *asked)
     if by == "hour_of_week":
         cells = {(row["weekday"], row["hour"]): row for row in report.rows}
-        rows = asking.page([(day, [cells.get((day, hour)) for hour in range(24)]) for day in WEEKDAYS])
+        rows = params.page([(day, [cells.get((day, hour)) for hour in range(24)]) for day in WEEKDAYS])
     else:
         freest = sorted(report.rows, key=lambda row: (row["paid_percent"] is None, row["paid_percent"]))
-        rows = asking.page(asking.matching(freest, by))
+        rows = params.page(params.matching(freest, by))
     return render_template(
         "occupancy.html", report=report, rows=rows, first=first, last=last, by=by, newest=view().newest_day
     )
@@ -30,7 +30,7 @@ def occupied() -> str | Response:
 
 @pages.get("/sellers")
 def sold() -> str | Response:
-    (first, last), seller = asking.period(), request.args.get("seller")
+    (first, last), seller = params.period(), request.args.get("seller")
     by = "seller" if seller is None else "order"
     if "xlsx" in request.args:
         return downloads.report(sellers.report(console().warehouse, first, last, by), "sellers")
@@ -41,7 +41,7 @@ def sold() -> str | Response:
     return render_template(
         "sellers.html",
         report=report,
-        rows=asking.page(rows),
+        rows=params.page(rows),
         first=first,
         last=last,
         seller=seller,

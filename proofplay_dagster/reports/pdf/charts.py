@@ -12,9 +12,9 @@ from reportlab.graphics.shapes import Drawing, Rect, String
 from reportlab.lib.colors import Color
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import progress
 from proofplay_dagster.catalog.terms import Order
-from proofplay_dagster.reporting import progress
-from proofplay_dagster.reports.pdf.lettering import AMBER, BLUE, GREEN, MUTED, RULE, Style
+from proofplay_dagster.reports.pdf.fonts import AMBER, BLUE, GREEN, MUTED, RULE, Style
 from proofplay_dagster.reports.pdf.wording import Wording
 from proofplay_dagster.reports.proof import Proof
 

@@ -20,18 +20,19 @@ from reportlab.platypus import (
     Table,
 )
 
+from proofplay_dagster import days
+from proofplay_dagster.billing import progress
+from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reporting import progress, standing
-from proofplay_dagster.reporting.places import ANYWHERE, Places
-from proofplay_dagster.reporting.report import Row
 from proofplay_dagster.reports import proof as proofs
 from proofplay_dagster.reports.airings import COUNTS
 from proofplay_dagster.reports.pdf import charts
-from proofplay_dagster.reports.pdf.lettering import AMBER, BLUE, GREEN, MUTED, RULE, TINT, WHITE, Style
+from proofplay_dagster.reports.pdf.fonts import AMBER, BLUE, GREEN, MUTED, RULE, TINT, WHITE, Style
 from proofplay_dagster.reports.pdf.listing import Listing
 from proofplay_dagster.reports.pdf.wording import Wording
 from proofplay_dagster.reports.proof import Proof
+from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 
 _MARGIN = 44
@@ -54,7 +55,7 @@ def render(
     if not proof.counted["day"]:
         raise ProofplayError(proofs.nothing_aired(proof.selection))
     with _BUILDING:
-        return _Document(proof, words, min(proof.selection.last, standing.today(warehouse))).build()
+        return _Document(proof, words, min(proof.selection.last, days.today(warehouse.zone))).build()
 
 
 class _Document:

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from reportlab.platypus import Flowable, Paragraph
 
-from proofplay_dagster.reports.pdf.lettering import INK, MUTED, RULE, TINT, Style
+from proofplay_dagster.reports.pdf.fonts import INK, MUTED, RULE, TINT, Style
 
 _PAD_X, _PAD_Y = 4, 2.2
 _BODY = Style(8)

@@ -1,1 +1,0 @@
-"""`proofplay demo`: the whole product, with a simulated fleet, in a home of its own."""

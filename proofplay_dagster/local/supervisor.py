@@ -1,0 +1,203 @@
+"""The small detached process that runs one part: logs it, restarts it, and stops it when no one needs it.
+
+`Lease` starts it as `python -m proofplay_dagster.local.supervisor HOME NAME`, with a `Launch` on standard
+input. It inherits the keeper lock, already held.
+"""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import IO
+
+import click
+import psutil
+
+from proofplay_dagster import logs
+from proofplay_dagster.local import hangs, orphans, probe
+from proofplay_dagster.local.service_files import Launch, PartFiles, Phase, State
+from proofplay_dagster.settings import Settings
+
+TICK_SECONDS = 0.1
+MAX_LOG_BYTES = 10_000_000  # And one older file of the same size.
+MAX_PAUSE_SECONDS = 15
+STEADY_SECONDS = 30  # A part that lasted this long is restarted without a pause.
+
+log = logging.getLogger("keeper")
+output_log = log.getChild("output")  # What the part itself writes.
+
+
+class _Lines(logging.Formatter):
+    """Every line of every part comes through here, so this is where secrets are hidden and JSON is sure."""
+
+    def __init__(self, part: str, settings: Settings) -> None:
+        self._part, self._is_json = part, settings.log_format == "json"
+        self._own, self._censor = logs.formatter(settings), logs.Censor(settings)
+
+    def format(self, record: logging.LogRecord) -> str:
+        is_copied = record.name == output_log.name
+        text = self._censor(record.getMessage() if is_copied else self._own.format(record))
+        if not self._is_json:
+            return text
+        fields = {"timestamp": datetime.now(UTC).isoformat(), "part": self._part, "message": text}
+        if text.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                fields |= json.loads(text)
+        return json.dumps(fields)
+
+
+class _Attempt:
+    """One process of the part, from its start to its end."""
+
+    def __init__(self, files: PartFiles, launch: Launch) -> None:
+        self._launch = launch
+        self._said_ready = False
+        self.began = time.monotonic()
+        self.last_line = ""
+        self.process = subprocess.Popen(
+            launch.command,
+            env={**os.environ, "PYTHONUNBUFFERED": "1", **launch.variables, **orphans.mark(files)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        )
+        self.copier = threading.Thread(target=self._copy, args=[self.process.stdout], daemon=True)
+        self.copier.start()
+        self.was_ready = False
+        threading.Thread(
+            target=self._end_if_hung, args=[psutil.Process(self.process.pid)], daemon=True
+        ).start()
+
+    def _end_if_hung(self, process: psutil.Process) -> None:
+        launch = self._launch
+        frozen, look_seconds = hangs.Frozen(launch.hang_seconds), launch.hang_seconds / 10
+        unanswered = 0  # Counted, not timed, so that a machine's sleep is no hang.
+        with suppress(psutil.NoSuchProcess):
+            while self.process.returncode is None:
+                next_look = time.monotonic() + look_seconds
+                for pid in frozen.end_overdue([process, *process.children(recursive=True)]):
+                    log.info("keeper: ended process %d, which was suspended", pid)
+                if launch.alive_url and self.was_ready:
+                    unanswered = 0 if probe.answers_ok(launch.alive_url, look_seconds) else unanswered + 1
+                    if unanswered * look_seconds >= 2 * launch.hang_seconds:
+                        log.info("keeper: ended process %d, which had stopped answering", process.pid)
+                        process.kill()
+                time.sleep(max(0, next_look - time.monotonic()))
+
+    def _copy(self, output: IO[bytes]) -> None:
+        with output:
+            while chunk := output.readline(65_536):
+                line = click.unstyle(chunk.decode(errors="replace")).rstrip()
+                output_log.info(line)
+                if line[:1].strip():  # Not the inside of a stack trace.
+                    self.last_line = line
+                if self._launch.ready_line and self._launch.ready_line in line:
+                    self._said_ready = True
+
+    def is_ready(self) -> bool:
+        return probe.answers_ok(self._launch.ready_url, 2) if self._launch.ready_url else self._said_ready
+
+
+class Keeper:
+    def __init__(self, files: PartFiles, launch: Launch) -> None:
+        self._files = files
+        self._launch = launch
+        self._state = State(address=launch.address)
+        self._attempt: _Attempt | None = None
+        self._next_start = 0.0
+        self._pause = 0.0
+        self._told_to_stop = False
+        self._is_written = True
+
+    def run(self) -> None:
+        """Keep the part running until its last lease ends."""
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_stop", True))
+        while True:
+            self._tend()
+            self._write_state()
+            time.sleep(TICK_SECONDS)
+            with self._files.gate():
+                if self._told_to_stop or not self._files.is_leased():
+                    self._stop()
+                    return
+
+    def _tend(self) -> None:
+        if self._attempt is None:
+            if time.monotonic() >= self._next_start:
+                self._attempt = _Attempt(self._files, self._launch)
+                self._state.pid = self._attempt.process.pid
+                self._note(f"started process {self._state.pid}", self._state.phase)
+        elif self._attempt.process.poll() is not None:
+            self._bury(self._attempt)
+        elif self._state.phase != "running" and self._attempt.is_ready():
+            self._state.failed_starts = 0
+            self._attempt.was_ready = True
+            self._note("ready", "running")
+
+    def _bury(self, attempt: _Attempt) -> None:
+        orphans.end(self._files)
+        attempt.copier.join(1)
+        steady = time.monotonic() - attempt.began > STEADY_SECONDS
+        self._pause = 0 if steady else min(MAX_PAUSE_SECONDS, max(0.25, 2 * self._pause))
+        self._next_start = time.monotonic() + self._pause
+        self._attempt = self._state.pid = None
+        self._state.restarts += 1
+        self._state.failed_starts += self._state.phase != "running"
+        self._state.last_words = logs.Censor(Settings.load())(attempt.last_line)[:300]
+        self._note(f"ended with status {attempt.process.returncode}", "restarting")
+
+    def _stop(self) -> None:
+        self._note("stopping", "stopping")
+        if attempt := self._attempt:
+            attempt.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                attempt.process.wait(self._launch.stop_seconds)
+            orphans.end(self._files)
+            attempt.process.wait()
+            attempt.copier.join(1)
+
+    def _note(self, event: str, phase: Phase) -> None:
+        log.info("keeper: %s", event)
+        self._state.phase = phase
+        self._is_written = False
+        self._write_state()
+
+    def _write_state(self) -> None:
+        if not self._is_written:
+            with suppress(OSError):  # A full disk must not take the part down. The next tick tries again.
+                self._files.write_state(self._state)
+                self._is_written = True
+
+
+def _keep(files: PartFiles, launch: Launch) -> None:
+    """Run the keeper in a child, and clear up after it. If either is killed, the other ends the part."""
+    if keeper := os.fork():
+        signal.signal(signal.SIGTERM, lambda *_: os.kill(keeper, signal.SIGTERM))
+        os.waitpid(keeper, 0)
+        orphans.end(files)
+        return
+    handler = RotatingFileHandler(files.log, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8")
+    handler.setFormatter(_Lines(files.name, Settings.load()))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        Keeper(files, launch).run()
+    except Exception:
+        log.exception("The keeper failed.")
+
+
+if __name__ == "__main__":
+    given = Launch(**json.load(sys.stdin))
+    os.umask(0o077)
+    if not os.fork():  # The starter waits for the first process, so it is left with no child to reap.
+        _keep(PartFiles(Path(sys.argv[1]), sys.argv[2]), given)
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""Keeping the system well: alerts, metrics, backups, recovery and status."""

@@ -1,0 +1,180 @@
+"""What is wrong now, as far as the broker, the warehouse and the machine can tell."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from functools import partial
+
+from proofplay_dagster import days
+from proofplay_dagster.broker.connect import open_publisher, open_reader
+from proofplay_dagster.broker.interface import Reader
+from proofplay_dagster.days import HOUR_MS
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.gaps import mapping, reading
+from proofplay_dagster.home import Home
+from proofplay_dagster.local import services
+from proofplay_dagster.operations.alerts.outbox import Alert
+from proofplay_dagster.operations.alerts.rounds import CannotTell, Watch
+from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+STALLED_MS = HOUR_MS // 2
+LOW_DISK_SHARE = 0.1
+# A jump in set-aside lines: so many within the hour, and a share this far above three times the week's.
+SET_ASIDE_LINES, SET_ASIDE_SHARE = 100, 0.001
+# A jump in silent screens: so many, and this share of all, within this time.
+SILENT_SCREENS, SILENT_SHARE, SILENT_WITHIN_MS = 5, 0.02, 2 * HOUR_MS
+
+
+def of(home: Home) -> list[Watch]:
+    return [
+        *(Watch(look.__name__, partial(look, home)) for look in (parts, disk, broker, warehouse, lag)),
+        Watch(broker_troubles.__name__, partial(broker_troubles, home)),
+        *(Watch(look.__name__, partial(look, home), 60) for look in (broker_losses, set_aside_lines)),
+        Watch(silent_screens.__name__, partial(silent_screens, home), 300),
+    ]
+
+
+def parts(home: Home) -> Iterator[Alert]:
+    for part in services.health(home):
+        if part.state == "restarting":
+            yield Alert("part_down", part.name, f"{part.name} is being restarted. See {part.name}.log.")
+
+
+def disk(home: Home) -> Iterator[Alert]:
+    usage = shutil.disk_usage(home.path)
+    yield from _low_disk("the home", usage.free, usage.used + usage.free)
+
+
+def _low_disk(where: str, free: int, total: int) -> Iterator[Alert]:
+    if free < LOW_DISK_SHARE * total:
+        yield Alert(
+            "low_disk", where, f"The disk of {where} has {free / 1e9:.1f} GB free: {free / total:.0%}."
+        )
+
+
+def broker(home: Home) -> Iterator[Alert]:
+    try:
+        with services.broker_url(home) as url, closing(open_publisher(url)) as publisher:
+            is_ready = asyncio.run(publisher.is_ready())
+    except ProofplayError:
+        is_ready = False
+    if not is_ready:
+        yield Alert(
+            "broker_refusing", "", "The broker is not accepting uploads. The players keep their files."
+        )
+
+
+def warehouse(home: Home) -> Iterator[Alert]:
+    try:
+        with open_warehouse(home) as opened:
+            disks = opened.rows(SQL["disks"]) if home.settings.clickhouse_url else []
+    except ProofplayError as error:
+        yield Alert("warehouse_down", "", f"The warehouse cannot be used. {error}")
+        return
+    for each in disks:
+        yield from _low_disk(f"ClickHouse ({each['name']})", each["free_space"], each["total_space"])
+
+
+def lag(home: Home) -> Iterator[Alert]:
+    with _reader(home) as reader:
+        try:
+            with _warehouse(home) as opened:
+                position = raw.position(opened)
+        except CannotTell:  # Just when the lag matters most, so the broker's own word must do.
+            position = None
+        waiting = reader.lag(position)
+    age_ms = 0 if waiting.oldest_received_ms is None else days.now_ms() - waiting.oldest_received_ms
+    text = f"{waiting.uploads:,} uploads wait in the broker, the oldest for {age_ms / HOUR_MS:.1f} hours."
+    if age_ms >= STALLED_MS:
+        yield Alert("import_stalled", "", text)
+    elif not waiting.is_exact:
+        raise CannotTell("The broker's oldest upload is out of sight.")
+    if (kept_ms := reader.retention_ms) and age_ms >= kept_ms // 2:
+        yield Alert("lag_near_retention", "", f"{text} It drops them after {kept_ms // HOUR_MS} hours.")
+
+
+def broker_troubles(home: Home) -> Iterator[Alert]:
+    with _reader(home) as reader:
+        troubles = reader.troubles()
+    if troubles.has_refused:
+        text = "The broker has just refused uploads. The players keep their files. See ingest.log."
+        yield Alert("uploads_refused", "", text)
+    if troubles.dead_letters:
+        text = f"{troubles.dead_letters:,} messages are dead letters. See `proofplay dead-letters list`."
+        yield Alert("dead_letters", "", text)
+
+
+def broker_losses(home: Home) -> Iterator[Alert]:
+    with _warehouse(home) as opened:
+        losses = opened.rows(SQL["losses"])
+    for loss in losses:
+        batch = f"batch {loss['batch']}"
+        if loss["incident"]:
+            yield Alert(loss["incident"], batch, raw.INCIDENTS[loss["incident"]], clears=False)
+        if loss["expired"]:
+            text = f"The broker dropped {loss['expired']:,} uploads unread. See `proofplay report gaps`."
+            yield Alert("uploads_expired", batch, text, clears=False)
+
+
+def set_aside_lines(home: Home) -> Iterator[Alert]:
+    with _warehouse(home) as opened:
+        lines, share, usual_share = opened.row(SQL["set_aside"]).values()
+    if lines >= SET_ASIDE_LINES and share >= 3 * usual_share + SET_ASIDE_SHARE:
+        yield Alert(
+            "set_aside_jump",
+            "",
+            f"{lines:,} lines were set aside within an hour: {share:.2%} of all, against {usual_share:.2%} "
+            "in the week before. See `proofplay set-aside list`.",
+        )
+
+
+def silent_screens(home: Home) -> Iterator[Alert]:
+    today = days.instant(days.now_ms(), home.settings.timezone).date()
+    with _warehouse(home) as opened:
+        found = reading.read(opened, today - timedelta(days=1), today)
+    if found.heard_through is None:
+        return
+    if found.is_stalled:
+        yield Alert(
+            "gap_map_stalled",
+            "",
+            f"The gap map has heard nothing since {found.heard_through:%Y-%m-%d %H:%M}. Either the players "
+            "cannot reach the endpoint, or the jobs are not running.",
+        )
+    silences = found.gaps[(found.gaps["kind"] == "silent") & found.gaps["is_ongoing"]]
+    since_ms = days.now_ms() - mapping.DUE_MS - SILENT_WITHIN_MS
+    screens = int((silences.groupby("screen")["start_ms"].min() >= since_ms).sum())
+    if screens >= max(SILENT_SCREENS, SILENT_SHARE * len(found.screens)):
+        yield Alert(
+            "silent_screens_jump",
+            "",
+            f"{screens:,} of {len(found.screens):,} screens went silent in their opening hours within "
+            f"{SILENT_WITHIN_MS // HOUR_MS} hours. See `proofplay report gaps`.",
+        )
+
+
+@contextmanager
+def _unless_down() -> Iterator[None]:
+    try:
+        yield
+    except ProofplayError as error:
+        raise CannotTell(str(error)) from error
+
+
+@contextmanager
+def _warehouse(home: Home) -> Iterator[Warehouse]:
+    with _unless_down(), open_warehouse(home) as opened:
+        yield opened
+
+
+@contextmanager
+def _reader(home: Home) -> Iterator[Reader]:
+    with _unless_down(), services.broker_url(home) as url, closing(open_reader(url)) as reader:
+        yield reader

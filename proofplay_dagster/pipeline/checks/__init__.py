@@ -1,0 +1,1 @@
+"""Whether the books balance, how fresh they are, and what may be dropped."""

@@ -1,0 +1,1 @@
+"""Imports of files: other systems' logs, and a dead player's card."""

@@ -1,0 +1,62 @@
+"""Taking in uploads that did not come through the broker. From `raw_uploads` on, they fare like any other."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from proofplay_dagster.broker.interface import Upload
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline.checks import reconciliation
+from proofplay_dagster.pipeline.importing import importer, raw
+from proofplay_dagster.warehouse.client import Warehouse
+
+Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
+Batch = list[tuple[str, Upload]]
+
+TURN_SECONDS = 15.0  # After so long, the players' uploads get theirs.
+
+
+def store(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
+    """Take them as far as `raw_uploads`, for the next import. Returns their numbers."""
+    return [raw.store(warehouse, *_apart(batch), source) for batch in each_batch]
+
+
+def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
+    """Take them to the main tables while the next are being read, and check the books of each."""
+    left, is_over = iter(each_batch), False
+    numbers: list[int] = []
+
+    def turn() -> Iterator[pa.Table]:
+        nonlocal is_over
+        end = time.monotonic() + TURN_SECONDS
+        for batch in left:
+            yield raw.table(*_apart(batch), source)
+            if time.monotonic() >= end:
+                return
+        is_over = True
+
+    while not is_over:
+        own = importer.import_stored(warehouse, turn())
+        if problems := reconciliation.uploads(warehouse, own) + reconciliation.lines(warehouse, own).problems:
+            raise ProofplayError(" ".join(problems))
+        numbers += own
+    return numbers
+
+
+def _apart(batch: Batch) -> tuple[list[Upload], list[str]]:
+    return [upload for _, upload in batch], [origin for origin, _ in batch]
+
+
+def in_batches(uploads: Uploads) -> Iterator[Batch]:
+    """Within the limits of a batch, give or take one upload."""
+    waiting = []
+    lines = size = 0
+    for origin, upload in uploads:
+        waiting.append((origin, upload))
+        lines, size = lines + upload.newlines, size + upload.inflated_bytes
+        if lines >= raw.MAX_BATCH_LINES or size >= raw.MAX_BATCH_BYTES:
+            yield waiting
+            waiting, lines, size = [], 0, 0
+    if waiting:
+        yield waiting

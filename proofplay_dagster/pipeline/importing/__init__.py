@@ -1,0 +1,1 @@
+"""Broker to raw uploads, to the deduplicated stage, to the main tables."""

@@ -1,0 +1,200 @@
+"""Broker to `raw_uploads`: the uploads as received, in numbered batches."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from proofplay_dagster.broker.interface import Backlog, Delivery, Position, Reader, Upload
+from proofplay_dagster.days import now_ms
+from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+# A batch closes at either limit, give or take one upload. They set the importer's memory.
+MAX_BATCH_LINES = 720_000
+MAX_BATCH_BYTES = 96 * 1024 * 1024
+# A run ends after this many, so that a long backlog reaches the reports as it drains.
+MAX_BATCHES_A_RUN = 32
+
+PLAYER = "player"  # The source of lines that a player's agent wrote, however they came.
+TABLES = ("raw_uploads", "reprocessed_lines")
+
+INCIDENTS = {
+    "topic_recreated": "The broker's topic was made anew. Uploads still unread in the old one are lost.",
+    "warehouse_behind": "The warehouse lacks uploads that it once had. They are read again from the broker.",
+}
+
+_NO_DELIVERY = Delivery([], [], Position())
+
+INSTANT = pa.timestamp("ms", "UTC")
+_HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64(), "last_offset": pa.int64()}))
+
+
+@dataclass
+class Stored:
+    batches: range = range(0)
+    uploads: int = 0
+    lines: int = 0  # Newlines, as the endpoint counted them.
+    bytes: int = 0
+    expired_uploads: int = 0
+    incident: str = ""
+
+
+def position(warehouse: Warehouse) -> Position:
+    """How far the broker has been stored.
+
+    The warehouse's word counts, not the broker's committed offsets. So a warehouse that is put back
+    to an older state reads again whatever the broker still has. Batches from a broker without offsets
+    are passed over, so a network that returns to Kafka goes on where it left it.
+    """
+    rows = warehouse.rows(SQL["position"])
+    return Position(rows[0]["topic_id"], dict(rows[0]["next_offsets"])) if rows else Position()
+
+
+def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
+    """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
+    deque(draining(warehouse, reader, watch, stored := Stored()), maxlen=0)
+    return stored
+
+
+def draining(warehouse: Warehouse, reader: Reader, watch: Stopwatch, stored: Stored) -> Generator[pa.Table]:
+    """The same, counted in `stored`. Yields each batch's uploads, as `read` would, once the ledger has it."""
+    with warehouse.exclusive_writer(batches.WRITER) as warehouse, ExitStack() as closed:
+        first = _next_batch(warehouse)
+        stored.batches = range(first, first)
+        backlog = closed.enter_context(reader.reading(position(warehouse)))
+        for delivery in closed.enter_context(closing(_deliveries(backlog, watch))):
+            yield _store_delivery(warehouse, delivery, watch, stored)
+
+
+def _store_delivery(warehouse: Warehouse, delivery: Delivery, watch: Stopwatch, stored: Stored) -> pa.Table:
+    # Stable, so that a screen's uploads keep the broker's order when their times tie.
+    messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
+    uploads = [message.upload for message in messages]
+    batch = stored.batches.stop
+    with watch.timing("insert"):
+        rows = table(uploads, [message.origin for message in messages], PLAYER)
+        _insert(warehouse, batch, rows, delivery)
+    stored.batches = range(stored.batches.start, batch + 1)
+    stored.uploads += len(uploads)
+    stored.lines += sum(upload.newlines for upload in uploads)
+    stored.bytes += sum(len(upload.body) for upload in uploads)
+    stored.expired_uploads += sum(hole.last_offset - hole.first_offset + 1 for hole in delivery.holes)
+    stored.incident = stored.incident or delivery.incident
+    return rows
+
+
+def _deliveries(backlog: Backlog, watch: Stopwatch) -> Generator[Delivery]:
+    """Each is read while the one before it is being stored, and confirmed once the caller asks for more."""
+
+    def take() -> Delivery | None:
+        with watch.timing("consume"):
+            return backlog.take(max_bytes=MAX_BATCH_BYTES, max_lines=MAX_BATCH_LINES)
+
+    def confirm(delivery: Delivery) -> None:
+        with watch.timing("confirm"):
+            backlog.confirm(delivery)
+
+    confirmations = []
+    with ThreadPoolExecutor(1) as consumer:
+        upcoming = consumer.submit(take)
+        for left in reversed(range(MAX_BATCHES_A_RUN)):
+            if (delivery := upcoming.result()) is None:
+                break
+            if left:
+                upcoming = consumer.submit(take)
+            yield delivery
+            # Its ledger row is written. A crash above this line reads it again, and cannot lose it.
+            confirmations.append(consumer.submit(confirm, delivery))
+    for confirmation in confirmations:
+        confirmation.result()
+
+
+def store(
+    warehouse: Warehouse,
+    uploads: Sequence[Upload],
+    origins: Sequence[str],
+    source: str,
+    delivery: Delivery | None = None,
+    reprocessed: pa.Table | None = None,
+) -> int:
+    """Store uploads, in order of arrival and within the limits of one batch. Returns its number."""
+    with warehouse.exclusive_writer(batches.WRITER) as warehouse:
+        batch = _next_batch(warehouse)
+        if reprocessed:
+            warehouse.insert("reprocessed_lines", _of_batch(batch, reprocessed))
+        _insert(warehouse, batch, table(uploads, origins, source), delivery or _NO_DELIVERY)
+        return batch
+
+
+def storing(warehouse: Warehouse, tables: Iterable[pa.Table]) -> Generator[pa.Table]:
+    """Store each `table` as a batch, and yield it once the ledger has it."""
+    with warehouse.exclusive_writer(batches.WRITER) as warehouse:
+        for batch, uploads in enumerate(tables, _next_batch(warehouse)):
+            _insert(warehouse, batch, uploads, _NO_DELIVERY)
+            yield uploads
+
+
+def _next_batch(warehouse: Warehouse) -> int:
+    stored = batches.progress(warehouse).stored
+    batches.undo_unfinished(warehouse, TABLES, stored)
+    return stored + 1
+
+
+def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Delivery) -> None:
+    received = uploads["received_ms"].to_pylist()
+    rows = uploads.drop_columns("received_ms").append_column("received_at", pa.array(received, INSTANT))
+    warehouse.insert("raw_uploads", _of_batch(batch, rows.append_column("upload", pa.arange(0, len(rows)))))
+
+    # A crash above this row reads the same messages again. It cannot lose them.
+    ledger = {
+        "batch": [batch],
+        "uploads": [len(uploads)],
+        "first_received_at": pa.array([min(received, default=now_ms())], INSTANT),
+        "last_received_at": pa.array([max(received, default=now_ms())], INSTANT),
+        "topic_id": [delivery.position.topic_id],
+        "next_offsets": pa.array([dict(delivery.position.next_offsets)], pa.map_(pa.int32(), pa.int64())),
+        "holes": pa.array([[asdict(hole) for hole in delivery.holes]], _HOLES),
+        "incident": [delivery.incident],
+    }
+    warehouse.insert("raw_batches", pa.table(ledger))
+
+
+def _of_batch(batch: int, rows: pa.Table) -> pa.Table:
+    return rows.append_column("batch", pa.repeat(batch, rows.num_rows))
+
+
+def table(uploads: Sequence[Upload], origins: Sequence[str], source: str) -> pa.Table:
+    """Uploads as `read` gives them, even if a batch has only holes."""
+    return pa.table(
+        {
+            "source": pa.repeat(source, len(uploads)),
+            "origin": pa.array(origins, pa.string()),
+            "screen_id": pa.array([upload.screen_id for upload in uploads], pa.string()),
+            "received_ms": pa.array([upload.received_ms for upload in uploads], pa.int64()),
+            "headers": pa.array([upload.headers for upload in uploads], pa.map_(pa.string(), pa.string())),
+            "gzipped": pa.array([upload.gzipped for upload in uploads], pa.bool_()),
+            "body": _binary([upload.body for upload in uploads]),
+        }
+    )
+
+
+def _binary(values: list[bytes]) -> pa.Array:
+    """In one copy, where `pa.array` would grow its buffer again and again."""
+    offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
+    return pa.Array.from_buffers(pa.binary(), len(values), buffers)
+
+
+def read(warehouse: Warehouse, batch: int) -> pa.Table:
+    """A batch's uploads. The row number is the `upload`."""
+    uploads = warehouse.query(SQL["read"], batch=batch)
+    return uploads.drop_columns("body").append_column("body", uploads["body"].cast(pa.binary()))

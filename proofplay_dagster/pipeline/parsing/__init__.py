@@ -1,0 +1,1 @@
+"""Bytes to checked lines: the protocol's grammar and other systems' formats."""

@@ -1,0 +1,67 @@
+"""Stored rows of other systems' logs, as the fields of lines. The import's own checks come next."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from proofplay_dagster.pipeline.parsing.formats import broadsign, legacy, local_time, xibo
+from proofplay_dagster.pipeline.parsing.formats.options import Reading
+
+LEGACY = "legacy"
+READERS: dict[str, Callable[[pa.Array, Reading], pa.Table]] = {
+    LEGACY: legacy.read,
+    "xibo": xibo.read,
+    "broadsign": broadsign.read,
+}
+
+Words = NDArray[np.uint64]
+
+
+def read(source: str, texts: pa.Array, readings: pa.DictionaryArray) -> pa.Table:
+    """`fields.SCHEMA` of the rows that can be read, in order, with true instants and `is_ambiguous`."""
+    parts = []
+    reading_of_row = readings.indices.to_numpy()
+    for number in np.flatnonzero(np.bincount(reading_of_row)) if len(texts) else [0]:
+        reading = Reading.of(readings.dictionary[number].as_py())
+        own = np.flatnonzero(reading_of_row == number)
+        found = READERS[source](texts if len(own) == len(texts) else texts.take(own), reading)
+        row, start, end, earlier = (found[name].to_numpy() for name in ("row", "start", "end", "earlier_ms"))
+        start, end, ambiguous = local_time.instants(start, end, ZoneInfo(reading.timezone))
+        columns: dict[str, Any] = {name: found[name] for name in found.column_names}
+        columns |= {"row": own[row], "start": start - earlier, "end": end, "is_ambiguous": ambiguous}
+        parts.append(pa.table(columns))
+    rows = pa.concat_tables(parts).unify_dictionaries().combine_chunks()
+    return rows.sort_by("row") if len(parts) > 1 else rows
+
+
+def screen_keys(screens: pa.Array) -> Words:
+    """What `uuids` needs of each screen."""
+    digests = (hashlib.blake2b(name.encode(), digest_size=16).digest() for name in screens.to_pylist())
+    return np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2)
+
+
+def uuids(keys: Words, rows: pa.Table) -> pa.Array:
+    """A version 8 UUID for each row, which follows from its screen's key, boot, seq and start.
+
+    It is a hash that a boot's rows share, 20 bits of seq and the start, so that it compresses.
+    """
+    boot, seq, start = (rows[name].to_numpy().astype(np.uint64) for name in ("boot", "seq", "start"))
+    words = np.empty((len(boot), 2), ">u8")
+    words[:, 0] = _mixed(_mixed(keys[:, 0] ^ boot) ^ keys[:, 1] ^ seq >> np.uint64(20))
+    words[:, 1] = (seq << np.uint64(42)) | start & np.uint64(2**42 - 1)
+    octets = words.view(np.uint8)
+    octets[:, 6] = octets[:, 6] & 0x0F | 0x80
+    octets[:, 8] = octets[:, 8] & 0x3F | 0x80
+    return pa.Array.from_buffers(pa.binary(16), len(octets), [None, pa.py_buffer(octets.tobytes())])
+
+
+def _mixed(words: Words) -> Words:
+    """SplitMix64's finalizer: one to one, and each bit depends on all."""
+    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> np.uint64(31)

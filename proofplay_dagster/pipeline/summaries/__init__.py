@@ -1,0 +1,1 @@
+"""Judged airings added up by day, window and screen, and their rollups."""

@@ -1,0 +1,183 @@
+"""`plays` to the summaries of a day: `daily_delivery`, `order_windows` and `screen_windows`.
+
+A verdict is a function of the lines up to a batch and of a catalogue version, and a day's mark names
+both. So a refresh can tell what the summaries hold without reading them, and adds the difference.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, partial
+from string import Template
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from proofplay_dagster import days
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.pipeline.parsing.lines import column, timeline
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.warehouse.client import QuerySettings, Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+_LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
+_LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
+
+_JUDGING: QuerySettings = {
+    "short_circuit_function_evaluation": "disable",  # Every test of the rule is cheaper than skipping it.
+    "group_by_two_level_threshold": 0,  # The totals are few beside the lines.
+    "group_by_two_level_threshold_bytes": 0,
+}
+_AS_ONE_PART = {
+    "max_insert_block_size": 2**31,
+    "min_insert_block_size_rows": 2**31,
+    "min_insert_block_size_bytes": 0,
+    "optimize_on_insert": 0,  # Merges add the rows up, and readers do meanwhile.
+}
+
+
+def _totals_of(plays: str, airings: str, with_earlier_end: Callable[[str], str] = str) -> str:
+    judged = verdicts.judged(Template(SQL[airings]).substitute(plays=with_earlier_end(SQL[plays])))
+    return Template(SQL["totals"]).substitute(plays=SQL[plays], judged=judged)
+
+
+_NEW_TOTALS = _totals_of("new_plays", "new_airings")
+_CELL_TOTALS = _totals_of("cell_plays", "cell_airings", verdicts.with_earlier_end)
+
+
+@dataclass(frozen=True)
+class Summarized:
+    mark: Watermark
+    lines_judged: int
+    in_full: bool
+
+
+def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
+    """Bring a day up to the last loaded batch and the latest catalogue, reading only what changed."""
+    with warehouse.exclusive_writer(watermarks.writer(day)) as warehouse:
+        old = watermarks.load_watermark(warehouse, day)
+        new = Watermark(
+            day, old.edition, batches.progress(warehouse).loaded, terms.current_version(warehouse)
+        )
+        if new == old:
+            return Summarized(old, 0, in_full=False)
+        judge = _Judge(warehouse, day, watch)
+        with watch.timing("plan"):
+            judged_by = (old if old.batch else new).catalog_version
+            screens = watermarks.screens_to_rejudge(warehouse, [day], judged_by, new.catalog_version)
+            cells = judge.changed_cells(old, new, screens)
+        again = cells.filter(pc.field("again"))
+        new_lines = _sum(cells.filter(~pc.field("again"))["new_airings"])
+        lines = new_lines + 2 * _sum(again["airings"]) - _sum(again["new_airings"])
+        if lines > _LINES_SUMMED_AT_ONCE:
+            return recalculate(warehouse, day, watch)
+
+        # Nearly always, new lines overlap nothing, and the others' verdicts stay as they are.
+        differences = [judge.totals(_NEW_TOTALS, new, again, after=old.batch)] if new_lines else []
+        for some in _in_runs(again, _LINES_SORTED_AT_ONCE):
+            differences.append(judge.totals(_CELL_TOTALS, new, some))
+            if old.batch:
+                differences.append(judge.totals(_CELL_TOTALS, old, some, sign=-1))
+        with watch.timing("insert"):
+            rows = pa.concat_tables([*differences, watermarks.rows([new])], promote_options="default")
+            # One part appears whole or not at all, so the mark can never disagree with the sums.
+            warehouse.insert("summaries", rows, _AS_ONE_PART)
+        return Summarized(new, lines, in_full=False)
+
+
+def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
+    """Rebuild a day from its lines alone. Readers see the old edition until the new one is whole."""
+    with warehouse.exclusive_writer(watermarks.writer(day)) as warehouse:
+        edition = warehouse.value(SQL["next_edition"], day=day)
+        new = Watermark(day, edition, batches.progress(warehouse).loaded, terms.current_version(warehouse))
+        judge = _Judge(warehouse, day, watch)
+        with watch.timing("plan"):
+            cells = judge.all_cells(new)
+        crowded = cells.filter(pc.field("crowded"))
+        hours = cells.group_by("hour").aggregate([("airings", "sum")]).sort_by("hour")
+
+        def add(rows: pa.Table) -> None:
+            with watch.timing("insert"):
+                warehouse.insert("summaries", rows, _AS_ONE_PART)
+
+        for some in _in_runs(hours.rename_columns({"airings_sum": "airings"}), _LINES_SUMMED_AT_ONCE):
+            first, last = some["hour"][0].as_py(), some["hour"][-1].as_py()
+            add(judge.totals(_NEW_TOTALS, new, crowded, after=0, first_hour=first, last_hour=last))
+        for some in _in_runs(crowded, _LINES_SORTED_AT_ONCE):
+            add(judge.totals(_CELL_TOTALS, new, some))
+        warehouse.insert(
+            "summaries", watermarks.rows([new])
+        )  # A crash above leaves an edition that nobody reads.
+        for old in warehouse.rows(SQL["other_editions"], day=day, edition=edition):
+            warehouse.execute(SQL["drop_partition"], **old)
+        return Summarized(new, _sum(cells["airings"]), in_full=True)
+
+
+class _Judge:
+    """Runs the queries over one day's airings."""
+
+    def __init__(self, warehouse: Warehouse, day: date, watch: Stopwatch) -> None:
+        self._warehouse, self._watch = warehouse, watch
+        self._terms = cache(partial(terms.for_day, warehouse, day))
+        start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+        self._day: dict[str, Any] = {
+            "day": day,
+            "start_ms": start,
+            "end_ms": end,
+            "first_hour": start // days.HOUR_MS,
+            "last_hour": (end - 1) // days.HOUR_MS,
+        }
+
+    def changed_cells(self, old: Watermark, new: Watermark, rejudged: pa.Table) -> pa.Table:
+        """(screen, hour) cells in order of screen, by `line_spans`."""
+        values = {"after": old.batch, "batch": new.batch, **self._day}
+        return self._warehouse.query(SQL["changed_cells"], tables={"rejudged": rejudged}, **values)
+
+    def all_cells(self, mark: Watermark) -> pa.Table:
+        """The same, by the lines alone: their `airings`, and whether any may be overlapped (`crowded`)."""
+        hours = self._warehouse.query(SQL["hours"], **self._day)["hour"].to_pylist()
+        cells = pa.concat_tables(
+            self._warehouse.query(
+                SQL["hour_cells"], hour=hour, batch=mark.batch, tolerance_ms=verdicts.OVERLAP_TOLERANCE_MS
+            )
+            for hour in hours or [self._day["first_hour"]]
+        ).sort_by([("screen_id", "ascending"), ("hour", "ascending")])
+        screen = pc.dictionary_encode(cells["screen_id"].combine_chunks()).indices.to_numpy()
+        start, end = column(cells, "first_start_ms"), column(cells, "last_end_ms")
+        crowded = column(cells, "crowded") | verdicts.may_overlap(timeline(screen, start), end - start)
+        cells = cells.drop_columns("crowded").append_column("crowded", pa.array(crowded))
+        return cells.filter(pc.field("hour") >= self._day["first_hour"])
+
+    def totals(self, sql: str, mark: Watermark, cells: pa.Table, sign: int = 1, **values: Any) -> pa.Table:
+        """Rows for `summaries`, as things stood at `mark`."""
+        with self._watch.timing("terms"):
+            tables = verdicts.tables(self._terms(mark.catalog_version))
+        with self._watch.timing("judge"):
+            return self._warehouse.query(
+                sql,
+                tables={**tables, "cells": cells.select(["hour", "screen_id"])},
+                settings=_JUDGING,
+                batch=mark.batch,
+                edition=mark.edition,
+                sign=sign,
+                **self._day | values,
+            )
+
+
+def _sum(values: pa.ChunkedArray) -> int:
+    return int(pc.sum(values, min_count=0).as_py())
+
+
+def _in_runs(rows: pa.Table, airings: int) -> Iterator[pa.Table]:
+    """The rows in runs of about so many `airings`."""
+    runs = np.cumsum(rows["airings"].to_numpy()) // airings
+    for run in np.unique(runs):
+        yield rows.filter(runs == run)

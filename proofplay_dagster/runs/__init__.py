@@ -1,0 +1,1 @@
+"""Launching Dagster's jobs from commands, and watching its runs."""
