@@ -1,4 +1,4 @@
-# Proofplay on one machine. See docs/production.md.
+# Proofplay on one machine. See docs/operations/production.md.
 name: proofplay
 
 x-service: &service

@@ -1,4 +1,4 @@
-"""The Proofplay player agent. Standard library only; `docs/agent.md` is its manual."""
+"""The Proofplay player agent. Standard library only; `docs/players/agent.md` is its manual."""
 
 from __future__ import annotations
 

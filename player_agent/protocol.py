@@ -1,4 +1,4 @@
-"""The names and limits that a player and the server agree on. `docs/protocol.md` explains them."""
+"""The names and limits that a player and the server agree on. `docs/players/protocol.md` explains them."""
 
 import re
 

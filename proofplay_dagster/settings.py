@@ -44,7 +44,7 @@ def _setting(default: Any, read: Callable[[str], Any] = str, expected: str = "",
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is the variable `PROOFPLAY_<NAME>`. `docs/settings.md` describes them."""
+    """Each field is the variable `PROOFPLAY_<NAME>`. `docs/reference/settings.md` describes them."""
 
     home: Path = _setting(platformdirs.user_data_path("proofplay"), _folder)
     cache: Path = _setting(platformdirs.user_cache_path("proofplay"), _folder)

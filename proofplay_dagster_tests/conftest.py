@@ -22,13 +22,14 @@ def with_fresh_path(url):
 
 @pytest.fixture(scope="session")
 def services_home(tmp_path_factory):
-    """Runs the shared services. PROOFPLAY_TEST_CLICKHOUSE_URL, and _CLUSTER, replace the embedded engine."""
+    """Runs the shared services, unless the PROOFPLAY_TEST_… variables name servers to use instead."""
     return Home.open(
         Settings(
             home=tmp_path_factory.mktemp("services"),
             cache=Settings.load().cache,
             maven_url=Settings.load().maven_url,
             console_port=free_port(),
+            broker_url=os.environ.get("PROOFPLAY_TEST_BROKER_URL"),
             clickhouse_url=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_URL"),
             clickhouse_cluster=os.environ.get("PROOFPLAY_TEST_CLICKHOUSE_CLUSTER"),
         )

@@ -1,3 +1,3 @@
-"""The kinds of gap, in order of precedence. `docs/gaps.md` explains each."""
+"""The kinds of gap, in order of precedence. `docs/operations/gaps.md` explains each."""
 
 KINDS = ("pipeline", "lost", "lost_start", "held", "power_cut", "dark", "silent")

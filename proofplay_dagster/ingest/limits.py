@@ -1,4 +1,4 @@
-"""What one screen, and all screens together, may ask of the endpoint. `docs/operating.md` states these."""
+"""What one screen, and all screens together, may ask of the endpoint."""
 
 import time
 from collections import Counter

@@ -23,7 +23,7 @@ def parse(text):
 
 
 class Server:
-    """Keeps what it confirms, and deals with clocks as docs/protocol.md says."""
+    """Keeps what it confirms, and deals with clocks as docs/players/protocol.md says."""
 
     def __init__(self, machine):
         self.machine = machine
