@@ -11,7 +11,7 @@ from flask_wtf.csrf import CSRFError, CSRFProtect
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, default_exceptions
 
-from proofplay_dagster.console import labels, language, params
+from proofplay_dagster.console import language, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages import advertiser, auth, catalog, gaps, months, morning, orders, sales
 from proofplay_dagster.console.query_cache import Pending
@@ -19,6 +19,7 @@ from proofplay_dagster.console.state import Console, console, today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import ports
 from proofplay_dagster.reports.proof import UnknownOrder
+from proofplay_dagster.translation.language import LANGUAGES
 from proofplay_dagster.warehouse.client import WarehouseUnavailable
 
 MAX_UPLOAD_MIB = 64
@@ -62,7 +63,7 @@ def create_app(shared: Console) -> Flask:
     templates.add_extension("jinja2.ext.i18n")
     templates.install_gettext_callables(language.gettext, language.ngettext, newstyle=True)
     templates.undefined, templates.trim_blocks, templates.lstrip_blocks = StrictUndefined, True, True
-    templates.filters.update(language.FILTERS, label=labels.label, meaning=labels.meaning)
+    templates.filters.update(language.FILTERS)
     templates.globals.update(
         here=params.here,
         page=params.page,
@@ -96,7 +97,7 @@ def _finish(response: Response) -> Response:
     response.headers.update(_HEADERS)
     if request.endpoint != "static":
         response.headers["Cache-Control"] = "no-store"
-    if request.args.get("language") in language.LANGUAGES:
+    if request.args.get("language") in LANGUAGES:
         response.set_cookie(
             "language",
             language.current(),

@@ -69,10 +69,10 @@ def _chart(kind: Any, shown: list[date]) -> Any:
         min_scale=3,
         dots_size=2.5 if len(shown) < 70 else 1,
         truncate_label=-1,
-        x_labels=[language.day(day, "short_day_pattern") for day in shown],
+        x_labels=[language.day(day, "short_day") for day in shown],
         x_labels_major_every=-(-len(shown) // 6),
         show_minor_x_labels=False,
-        value_formatter=language.wording().compact,
+        value_formatter=language.reader().compact,
         formatter=str,
     )
 

@@ -1,22 +1,17 @@
-"""The reader's language: messages from `pt.po`, and the PDF's way with numbers and dates."""
+"""The reader's language: the one that a request asks for, and the templates' filters in it."""
 
-import io
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import cache, lru_cache
-from gettext import GNUTranslations, NullTranslations
-from pathlib import Path
 from typing import Any
 
-from babel.messages import mofile, pofile
 from flask import g, request
 
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console.state import console
-from proofplay_dagster.reports.pdf.wording import Wording
+from proofplay_dagster.translation import labels
+from proofplay_dagster.translation.language import LANGUAGES, Language
 
-LANGUAGES = ("pt", "en")
 NOTHING = "\N{EN DASH}"
 
 
@@ -30,57 +25,39 @@ def current() -> str:
 
 
 def gettext(message: str) -> str:
-    return _translations(current()).gettext(message)
+    return reader().messages.gettext(message)
 
 
 def ngettext(singular: str, plural: str, count: int) -> str:
-    return _translations(current()).ngettext(singular, plural, count)
+    return reader().messages.ngettext(singular, plural, count)
 
 
 def _(message: str, **values: object) -> str:
     return gettext(message) % values
 
 
-def wording() -> Wording:
-    return _wording(current())
+def reader() -> Language:
+    return Language(current())
 
 
-_wording = cache(Wording)
-
-
-@cache
-def _translations(language: str) -> NullTranslations:
-    if language == "en":
-        return NullTranslations()
-    with Path(__file__).with_name(f"{language}.po").open("rb") as file:
-        mofile.write_mo(compiled := io.BytesIO(), pofile.read_po(file))
-    return GNUTranslations(io.BytesIO(compiled.getvalue()))
-
-
-def number(value: float | Decimal | None, pattern: str = "#,##0.#########") -> str:
-    return NOTHING if value is None else _number(wording(), value, pattern)
-
-
-_number = lru_cache(4096)(Wording.number)
+def number(value: float | Decimal | None, pattern: str = "#,##0.##") -> str:
+    return NOTHING if value is None else reader().number(value, pattern)
 
 
 def money(value: Decimal | None) -> str:
-    return NOTHING if value is None else wording().money(value)
+    return NOTHING if value is None else reader().number(value, "#,##0.00####")
 
 
 def percent(value: float | None) -> str:
-    return NOTHING if value is None else wording().percent(value)
+    return NOTHING if value is None else reader().percent(value)
 
 
-def day(value: date | None, pattern: str = "date_pattern") -> str:
-    return _day(wording(), value, pattern) if value else NOTHING
-
-
-_day = lru_cache(4096)(Wording.day)  # A heat map names the same few days a thousand times.
+def day(value: date | None, style: str = "date") -> str:
+    return reader().day(value, style) if value else NOTHING
 
 
 def month(value: Month | str) -> str:
-    return wording().day(Month.parse(str(value)).first_day, "month_pattern").capitalize()
+    return reader().day(Month.parse(str(value)).first_day, "month").capitalize()
 
 
 def instant(value: datetime | int | None) -> str:
@@ -98,11 +75,20 @@ def duration(value: timedelta) -> str:
     return f"{number(hours)} h {minutes:02} min" if minutes and hours < 100 else f"{number(hours)} h"
 
 
+def label(code: str) -> str:
+    return labels.label(reader(), code)
+
+
+def meaning(code: str) -> str:
+    return labels.meaning(reader(), code)
+
+
 def _local(value: datetime | int) -> datetime:
     zone = console().home.settings.timezone
     return days.instant(value, zone) if isinstance(value, int) else value.astimezone(zone)
 
 
 FILTERS: dict[str, Any] = {
-    each.__name__: each for each in (number, money, percent, day, month, instant, clock, duration)
+    each.__name__: each
+    for each in (number, money, percent, day, month, instant, clock, duration, label, meaning)
 }

@@ -2,13 +2,8 @@ import io
 import re
 import threading
 from html import unescape
-from pathlib import Path
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-from babel.messages.extract import extract_from_dir
-from babel.messages.pofile import read_po
-
-from proofplay_dagster import console as package
 from proofplay_dagster.console import server, state
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.reports import pacing, sellers
@@ -138,18 +133,3 @@ def test_figures_worked_out_ahead_are_shown_with_their_time_while_the_next_are_o
     page = client.get("/silent")
     go.set()
     assert (page.status_code, "Refresh" in page.headers, "As of " in page.text) == (200, False, True)
-
-
-def test_every_message_has_its_portuguese_with_the_same_values():
-    folder = Path(package.__file__).parent
-    methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
-    used = {found[2] for found in extract_from_dir(folder, methods, {"**.html": {"silent": "false"}})}
-    for checks in ("catalog", "billing"):
-        used |= {found[2] for found in extract_from_dir(folder.with_name(checks), keywords={"phrase": None})}
-    with (folder / "pt.po").open("rb") as file:
-        translated = {
-            message.id: message.string for message in read_po(file) if message.id and message.string
-        }
-    assert used == translated.keys()
-    for english, portuguese in translated.items():
-        assert sorted(re.findall(r"%\S*?s", english)) == sorted(re.findall(r"%\S*?s", portuguese))

@@ -1,13 +1,6 @@
 """The product's codes, in the reader's words."""
 
-from proofplay_dagster.console.language import gettext, wording
-from proofplay_dagster.reports.airings import UNBILLED
-
-
-def N_(message: str) -> str:
-    """Marks a message for translation, which happens when it is shown."""
-    return message
-
+from proofplay_dagster.translation.language import N_, Language
 
 _LABELS = {
     "closed": N_("Closed"),
@@ -28,6 +21,17 @@ _LABELS = {
     "delivered": N_("Delivered"),
     "billable": N_("Billable"),
     "house": N_("House content"),
+    "partial": N_("Cut short"),
+    "unknown_order": N_("Order not entered"),
+    "unknown_screen": N_("Screen not listed"),
+    "outside_flight": N_("Outside the flight"),
+    "not_booked": N_("Screen not booked"),
+    "closed_hours": N_("Outside opening hours"),
+    "short": N_("Too short"),
+    "overlap": N_("Overlapping"),
+    "outside_daypart": N_("Outside the daypart"),
+    "wrong_creative": N_("Wrong creative"),
+    "voided": N_("Voided"),
     "unreadable_message": N_("Unreadable upload"),
     "unreadable": N_("Unreadable line"),
     "wrong_screen": N_("Names another screen"),
@@ -81,6 +85,18 @@ _LABELS = {
 }
 
 _MEANINGS = {
+    "billable": N_("Ran to its end, within the flight, on an agreed screen and in its opening hours"),
+    "partial": N_("The player did not finish it"),
+    "unknown_order": N_("The order's terms were not in force"),
+    "unknown_screen": N_("The screen is not in the network's catalogue"),
+    "outside_flight": N_("Before the order's first day or after its last"),
+    "not_booked": N_("On a screen that the order does not include on that day"),
+    "closed_hours": N_("While the venue was closed or the screen inactive"),
+    "short": N_("Shorter than the contracted spot, beyond the tolerance"),
+    "overlap": N_("Started before the screen's previous airing had ended"),
+    "outside_daypart": N_("On a weekday or at an hour that the order does not include"),
+    "wrong_creative": N_("Content that is not one of the order's creatives"),
+    "voided": N_("Taken out of the books by a correction"),
     "pipeline": N_("Uploads that our side has not imported, or has lost"),
     "lost": N_("Lines are missing between two that arrived"),
     "lost_start": N_("The first lines after the player started are missing"),
@@ -91,11 +107,9 @@ _MEANINGS = {
 }
 
 
-def label(code: str) -> str:
-    if code in UNBILLED:
-        return wording()(code)
-    return gettext(_LABELS[code]) if code in _LABELS else code
+def label(language: Language, code: str) -> str:
+    return language(_LABELS[code]) if code in _LABELS else code
 
 
-def meaning(code: str) -> str:
-    return gettext(_MEANINGS[code]) if code in _MEANINGS else wording()(f"{code}_meaning")
+def meaning(language: Language, code: str) -> str:
+    return language(_MEANINGS[code])

@@ -1,0 +1,45 @@
+import re
+from collections import defaultdict
+from decimal import Decimal
+from pathlib import Path
+
+from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
+from babel.messages.pofile import read_po
+
+import proofplay_dagster
+from proofplay_dagster.translation.language import Language
+
+SOURCE = Path(proofplay_dagster.__file__).parent
+
+
+def used_messages():
+    """Each English message, and the packages that use it."""
+    methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
+    options, keywords = {"**.html": {"silent": "false"}}, {**DEFAULT_KEYWORDS, "phrase": None}
+    packages = defaultdict(set)
+    for path, _, message, *_ in extract_from_dir(SOURCE, methods, options, keywords):
+        packages[message].add(Path(path).parts[0])
+    return packages
+
+
+def test_every_message_has_its_portuguese_once_and_with_the_same_values():
+    translated = []
+    for path in (SOURCE / "translation" / "pt").iterdir():
+        with path.open("rb") as file:
+            translated += [(message.id, message.string) for message in read_po(file) if message.id]
+    english = [message for message, _ in translated]
+    assert set(english) == used_messages().keys()
+    assert len(english) == len(set(english))
+    for message, portuguese in translated:
+        assert portuguese
+        assert sorted(re.findall(r"%\S*?s", str(message))) == sorted(re.findall(r"%\S*?s", str(portuguese)))
+
+
+def test_money_has_its_currency_and_its_cents():
+    amounts = [Decimal("0.5"), Decimal(100) / 3, Decimal("12000")]
+    assert [Language("pt").money(amount).split() for amount in amounts] == [
+        ["R$", "0,50"],
+        ["R$", "33,333333"],
+        ["R$", "12.000,00"],
+    ]
+    assert Language("en", "EUR").money(Decimal("-1234.5")) == "-€1,234.50"
