@@ -1,6 +1,7 @@
 """The folder that holds all local state, and the secrets and locks in it."""
 
 import fcntl
+import logging
 import os
 import secrets
 import tempfile
@@ -13,7 +14,10 @@ from pathlib import Path
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.settings import Settings
 
+WRONG_HOME = "Check PROOFPLAY_HOME, or run this from the folder that has your .env file."
 RESTORING = "restoring"  # A file that the home has from the start of a restore to its end.
+
+log = logging.getLogger(__name__)
 
 
 class LockHeld(ProofplayError):
@@ -25,6 +29,24 @@ class Home:
     settings: Settings
 
     @classmethod
+    def load(cls, *, create: bool = False) -> "Home":
+        """The home that this process's settings name. Without `create`, it must exist.
+
+        A command run from the wrong folder finds no `.env`, and must not report success on an empty home.
+        """
+        settings = Settings.load()
+        return cls.open(settings) if create else cls.existing(settings)
+
+    @classmethod
+    def existing(cls, settings: Settings) -> "Home":
+        if not os.access(settings.home / "timezone", os.F_OK):
+            raise ProofplayError(
+                f"{settings.home} is not a Proofplay home. {WRONG_HOME} "
+                "To begin a new one, run `proofplay up` or `proofplay catalog load`."
+            )
+        return cls.open(settings)
+
+    @classmethod
     def open(cls, settings: Settings, *, restoring: bool = False) -> "Home":
         """The home that `settings` name, created if need be. Refuses a time zone other than its first."""
         home = cls(settings)
@@ -33,6 +55,8 @@ class Home:
             # A folder that already holds other things keeps its mode; ours inside it are private anyway.
             if not any(home.path.iterdir()) and home.path.stat().st_uid == os.getuid():
                 home.path.chmod(0o700)
+            if not (home.path / "timezone").exists():
+                log.warning("Creating a new home in %s.", home.path)
             zone = _first_value(home.path / "timezone", lambda: settings.timezone.key)
         except OSError as error:
             raise ProofplayError(

@@ -6,6 +6,9 @@ functions, so that `--help` and small commands start at once.
 
 import importlib
 import pkgutil
+import signal
+import sys
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -14,7 +17,22 @@ from proofplay_dagster.cli import commands
 from proofplay_dagster.errors import ProofplayError
 
 
+def _interrupt(*_: object) -> None:
+    """The first Ctrl-C lets the command clear up. A second ends it at once, which is safe at any point."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the process's program. Its output is UTF-8, whatever the locale."""
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job ignores it.
+            signal.signal(signal.SIGINT, _interrupt)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [
             module.name.strip("_").replace("_", "-") for module in pkgutil.iter_modules(commands.__path__)
@@ -34,13 +52,18 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ProofplayError as error:
             raise click.ClickException(str(error)) from error
-        except Exception as error:
-            if not (sentence := _of_database(error)):
+        except (SystemExit, click.ClickException, click.exceptions.Exit):
+            raise
+        except BaseException as error:
+            # Libraries turn Ctrl-C into errors of their own, such as an ImportError while they load.
+            if not isinstance(error, Exception) or signal.getsignal(signal.SIGINT) == signal.SIG_DFL:
+                raise click.Abort from error
+            if not (sentence := _explain_database_error(error)):
                 raise
             raise click.ClickException(sentence) from error
 
 
-def _of_database(error: Exception) -> str:
+def _explain_database_error(error: Exception) -> str:
     """What a database's own error means to a user. Nothing for any other, which is a fault of ours."""
     import sqlite3
 

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
+from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import kafka, ports
 from proofplay_dagster.local.lease import Lease, Service
@@ -63,6 +64,15 @@ def broker_url(home: Home) -> Iterator[str]:
     with Lease(home, KAFKA) as lease:
         lease.wait_until_ready()
         yield kafka.url(home)
+
+
+@contextmanager
+def broker_reader(home: Home) -> Iterator[Reader]:
+    """A reader of the home's broker, which runs until the block ends."""
+    from proofplay_dagster.broker.connect import open_reader
+
+    with broker_url(home) as url, closing(open_reader(url)) as reader:
+        yield reader
 
 
 def health(home: Home) -> list[PartHealth]:

@@ -17,11 +17,15 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 from urllib3 import PoolManager
 
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.home import Home
+from proofplay_dagster.home import WRONG_HOME, Home
+from proofplay_dagster.key_ring import KeyRing
 from proofplay_dagster.local import services
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse import cluster, ownership, schema
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
 
 _SETTINGS: dict[str, int | str] = {
     "async_insert": 0,  # An insert that has returned is on disk.
@@ -42,14 +46,15 @@ _SETTINGS: dict[str, int | str] = {
 
 @contextmanager
 def open_warehouse(
-    home: Home | None = None, run_id: str = "", *, take_over: bool = False
+    home: Home | None = None, run_id: str = "", *, create: bool = False, take_over: bool = False
 ) -> Iterator[Warehouse]:
     """The migrated warehouse of `home`, or of this process's settings.
 
     An embedded engine is started if need be, and keeps running at least until the block ends.
+    The settings' home must exist, unless `create` is given or the warehouse is on a server.
     With `take_over`, this home becomes the one that writes it, in the place of any other.
     """
-    home = home or Home.open(Settings.load())
+    home = home or Home.load(create=create or bool(Settings.load().clickhouse_url))
     if home.settings.clickhouse_cluster and not home.settings.clickhouse_url:
         raise ProofplayError("PROOFPLAY_CLICKHOUSE_CLUSTER needs PROOFPLAY_CLICKHOUSE_URL to name a replica.")
     with services.warehouse_url(home) as url, closing(_connect(url, home.settings)) as client:
@@ -59,6 +64,14 @@ def open_warehouse(
             ownership.take_over(warehouse)
         schema.migrate(warehouse)
         yield warehouse
+
+
+def refuse_if_unused(warehouse: Warehouse) -> None:
+    """Stop a command whose success would mislead in a home that has no token, catalogue or upload."""
+    if not KeyRing(warehouse.home, "tokens").numbers() and not warehouse.value(SQL["has_content"]):
+        raise ProofplayError(
+            f"{warehouse.home.path} is new and empty: it has no catalogue, upload or token. {WRONG_HOME}"
+        )
 
 
 def _connect(url: str, settings: Settings) -> Client:

@@ -45,7 +45,7 @@ def load(
 
     if backdate and not effective:
         raise click.UsageError("--backdate needs --effective.")
-    with open_warehouse() as warehouse:
+    with open_warehouse(create=True) as warehouse:
         amendment = amendments.load(warehouse, paths, effective, backdate=backdate, dry_run=dry_run)
     _show(amendment, dry_run, output_format)
 

@@ -17,9 +17,8 @@ def list_messages(limit: int, output_format: str) -> None:
     """Show each one's cause and first bytes. They stay where they are."""
     from proofplay_dagster.home import Home
     from proofplay_dagster.operations.recovery import dead_letters
-    from proofplay_dagster.settings import Settings
 
-    rows = dead_letters.listing(Home.open(Settings.load()), limit + 1)
+    rows = dead_letters.listing(Home.load(), limit + 1)
     print_rows(rows[:limit], output_format)
     if not rows:
         say("There are no dead letters.")

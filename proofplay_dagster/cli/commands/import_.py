@@ -73,7 +73,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         airings=given["rows"] or "layout",
         orders=logs.pairs(given["order"]),
     )
-    with open_warehouse() as warehouse:
+    with open_warehouse(create=True) as warehouse:
         if (before := batches.progress(warehouse)).loaded < before.stored:
             say("First finishing the batches of an earlier import. Their lines are not in the counts below.")
         if source == "spool":

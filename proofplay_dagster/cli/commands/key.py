@@ -16,9 +16,8 @@ _kind_argument = click.argument("kind", type=click.Choice(_KINDS))
 def _ring(kind: str) -> "KeyRing":
     from proofplay_dagster.home import Home
     from proofplay_dagster.key_ring import KeyRing
-    from proofplay_dagster.settings import Settings
 
-    return KeyRing(Home.open(Settings.load()), kind)
+    return KeyRing(Home.load(), kind)
 
 
 @click.group()

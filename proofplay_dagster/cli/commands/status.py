@@ -14,9 +14,8 @@ def command(output_format: str) -> None:
     """
     from proofplay_dagster.home import Home
     from proofplay_dagster.operations import status
-    from proofplay_dagster.settings import Settings
 
-    found = status.of(Home.open(Settings.load()))
+    found = status.of(Home.load())
     parts = [asdict(part) for part in found.parts]
     if output_format == "json":
         print_object({**found.figures, "parts": parts, "problems": found.problems}, output_format)

@@ -14,14 +14,17 @@ def command(screens: tuple[str, ...], rotate: bool, revoke: bool, output_format:
     A screen's token stays the same until it is rotated or revoked. After `proofplay key rotate tokens`, this
     prints a new one, and the old one still works.
     """
-    from proofplay_dagster.home import Home
-    from proofplay_dagster.ingest.tokens import Tokens
-    from proofplay_dagster.settings import Settings
+    from proofplay_dagster.home import WRONG_HOME, Home
+    from proofplay_dagster.ingest.tokens import KEYS, Tokens
+    from proofplay_dagster.key_ring import KeyRing
 
     if rotate and revoke:
         raise click.UsageError("Give --rotate or --revoke, not both.")
-    tokens = Tokens(Home.open(Settings.load()))
+    home = Home.load(create=not (rotate or revoke))
+    tokens = Tokens(home)
     if rotate or revoke:
+        if not KeyRing(home, KEYS).numbers():
+            raise click.ClickException(f"{home.path} has issued no token, so none was ended. {WRONG_HOME}")
         tokens.revoke(screens)
     rows = [
         {"screen_id": screen_id, **({"token": None, "revoked": True} if revoke else {"token": token})}

@@ -3,25 +3,14 @@ from uuid import UUID
 
 import click
 
+from proofplay_dagster.cli.options import TIME
 from proofplay_dagster.cli.output import format_option, print_rows, say
-
-
-def _moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
-    try:
-        moment = None if text is None else datetime.fromisoformat(text)
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a time such as '2026-10-05 09:00:12'.") from None
-    if moment and not 2000 <= moment.year < 2100:
-        raise click.BadParameter(f"{text} is outside the years 2000 to 2099.")
-    return moment
 
 
 @click.command()
 @click.argument("uuid", type=click.UUID, required=False)
 @click.option("--screen", help="The screen.")
-@click.option(
-    "--at", "moment", callback=_moment, metavar="TIME", help="In the network's zone, or with an offset."
-)
+@click.option("--at", "moment", type=TIME, help="In the network's zone, or with an offset.")
 @format_option
 def command(uuid: UUID | None, screen: str | None, moment: datetime | None, output_format: str) -> None:
     """Follow a line from its upload to its invoice.

@@ -17,10 +17,9 @@ def command(only: str | None) -> None:
     from proofplay_dagster.console.store import Store
     from proofplay_dagster.home import Home
     from proofplay_dagster.local import probe, stack
-    from proofplay_dagster.settings import Settings
 
     with stack.until_interrupted():
-        home = Home.open(Settings.load())
+        home = Home.load(create=True)
         with stack.running(home, only, say) as addresses:
             for role, address in addresses.items():
                 say(f"{role:8} {address}")

@@ -27,7 +27,7 @@ def command() -> None:
 @click.option("--role", type=_ROLE, default="viewer", show_default=True, help="What the user may do.")
 def add(name: str, role: str) -> None:
     """Add a user."""
-    _accounts().add(name, role, _password())
+    _accounts(create=True).add(name, role, _password())
     say(f"Added {name}, as {role}.")
 
 
@@ -72,13 +72,12 @@ def list_users(output_format: str) -> None:
         say("There are no users. Add one with `proofplay user add`.")
 
 
-def _accounts() -> "Accounts":
+def _accounts(*, create: bool = False) -> "Accounts":
     from proofplay_dagster.console.accounts import Accounts
     from proofplay_dagster.console.store import Store
     from proofplay_dagster.home import Home
-    from proofplay_dagster.settings import Settings
 
-    return Accounts(Store(Home.open(Settings.load())))
+    return Accounts(Store(Home.load(create=create)))
 
 
 def _password() -> str:

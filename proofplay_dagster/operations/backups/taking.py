@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, LockHeld
 from proofplay_dagster.local import services
@@ -15,7 +14,7 @@ from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
-from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster.warehouse.connect import open_warehouse, refuse_if_unused
 
 _CONSOLE = "console/console.sqlite"
 
@@ -28,9 +27,7 @@ class Taken:
 
 def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda _: None) -> Taken:
     """Write a backup that holds every upload that was confirmed before this call."""
-    if not (settings.home / "timezone").exists():  # Or a wrong setting would back up nothing, every night.
-        raise ProofplayError(f"{settings.home} is not a Proofplay home. Check PROOFPLAY_HOME.")
-    home = Home.open(settings)
+    home = Home.existing(settings)
     with ExitStack() as held:
         try:
             held.enter_context(home.lock(snapshot.LOCK, timeout=5))
@@ -40,6 +37,7 @@ def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda
             raise ProofplayError(f"{path} already exists. Name a new file, such as one with today's date.")
         warehouse = held.enter_context(open_warehouse(home))
         trouble = _store_waiting(warehouse)
+        refuse_if_unused(warehouse)
         with snapshot.taken(warehouse) as still, archive.writing(path, still.manifest) as out:
             for name, content in _files(home):
                 out.add_file(name, content)
@@ -53,7 +51,7 @@ def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda
 def _store_waiting(warehouse: Warehouse) -> str:
     """Players have deleted what is in the broker, and a local one is lost with the home."""
     try:
-        with services.broker_url(warehouse.home) as url, closing(open_reader(url)) as reader:
+        with services.broker_reader(warehouse.home) as reader:
             while len(raw.drain(warehouse, reader, Stopwatch()).batches) == raw.MAX_BATCHES_A_RUN:
                 pass
     except WarehouseUnavailable:
