@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster.catalog.ranges import joined
@@ -20,14 +21,14 @@ class Opening:
 
     zone: ZoneInfo
     usual: tuple[int, int]
-    own: Mapping[str, Sequence[Sequence[int]]]  # By date, which wins, or by weekday.
+    exceptions: Mapping[str, Sequence[Sequence[int]]]  # By date, which wins, or by weekday.
     active_from: date
     active_until: date
 
     def intervals(self, start_ms: int, end_ms: int) -> list[tuple[int, int]]:
         """The disjoint times, within one network day, at which the local clock shows an open hour."""
-        found = []
-        for first, last, offset in _steady_offsets(self.zone, start_ms, end_ms):
+        intervals = []
+        for first, last, offset in steady_offsets(self.zone, start_ms, end_ms):
             # From here on, milliseconds are those of the local clock.
             first = max(first + offset, (self.active_from - _EPOCH).days * DAY_MS)
             last = min(last + offset, ((self.active_until - _EPOCH).days + 1) * DAY_MS)
@@ -36,15 +37,34 @@ class Opening:
                     opens = max(first, number * DAY_MS + opens_s * 1000)
                     closes = min(last, (number + (closes_s < opens_s)) * DAY_MS + closes_s * 1000)
                     if opens < closes:
-                        found.append((opens - offset, closes - offset))
-        return joined(found)
+                        intervals.append((opens - offset, closes - offset))
+        return joined(intervals)
 
     def _hours(self, day: date) -> Sequence[Sequence[int]]:
-        return self.own.get(day.isoformat(), self.own.get(WEEKDAYS[day.weekday()], [self.usual]))
+        return self.exceptions.get(
+            day.isoformat(), self.exceptions.get(WEEKDAYS[day.weekday()], [self.usual])
+        )
+
+
+class Daypart(NamedTuple):
+    """Local hours on some weekdays. Hours that span midnight belong to the day on which they begin."""
+
+    weekdays: int = 0b1111111  # A bit for each day. Monday is the lowest.
+    from_s: int = 0
+    until_s: int = DAY_MS // 1000
+
+    def intervals(self, zone: ZoneInfo, start_ms: int, end_ms: int) -> list[tuple[int, int]]:
+        """The disjoint times, within one network day, at which the local clock is in the daypart."""
+        days_off = {name: () for bit, name in enumerate(WEEKDAYS) if not self.weekdays >> bit & 1}
+        hours = Opening(zone, (self.from_s, self.until_s), days_off, date.min, date.max)
+        return hours.intervals(start_ms, end_ms)
+
+
+ALWAYS = Daypart()
 
 
 @lru_cache(maxsize=1024)
-def _steady_offsets(zone: ZoneInfo, start_ms: int, end_ms: int) -> list[tuple[int, int, int]]:
+def steady_offsets(zone: ZoneInfo, start_ms: int, end_ms: int) -> list[tuple[int, int, int]]:
     """A day cut where the zone's clocks change, which they do once at most, with each part's UTC offset."""
 
     def offset(ms: int) -> int:

@@ -46,9 +46,11 @@ def timelines(
         column=column or kind.key[0],
         tables={"wanted": pa.table({"id": pa.array(set(ids), pa.string())})},
     )
+    names = {"ranges", "has_bookings", *(column.term for column in kind.terms)}
     id_lists = [periods["firsts"], periods["lasts"]][: len(kind.key)]
     for terms, *lists in zip(periods.drop_columns(["firsts", "lasts"]).to_pylist(), *id_lists, strict=True):
         written, first_day, listed = map(terms.pop, ("version", "first_day", "listed"))
+        terms = {name: terms[name] for name in terms if name in names}
         if kind.ranged:
             terms["ranges"] = tuple(map(tuple, terms["ranges"]))
         stored = Stored(written, ((first_day, terms if listed else None),))
@@ -107,6 +109,6 @@ def _periods(plan: Plan, kind: Kind) -> Iterator[dict[str, Any]]:
 def _insert(writer: Warehouse, table: str, version: int, rows: Iterator[dict[str, Any]]) -> None:
     schema = None
     while some := list(islice(rows, _ROWS_AN_INSERT)):
-        schema = schema or writer.query(SQL["columns"], table=table).drop_columns("version").schema
+        schema = schema or writer.query(SQL["columns"], table=table).select(list(some[0])).schema
         block = pa.Table.from_pylist(some, schema)
         writer.insert(table, block.append_column("version", pa.repeat(version, len(some))))

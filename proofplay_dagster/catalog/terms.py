@@ -1,12 +1,13 @@
 """The catalogue as of a version, which never changes once that version is in the ledger.
 
-SQL reads the same terms from the views `order_terms`, `screen_terms`, `booking_terms` and
-`hours_terms`, as in `order_terms(version = {version:UInt32})`.
+SQL reads the same terms from the views `order_terms`, `item_terms`, `screen_terms`, `booking_terms` and
+the like, as in `order_terms(version = {version:UInt32})`.
 """
 
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,7 +15,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog.opening import Opening
+from proofplay_dagster.catalog.opening import ALWAYS, Daypart, Opening
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -69,7 +70,74 @@ class Order:
     contracted: int
     spot_ms: int
     makes_good: str
-    has_bookings: bool
+    has_bookings: bool  # For every item.
+    campaign: str = ""
+    agency: str = ""
+    agency_tax_id: str = ""
+    agency_discount: Decimal = Decimal(0)  # Percent.
+    due_days: int | None = None
+    cancelled_on: date | None = None  # The first day out of flight.
+
+
+@dataclass(frozen=True)
+class Item:
+    """One priced row of an order, from `first_day` to `last_day`. An order's own pricing is its item 1."""
+
+    order_id: str
+    item: int
+    first_day: date
+    last_day: date
+    starts_on: date  # The flight lies within the order's.
+    ends_on: date
+    pricing: str
+    price: Decimal
+    contracted: int | None  # None is no cap. It is already worked out from `plays_per_day` or `share`.
+    spot_ms: int
+    name: str = ""
+    plays_per_day: int = 0
+    share: Decimal = Decimal(0)  # Percent, as are the tolerance and the discount.
+    tolerance: Decimal = Decimal(0)
+    weekdays: int = ALWAYS.weekdays
+    from_s: int = ALWAYS.from_s
+    until_s: int = ALWAYS.until_s
+    needs_booking: bool = False
+    has_own_bookings: bool = False
+    agency_discount: Decimal = Decimal(0)  # The order's, as is the cancellation.
+    cancelled_on: date | None = None
+
+    @property
+    def daypart(self) -> Daypart:
+        return Daypart(self.weekdays, self.from_s, self.until_s)
+
+    @property
+    def flies_until(self) -> date:
+        """The last day in flight, which a cancellation can bring forward."""
+        return min(self.ends_on, self.cancelled_on - timedelta(days=1)) if self.cancelled_on else self.ends_on
+
+
+@dataclass(frozen=True)
+class Venue:
+    """A building's terms from `first_day` to `last_day`. Its name and city are those of its screens."""
+
+    venue: str
+    city: str
+    first_day: date
+    last_day: date
+    owner: str
+    tax_id: str
+    revenue_share: Decimal  # Percent.
+    minimum: Decimal  # A month.
+
+
+@dataclass(frozen=True)
+class Network:
+    """Who issues the invoices. The defaults hold until a `network.csv` is loaded."""
+
+    name: str = ""
+    tax_id: str = ""
+    address: str = ""
+    currency: str = "BRL"
+    logo: bytes = b""  # A PNG or JPEG image.
 
 
 @dataclass(frozen=True)
@@ -85,9 +153,15 @@ class Screen:
     timezone: str
     opens_s: int
     closes_s: int
-    audience: Decimal
+    audience: Decimal  # The mean, if it is given by the hour.
     active_from: date
     active_until: date
+    has_audience: bool
+    tags: list[str]
+    address: str
+    state: str
+    latitude: Decimal | None
+    longitude: Decimal | None
 
 
 def current_version(warehouse: Warehouse) -> int:
@@ -121,7 +195,7 @@ def openings(
         return Opening(
             zone=ZoneInfo(pattern["timezone"]),
             usual=(pattern["opens_s"], pattern["closes_s"]),
-            own={name: ranges for name, ranges, since, until in own if since <= day <= until},
+            exceptions={name: ranges for name, ranges, since, until in own if since <= day <= until},
             active_from=pattern["first_active"],
             active_until=pattern["last_active"],
         ).intervals(*bounds[day])
@@ -136,9 +210,9 @@ def openings(
 
 
 def changes(warehouse: Warehouse, after_version: int, through_version: int) -> pa.Table:
-    """Whose verdicts may differ between two versions: `order_id`, `screen_id`, and the `first_day` on which.
+    """Whose verdicts or impressions may differ between two versions: `order_id`, `screen_id`, `first_day`.
 
-    An empty id means any order, or any screen. A change of price or audience alters no verdict.
+    An empty id means any order, or any screen. A change of price alters neither.
     """
     return warehouse.query(SQL["changes"], after=after_version, through=through_version)
 
@@ -154,6 +228,28 @@ def order_periods(warehouse: Warehouse, version: int) -> dict[str, list[Order]]:
 def orders(warehouse: Warehouse, version: int) -> dict[str, Order]:
     """Each order's latest terms. One that has been removed has a `last_day` before `FOREVER`."""
     return {order_id: periods[-1] for order_id, periods in order_periods(warehouse, version).items()}
+
+
+def item_periods(warehouse: Warehouse, version: int) -> dict[str, dict[int, list[Item]]]:
+    """Each order's items, lowest number first, and each item's terms over time, earliest first."""
+    periods: dict[str, dict[int, list[Item]]] = {}
+    for row in warehouse.rows(SQL["items"], version=version):
+        periods.setdefault(row["order_id"], {}).setdefault(row["item"], []).append(Item(**row))
+    return periods
+
+
+def venue_periods(warehouse: Warehouse, version: int) -> dict[tuple[str, str], list[Venue]]:
+    """Each venue's terms over time, earliest first, by its name and city."""
+    periods: dict[tuple[str, str], list[Venue]] = {}
+    for row in warehouse.rows(SQL["venues"], version=version):
+        periods.setdefault((row["venue"], row["city"]), []).append(Venue(**row))
+    return periods
+
+
+def network(warehouse: Warehouse, version: int, day: date = FOREVER) -> Network:
+    """The network's own details on a day: by default, the latest."""
+    rows = warehouse.rows(SQL["network"], version=version, day=day)
+    return Network(**{**rows[0], "logo": base64.b64decode(rows[0]["logo"])}) if rows else Network()
 
 
 def screens(warehouse: Warehouse, version: int) -> dict[str, Screen]:

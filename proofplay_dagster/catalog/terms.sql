@@ -47,5 +47,15 @@ FROM (
 -- name: orders
 SELECT * FROM order_terms(version = {version:UInt32}) ORDER BY order_id, first_day;
 
+-- name: items
+SELECT * EXCEPT flies_until FROM item_terms(version = {version:UInt32}) ORDER BY order_id, item, first_day;
+
+-- name: venues
+SELECT * FROM venue_terms(version = {version:UInt32}) ORDER BY venue, city, first_day;
+
+-- name: network
+SELECT name, tax_id, address, currency, logo FROM network_terms(version = {version:UInt32})
+WHERE {day:Date} BETWEEN first_day AND last_day;
+
 -- name: screens
-SELECT * FROM screen_terms(version = {version:UInt32}) ORDER BY screen_id, first_day;
+SELECT * EXCEPT hourly_audience FROM screen_terms(version = {version:UInt32}) ORDER BY screen_id, first_day;

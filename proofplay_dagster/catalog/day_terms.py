@@ -1,0 +1,91 @@
+"""All that it takes to judge the airings that start on one network day, and to count their audience."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+
+from proofplay_dagster import days
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog.opening import Daypart, steady_offsets
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+NO_AUDIENCE = -1  # The catalogue gives none, so a play counts what its log gave, or else 1.
+
+_INSTANTS = pa.list_(pa.int64())
+_DAYPARTS = pa.schema(
+    {"daypart": pa.uint64(), "timezone": pa.string(), "starts_ms": _INSTANTS, "ends_ms": _INSTANTS}
+)
+_OFFSETS = pa.schema(
+    {"timezone": pa.string(), "start_ms": pa.int64(), "end_ms": pa.int64(), "offset_ms": pa.int64()}
+)
+
+
+@dataclass(frozen=True)
+class DayTerms:
+    """Tables without nulls, ready to be sent with a query.
+
+    An item is booked on a screen if it does not `needs_booking`, if their `places` have one in common, or
+    if `bookings` has the screen for that item or for item 0.
+    """
+
+    # order_id: every order known that day.
+    orders: pa.Table
+    # order_id, item, spot_ms, needs_booking, has_own_bookings, places, has_creatives, weekdays, from_s,
+    # until_s, daypart (0 is always): the items in flight, in the order of their keys.
+    items: pa.Table
+    # order_id, item, screen_id: the bookings that name only a screen, of orders in flight.
+    bookings: pa.Table
+    # order_id, item, content_id, spot_ms, is_own: what each item that `has_creatives` takes.
+    creatives: pa.Table
+    # screen_id, opens_ms, closes_ms, timezone, places: every screen known, and its disjoint open times.
+    screens: pa.Table
+    # daypart, timezone, starts_ms, ends_ms: the disjoint times of each daypart in each screen's zone.
+    dayparts: pa.Table
+    # screen_id, from_ms, audience (in millionths, or NO_AUDIENCE): each holds until the screen's next row.
+    # They are in order, and each screen's first is from the day's start.
+    audiences: pa.Table
+
+
+def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
+    """With a few `screen_ids`, it is only enough to judge those screens."""
+
+    def query(name: str, **tables: pa.Table) -> pa.Table:
+        return warehouse.query(
+            SQL[name], day=day, version=version, screen_ids=list(screen_ids), tables=tables
+        )
+
+    bounds = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+    items = query("items")
+    screens = query("screens", hours=terms.openings(warehouse, day, day, version, screen_ids).of_day(day))
+    zones = [ZoneInfo(name) for name in screens["timezone"].unique().to_pylist()]
+    offsets = [
+        dict(zip(_OFFSETS.names, (zone.key, *part), strict=True))
+        for zone in zones
+        for part in steady_offsets(zone, *bounds)
+    ]
+    return DayTerms(
+        orders=query("orders"),
+        items=items,
+        bookings=query("bookings"),
+        creatives=query("creatives"),
+        screens=screens,
+        dayparts=_dayparts(items, zones, bounds),
+        audiences=query("audiences", offsets=pa.Table.from_pylist(offsets, _OFFSETS)),
+    )
+
+
+def _dayparts(items: pa.Table, zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:
+    rows = []
+    for row in items.group_by(["daypart", *Daypart._fields]).aggregate([]).to_pylist():
+        if number := row.pop("daypart"):
+            for zone in zones:
+                times = Daypart(**row).intervals(zone, *bounds)
+                starts, ends = [start for start, _ in times], [end for _, end in times]
+                rows.append({"daypart": number, "timezone": zone.key, "starts_ms": starts, "ends_ms": ends})
+    return pa.Table.from_pylist(rows, _DAYPARTS)
