@@ -29,7 +29,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.pipeline.parsing import parser
-from proofplay_dagster.pipeline.parsing.formats.options import READING, Reading
+from proofplay_dagster.pipeline.parsing.formats.options import READING, RowOptions
 from proofplay_dagster.pipeline.parsing.formats.rows import LEGACY
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
@@ -107,7 +107,9 @@ def publish(url, runs_of_uploads):
 def compile_the_parser():
     """Numba does so once for an installation, in some seconds. It still loads the result in each process."""
     for source in (raw.PLAYER, LEGACY):
-        parser.parse(raw.table([Upload("1", 0, b"1", headers={READING: str(Reading("UTC"))})], [""], source))
+        parser.parse(
+            raw.table([Upload("1", 0, b"1", headers={READING: str(RowOptions("UTC"))})], [""], source)
+        )
 
 
 def through_the_jobs(*steps):

@@ -18,7 +18,7 @@ from proofplay_dagster.pipeline.files import intake, legacy_files, vendor_files,
 from proofplay_dagster.pipeline.files.screen_rows import Refuse, ScreenRows
 from proofplay_dagster.pipeline.files.zones import Zones
 from proofplay_dagster.pipeline.parsing.formats import broadsign, row_numbers, xibo
-from proofplay_dagster.pipeline.parsing.formats.options import READING, Reading
+from proofplay_dagster.pipeline.parsing.formats.options import READING, RowOptions
 from proofplay_dagster.pipeline.parsing.formats.rows import LEGACY
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -106,7 +106,7 @@ def read(
 def uploads(
     found: Iterable[ScreenRows], options: Options, zone_of: Callable[[str], str]
 ) -> Iterator[tuple[str, Upload]]:
-    reading = cache(lambda zone: str(Reading(zone, options.types, options.orders)))
+    reading = cache(lambda zone: str(RowOptions(zone, options.types, options.orders)))
     last, origin = None, ""
     for path, screen_id, text, lines, rows in found:
         if path is not last:

@@ -1,7 +1,7 @@
 -- name: load_plays
 INSERT INTO plays
-    (hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
-SELECT hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+    (hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch, audience)
+SELECT hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch, audience
 FROM stage
 WHERE batch = {batch:UInt32} AND type IN {airing_types:Array(String)}
     AND (screen_id, started_at, boot, seq, clock_offset_ms) NOT IN (

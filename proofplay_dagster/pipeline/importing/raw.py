@@ -12,6 +12,7 @@ import pyarrow as pa
 from proofplay_dagster.broker.interface import Backlog, Delivery, Position, Reader, Upload
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.pipeline.parsing.lines import IMPORT
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -154,6 +155,7 @@ def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Deliv
     rows = uploads.drop_columns("received_ms").append_column("received_at", pa.array(received, INSTANT))
     warehouse.insert("raw_uploads", _of_batch(batch, rows.append_column("upload", pa.arange(0, len(rows)))))
 
+    headers = dict(uploads["headers"][0].as_py()) if delivery is _NO_DELIVERY and len(uploads) else {}
     # A crash above this row reads the same messages again. It cannot lose them.
     ledger = {
         "batch": [batch],
@@ -164,6 +166,7 @@ def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Deliv
         "next_offsets": pa.array([dict(delivery.position.next_offsets)], pa.map_(pa.int32(), pa.int64())),
         "holes": pa.array([[asdict(hole) for hole in delivery.holes]], _HOLES),
         "incident": [delivery.incident],
+        "import_id": [int(headers.get(IMPORT, 0))],
     }
     warehouse.insert("raw_batches", pa.table(ledger))
 

@@ -117,6 +117,8 @@ def store(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
         "content_ids": array(lines, "content_id"),
         "uuids": array(lines, "uuid").cast(pa.uuid()),
     }
+    if "audience" in lines.column_names:
+        of_each_line["audiences"] = array(lines, "audience")
     rows = {
         "batch": pa.repeat(batch, len(firsts)),
         "hour": hour[firsts],

@@ -3,6 +3,7 @@
 They are an Arrow table: `upload` and `line_number` (their order of arrival), `screen` (a place in the
 batch's sorted screens), `boot`, `seq`, `type` (a place in `TYPES`), `order_id`, `content_id`,
 `sent_ms` (the start as sent), `duration_ms`, `uuid`, and, once the clocks are settled, `start_ms`.
+The rows of some logs also have an `audience`.
 """
 
 from collections.abc import Mapping
@@ -23,6 +24,7 @@ TYPES = (*AIRING_TYPES, *EVENT_TYPES, RENUMBERED)
 # Headers of an upload that is made of reprocessed lines. The endpoint passes on no such names.
 OFFSET = "offset_ms"
 AUTHOR = "author"
+IMPORT = "import"  # The header that gives the id of the import of files that an upload belongs to.
 
 
 class Reason(IntEnum):
@@ -41,6 +43,9 @@ class Reason(IntEnum):
     CONFLICT = auto()
     AMBIGUOUS_TIME = auto()
     NOT_ONE_PLAY = auto()
+    UNMAPPED_ID = auto()
+    OVERLAY = auto()
+    SECOND_PLAYER = auto()
 
 
 class Rejects:

@@ -123,6 +123,11 @@ def _file_rows(
     return found, {
         Reason.UNREADABLE: (column(uploads, "screen_id") == "")[upload],
         Reason.NOT_ONE_PLAY: column(found, "is_total"),
+        **{
+            reason: column(found, "set_aside_as") == reason
+            for reason in (Reason.OVERLAY, Reason.SECOND_PLAYER)
+        },
+        Reason.UNMAPPED_ID: column(found, "is_unmapped"),
         Reason.AMBIGUOUS_TIME: column(found, "is_ambiguous") & has_no_offset[upload],
     }
 
@@ -141,7 +146,7 @@ def _checked(found: pa.Table, screen: NDArray[np.int32], own_faults: Faults, rej
         Reason.ENDS_BEFORE_START: duration < 0,
         Reason.TOO_LONG: duration > MAX_DURATION_MS,
     }
-    kept = ("upload", "line_number", "boot", "seq", "uuid")
+    kept = ("upload", "line_number", "boot", "seq", "uuid", *({"audience"} & set(found.column_names)))
     lines = {name: found[name] for name in kept} | {"order_id": order, "content_id": content}
     lines |= {"screen": screen, "type": types, "sent_ms": start, "duration_ms": duration.astype(np.uint32)}
     return rejects.sift(pa.table(lines), faults)

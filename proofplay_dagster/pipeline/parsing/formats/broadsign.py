@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.parsing.formats import fields, local_time
-from proofplay_dagster.pipeline.parsing.formats.options import Reading
+from proofplay_dagster.pipeline.parsing.formats.options import RowOptions
 
 _NAMES = (
     *("display_unit_id", "frame_id", "n_screens", "ad_copy_id", "campaign_id", "schedule_id"),
@@ -46,8 +46,8 @@ def _requests(content: bytes) -> Iterator[Any]:
         raise ProofplayError(f"its JSON is broken: {error}.") from None
 
 
-def read(texts: pa.Array, reading: Reading) -> pa.Table:
-    return fields.of_airings(texts, _airing)
+def read(texts: pa.Array, options: RowOptions) -> pa.Table:
+    return fields.airings(texts, _airing)
 
 
 def _airing(text: bytes) -> fields.Airing:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from decimal import Decimal
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -22,25 +23,30 @@ SCHEMA = pa.schema(
         "end": pa.int64(),
         "earlier_ms": pa.int64(),  # How long before `start` it began, where only its end is given.
         "is_total": pa.bool_(),
+        "is_unmapped": pa.bool_(),
     }
 )
+_WITH_AUDIENCE = SCHEMA.append(pa.field("audience", pa.decimal128(18, 6)))
 
 
 class Airing(NamedTuple):
     """A row of a format that has no boot and seq."""
 
-    facts: tuple[object, ...]  # What tells it from another that starts with it. No option may change them.
+    # What tells it from another airing with the same start. Neither an option nor a later release may
+    # change these, or a file that is imported again would count twice.
+    facts: tuple[object, ...]
     type: str
-    order_id: str
+    order_id: str | None  # None if its id is not mapped.
     content_id: str
     start: int
     end: int
     earlier_ms: int = 0
     is_total: bool = False
+    audience: Decimal | None = None
 
 
-def of_airings(texts: pa.Array, read: Callable[[bytes], Airing]) -> pa.Table:
-    """The rows for which `read` raises no `ValueError`."""
+def airings(texts: pa.Array, read: Callable[[bytes], Airing]) -> pa.Table:
+    """The rows for which `read` raises no `ValueError`, with their `audience`."""
     rows = []
     for row, text in enumerate(texts.to_pylist()):
         with suppress(ValueError, RecursionError):
@@ -48,6 +54,9 @@ def of_airings(texts: pa.Array, read: Callable[[bytes], Airing]) -> pa.Table:
             # A boot never spans hours, which keeps the search for duplicates to the airing's own.
             hour, within = divmod(airing.start, HOUR_MS)
             boot = zlib.crc32(";".join(map(str, (hour, *airing.facts))).encode())
-            ids = {name: getattr(airing, name).encode() for name in ("type", "order_id", "content_id")}
-            rows.append({**airing._asdict(), **ids, "row": row, "boot": boot, "seq": within + 1})
-    return pa.Table.from_pylist(rows, SCHEMA)
+            ids = {
+                name: (getattr(airing, name) or "").encode() for name in ("type", "order_id", "content_id")
+            }
+            numbers = {"row": row, "boot": boot, "seq": within + 1}
+            rows.append({**airing._asdict(), **ids, **numbers, "is_unmapped": airing.order_id is None})
+    return pa.Table.from_pylist(rows, _WITH_AUDIENCE)

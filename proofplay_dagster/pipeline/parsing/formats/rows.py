@@ -10,10 +10,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proofplay_dagster.pipeline.parsing.formats import broadsign, legacy, local_time, xibo
-from proofplay_dagster.pipeline.parsing.formats.options import Reading
+from proofplay_dagster.pipeline.parsing.formats.options import RowOptions
+from proofplay_dagster.pipeline.parsing.lines import Reason
 
 LEGACY = "legacy"
-READERS: dict[str, Callable[[pa.Array, Reading], pa.Table]] = {
+READERS: dict[str, Callable[[pa.Array, RowOptions], pa.Table]] = {
     LEGACY: legacy.read,
     "xibo": xibo.read,
     "broadsign": broadsign.read,
@@ -23,18 +24,22 @@ Words = NDArray[np.uint64]
 
 
 def read(source: str, texts: pa.Array, readings: pa.DictionaryArray) -> pa.Table:
-    """`fields.SCHEMA` of the rows that can be read, in order, with true instants and `is_ambiguous`."""
+    """`fields.SCHEMA` of the rows that can be read, in order, with true instants.
+
+    Each also has `is_ambiguous`, and `set_aside_as`: the `Reason` that its upload gives, or 0.
+    """
     parts = []
     reading_of_row = readings.indices.to_numpy()
     for number in np.flatnonzero(np.bincount(reading_of_row)) if len(texts) else [0]:
-        reading = Reading.of(readings.dictionary[number].as_py())
-        own = np.flatnonzero(reading_of_row == number)
-        found = READERS[source](texts if len(own) == len(texts) else texts.take(own), reading)
-        row, start, end, earlier = (found[name].to_numpy() for name in ("row", "start", "end", "earlier_ms"))
-        start, end, ambiguous = local_time.instants(start, end, ZoneInfo(reading.timezone))
-        columns: dict[str, Any] = {name: found[name] for name in found.column_names}
-        columns |= {"row": own[row], "start": start - earlier, "end": end, "is_ambiguous": ambiguous}
-        parts.append(pa.table(columns))
+        options = RowOptions.from_header(readings.dictionary[number].as_py())
+        places = np.flatnonzero(reading_of_row == number)
+        table = READERS[source](texts if len(places) == len(texts) else texts.take(places), options)
+        row, start, end, earlier = (table[name].to_numpy() for name in ("row", "start", "end", "earlier_ms"))
+        start, end, ambiguous = local_time.instants(start, end, ZoneInfo(options.timezone))
+        columns: dict[str, Any] = {name: table[name] for name in table.column_names}
+        columns |= {"row": places[row], "start": start - earlier, "end": end, "is_ambiguous": ambiguous}
+        reason = Reason[options.set_aside_as.upper()] if options.set_aside_as else 0
+        parts.append(pa.table(columns | {"set_aside_as": np.full(len(row), reason, np.uint8)}))
     rows = pa.concat_tables(parts).unify_dictionaries().combine_chunks()
     return rows.sort_by("row") if len(parts) > 1 else rows
 

@@ -12,7 +12,7 @@ from defusedxml.ElementTree import fromstring, iterparse
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.parsing.formats import fields, local_time
-from proofplay_dagster.pipeline.parsing.formats.options import Reading
+from proofplay_dagster.pipeline.parsing.formats.options import RowOptions
 
 _ROOTS = ("stats", "log", "records")
 _TYPES = ("layout", "media", "widget", "event")
@@ -45,11 +45,11 @@ def rows(content: bytes, airings: str) -> Iterator[bytes | None]:
         raise ProofplayError(f"its XML is broken: {error}.") from None
 
 
-def read(texts: pa.Array, reading: Reading) -> pa.Table:
-    return fields.of_airings(texts, partial(_airing, reading))
+def read(texts: pa.Array, options: RowOptions) -> pa.Table:
+    return fields.airings(texts, partial(_airing, options))
 
 
-def _airing(reading: Reading, text: bytes) -> fields.Airing:
+def _airing(options: RowOptions, text: bytes) -> fields.Airing:
     stat = fromstring(text)
     kind = stat.get("type", "").lower()
     layout, media = _id(stat, "layoutid"), _id(stat, "mediaid", "mediaId")
@@ -58,7 +58,7 @@ def _airing(reading: Reading, text: bytes) -> fields.Airing:
     return fields.Airing(
         facts=(kind, layout, own, _id(stat, "scheduleid"), end),
         type="play" if kind in _TYPES else "",
-        order_id=reading.orders.get(own, own),
+        order_id=options.orders.get(own, own),
         content_id=own,
         start=start,
         end=end,
