@@ -35,7 +35,7 @@ def recount_a_day(clickhouse: ClickHouse) -> None:
     with clickhouse.warehouse() as warehouse:
         now = instant(now_ms(), warehouse.zone)
         if problems := reconciliation.summaries(warehouse, now.date() - timedelta(days=now.hour)):
-            raise dg.Failure(" ".join(problems.values()))
+            raise dg.Failure(" ".join(finding.problem for finding in problems))
 
 
 @dg.op

@@ -79,7 +79,8 @@ def _summarize(warehouse: Warehouse, day: date, is_refresh: bool) -> tuple[dict[
         "catalog_version": done.mark.catalog_version,
         "method": "recalculation" if done.in_full else "refresh",
     }
-    return figures, reconciliation.summaries(warehouse, day, before)
+    failed = reconciliation.summaries(warehouse, day, before)
+    return figures, {finding.check.partition(":")[0]: finding.problem for finding in failed}
 
 
 summaries_job = dg.define_asset_job(

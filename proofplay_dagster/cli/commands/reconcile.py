@@ -6,22 +6,23 @@ from proofplay_dagster.cli.output import format_option, print_object, say
 
 
 @click.command()
-@click.option("--quick", is_flag=True, help="Leave out the invoices, whose lines must all be judged again.")
+@click.option("--quick", is_flag=True, help="Read only what has changed, and leave out the invoices.")
 @format_option
 def command(quick: bool, output_format: str) -> None:
     """Account for every imported line.
 
     Exits 1 unless broker offsets = raw uploads + recorded holes, received = accepted + duplicates + set
-    aside, the summaries equal a recount, and each invoice equals the lines as of its close. RabbitMQ's
-    dead letters are counted beside the books.
+    aside, the lines are as they were loaded, the summaries equal a recount, and each invoice equals the
+    lines as of its close. RabbitMQ's dead letters are counted beside the books.
     """
     from proofplay_dagster.billing import audit, closes
     from proofplay_dagster.broker.interface import BrokerUnavailable
     from proofplay_dagster.pipeline.checks import reconciliation
-    from proofplay_dagster.warehouse.connect import open_warehouse
+    from proofplay_dagster.warehouse.connect import open_warehouse, refuse_if_unused
 
     with open_warehouse() as warehouse:
-        books, losses = reconciliation.everything(warehouse), reconciliation.losses(warehouse)
+        refuse_if_unused(warehouse)
+        books, losses = reconciliation.everything(warehouse, quick=quick), reconciliation.losses(warehouse)
         problems = list(books.problems)
         try:
             dead = reconciliation.dead_letters(warehouse)

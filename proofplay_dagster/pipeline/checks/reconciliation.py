@@ -7,7 +7,8 @@ from datetime import date
 
 from proofplay_dagster import days
 from proofplay_dagster.broker.connect import open_reader
-from proofplay_dagster.pipeline.checks import retention
+from proofplay_dagster.pipeline.checks import checksums, findings, retention
+from proofplay_dagster.pipeline.checks.findings import Finding
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED
@@ -16,31 +17,19 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
+OFFSETS_CHECK = "raw_uploads:offsets_reconcile"
+LINES_CHECK = "plays:lines_reconcile"
 SUMMARIES = ("daily_delivery", "order_windows", "screen_windows")
+SUMMARY_CHECKS = {name: f"{name}:equals_recount" for name in SUMMARIES}
+CHECKS = (OFFSETS_CHECK, LINES_CHECK, *SUMMARY_CHECKS.values())
+
+_RESTORE = "Restore a backup."
 
 
 @dataclass(frozen=True)
-class Books:
+class Balance:
     counts: Counts
     problems: list[str]
-
-
-def lines(warehouse: Warehouse, loaded: range) -> Books:
-    """What the stage received in some loaded batches, against the rows that the tables really hold."""
-    recorded = batches.counts(warehouse, loaded)
-    found = warehouse.row(SQL["rows"], first=loaded.start, last=loaded.stop - 1, renumbered=RENUMBERED)
-    counts = replace(recorded, **found)
-    problems = [
-        f"{where} {held:,} lines of batches {loaded.start} to {loaded.stop - 1}, but should hold {due:,}."
-        for where, held, due in (
-            ("plays and screen_events hold", counts.accepted, recorded.accepted),
-            ("set_aside_lines holds", counts.set_aside, recorded.set_aside),
-        )
-        if held != due
-    ]
-    if (accounted := counts.accepted + counts.duplicates + counts.set_aside) != counts.received:
-        problems.append(f"{counts.received:,} lines were received, but {accounted:,} are accounted for.")
-    return Books(counts, problems)
 
 
 @dataclass(frozen=True)
@@ -51,6 +40,89 @@ class Sums:
     totals: Mapping[str, tuple[int, int]] = field(default_factory=lambda: dict.fromkeys(SUMMARIES, (0, 0)))
 
 
+def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
+    """Check every loaded batch and every day, and record what is wrong and what has been mended.
+
+    A `quick` check finds the same damage, but reads only the parts of the tables that no check has read
+    yet. The full one reads every line again, and so also finds a disk that has gone bad.
+    """
+    rechecked = [finding for finding in findings.standing(warehouse) if finding.check in CHECKS]
+    if quick:
+        loaded, suspects = checksums.suspect_days(warehouse)
+        line_days = [row["day"] for row in suspects if not row["is_summary"]]
+        summary_days = [row["day"] for row in suspects if row["is_summary"]]
+    else:
+        loaded = checksums.record_new(warehouse)
+        line_days = summary_days = checksums.days_with_lines(warehouse)
+
+    every_batch = range(1, loaded + 1)
+    failed = batch_findings(OFFSETS_CHECK, every_batch, uploads(warehouse, every_batch))
+    recorded, surplus = batches.counts(warehouse, every_batch), 0
+    for day in line_days:
+        due, held = checksums.recorded(warehouse, day, loaded), checksums.held(warehouse, day, loaded)
+        if held != due:
+            failed.append(Finding(LINES_CHECK, str(day), _damage(day, _count(due), _count(held))))
+            surplus += _count(held) - _count(due)
+    counts = replace(recorded, set_aside=warehouse.value(SQL["set_aside"], first=1, last=loaded))
+    failed += batch_findings(LINES_CHECK, every_batch, _miscounts(every_batch, recorded, counts))
+    for day in summary_days:
+        failed += summaries(warehouse, day)
+    findings.record(warehouse, failed, rechecked)
+
+    twice = warehouse.value(SQL["reprocessed"], last=loaded)  # Staged twice, but received once.
+    counts = Counts(
+        counts.received - twice, counts.accepted + surplus, counts.duplicates, counts.set_aside - twice
+    )
+    return Balance(counts, [finding.problem for finding in failed])
+
+
+def batch_findings(check: str, numbers: range, problems: list[str]) -> list[Finding]:
+    """The problems of some batches as one finding, or as none."""
+    subject = f"batches {numbers.start} to {numbers.stop - 1}"
+    return [Finding(check, subject, " ".join(problems))] if problems else []
+
+
+def _count(by_batch: Mapping[int, checksums.ByTable]) -> int:
+    return sum(checksum.lines for by_table in by_batch.values() for checksum in by_table.values())
+
+
+def _damage(day: date, due: int, held: int) -> str:
+    how = f"{held:,} lines of {day}, but {due:,} were loaded"
+    if held == due:
+        how = f"lines of {day} that have changed since they were loaded"
+    return f"plays and screen_events hold {how}. {_rebuild(day)}"
+
+
+def _rebuild(day: date) -> str:
+    return f"Backfill that day, or run `proofplay recalculate --from {day} --to {day}`."
+
+
+def lines(warehouse: Warehouse, loaded: range) -> Balance:
+    """What the stage received in some loaded batches, against the number of rows that the tables hold."""
+    recorded, bounds = batches.counts(warehouse, loaded), {"first": loaded.start, "last": loaded.stop - 1}
+    counts = replace(
+        recorded,
+        accepted=warehouse.value(SQL["accepted"], renumbered=RENUMBERED, **bounds),
+        set_aside=warehouse.value(SQL["set_aside"], **bounds),
+    )
+    return Balance(counts, _miscounts(loaded, recorded, counts))
+
+
+def _miscounts(loaded: range, recorded: Counts, held: Counts) -> list[str]:
+    problems = [
+        f"{where} {count:,} lines of batches {loaded.start} to {loaded.stop - 1}, but should hold {due:,}."
+        for where, count, due in (
+            ("plays and screen_events hold", held.accepted, recorded.accepted),
+            ("set_aside_lines holds", held.set_aside, recorded.set_aside),
+        )
+        if count != due
+    ]
+    if (accounted := held.accepted + held.duplicates + held.set_aside) != held.received:
+        problems.append(f"{held.received:,} lines were received, but {accounted:,} are accounted for.")
+    advice = "`proofplay reconcile --quick` names the days to rebuild."
+    return [*problems, advice if held.accepted != recorded.accepted else _RESTORE] if problems else []
+
+
 def sums(warehouse: Warehouse, day: date) -> Sums:
     rows = warehouse.rows(SQL["sums"], day=day)
     totals = {row["name"]: (row["airings"], row["ms"]) for row in rows}
@@ -58,22 +130,25 @@ def sums(warehouse: Warehouse, day: date) -> Sums:
     return Sums(batch, {name: totals.get(name, (0, 0)) for name in SUMMARIES})
 
 
-def summaries(warehouse: Warehouse, day: date, since: Sums | None = None) -> dict[str, str]:
-    """Each summary of a day that differs from a plain recount of the lines it claims to count, and how.
+def summaries(warehouse: Warehouse, day: date, since: Sums | None = None) -> list[Finding]:
+    """Each summary of a day that differs from a plain recount of the lines that it claims to count.
 
     If the three agreed `since`, that is taken on trust, and only the lines of later batches are read.
     """
     since, now = since if since and len(set(since.totals.values())) == 1 else Sums(), sums(warehouse, day)
-    start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
-    new = warehouse.row(SQL["recount"], start_ms=start, end_ms=end, after=since.batch, batch=now.batch)
+    bounds = days.bounds(day, day, warehouse.zone)
+    new = warehouse.row(SQL["recount"], after=since.batch, batch=now.batch, **bounds)
     due = {name: (airings + new["airings"], ms + new["ms"]) for name, (airings, ms) in since.totals.items()}
-    return {
-        name: f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has "
-        f"{due[name][0]:,} and {due[name][1]:,} ms. "
-        f"Run `proofplay recalculate --from {day} --to {day}`."
+    return [
+        Finding(
+            SUMMARY_CHECKS[name],
+            str(day),
+            f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has "
+            f"{due[name][0]:,} and {due[name][1]:,} ms. {_rebuild(day)}",
+        )
         for name, held in now.totals.items()
         if held != due[name]
-    }
+    ]
 
 
 def uploads(warehouse: Warehouse, stored: range) -> list[str]:
@@ -93,7 +168,7 @@ def uploads(warehouse: Warehouse, stored: range) -> list[str]:
                 f"raw_uploads holds {row['held']:,} uploads of batch {row['batch']}, "
                 f"but should hold {row['uploads']:,}."
             )
-    return problems
+    return [*problems, _RESTORE] if problems else []
 
 
 def losses(warehouse: Warehouse) -> dict[str, int]:
@@ -107,18 +182,3 @@ def dead_letters(warehouse: Warehouse) -> int:
         return 0
     with closing(open_reader(url)) as reader:
         return reader.troubles().dead_letters
-
-
-def everything(warehouse: Warehouse) -> Books:
-    """The books of every loaded batch and every summarized day."""
-    loaded = range(1, batches.progress(warehouse).loaded + 1)
-    books = lines(warehouse, loaded)
-    problems = [*uploads(warehouse, loaded), *books.problems]
-    for day in warehouse.query(SQL["summarized_days"])["day"].to_pylist():
-        problems += summaries(warehouse, day).values()
-    # A reprocessed line went through the stage twice, but was received once.
-    twice = warehouse.value(SQL["reprocessed"], last=loaded.stop - 1)
-    counts = books.counts
-    return Books(
-        replace(counts, received=counts.received - twice, set_aside=counts.set_aside - twice), problems
-    )

@@ -1,14 +1,13 @@
--- name: rows
+-- name: accepted
 SELECT
     (SELECT count() FROM plays WHERE batch BETWEEN {first:UInt32} AND {last:UInt32})
-        + (
-            SELECT count() FROM screen_events
-            WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type != {renumbered:String}
-        ) AS accepted,
-    (SELECT count() FROM set_aside_lines WHERE batch BETWEEN {first:UInt32} AND {last:UInt32}) AS set_aside;
+    + (SELECT count() FROM screen_events WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type != {renumbered:String});
+
+-- name: set_aside
+SELECT count() FROM set_aside_lines WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};
 
 -- name: sums
--- Of one moment, with the last batch that they count.
+-- The three are read at one moment, together with the last batch that they count.
 SELECT toString(grain) AS name, max(batch) AS batch, sum(plays) AS airings, sum(airtime_ms) AS ms
 FROM current_summaries WHERE day = {day:Date} GROUP BY grain;
 
@@ -18,9 +17,6 @@ FROM plays
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
     AND batch > {after:UInt32} AND batch <= {batch:UInt32};
-
--- name: summarized_days
-SELECT day FROM summary_marks ORDER BY day;
 
 -- name: reprocessed
 SELECT count() FROM reprocessed_lines WHERE batch <= {last:UInt32};
@@ -35,10 +31,15 @@ FROM (
         reached - lagInFrame(reached) OVER (PARTITION BY topic_id ORDER BY batch) AS offsets,
         toUnixTimestamp64Milli(first_received_at) >= {first_kept_ms:Int64} AS is_kept
     FROM raw_batches
+    WHERE batch >= (
+        SELECT max(batch) FROM (
+            SELECT batch FROM raw_batches WHERE batch < {first:UInt32} AND notEmpty(next_offsets) ORDER BY batch DESC LIMIT 1
+        )
+    )
 ) AS ledger
 LEFT JOIN (
     SELECT batch, count() AS held FROM raw_uploads WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} GROUP BY batch
-) AS found USING batch
+) AS kept USING batch
 WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND (offsets > uploads + expired OR (is_kept AND held != uploads))
 ORDER BY batch;
 

@@ -4,6 +4,7 @@ A TTL would not do: it cannot know that an importer has stood still for longer t
 """
 
 from proofplay_dagster.days import DAY_MS
+from proofplay_dagster.pipeline.checks import checksums
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -21,8 +22,8 @@ def first_kept_ms(table: str, now_ms: int) -> int:
 def drop_expired(warehouse: Warehouse, now_ms: int) -> dict[str, int]:
     """Drop whole UTC days of receipt. Returns how many, by table."""
     dropped = {}
+    loaded = checksums.record_new(warehouse)  # While the stage still has the lines.
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
-        loaded = batches.progress(warehouse).loaded
         for table in KEPT_DAYS:
             expired = warehouse.rows(
                 SQL["expired"], table=table, loaded=loaded, first_kept=first_kept_ms(table, now_ms) // DAY_MS
