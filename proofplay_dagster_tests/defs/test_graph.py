@@ -200,6 +200,8 @@ def test_a_line_that_vanishes_fails_the_check_and_the_command(network, jobs):
     network.warehouse.execute("CREATE TABLE plays AS kept ENGINE = Null")
     with pytest.raises(Exception, match="5 lines were received, but 0 are accounted for"):
         jobs.run("import_uploads")
+    network.warehouse.execute("DROP TABLE plays")
+    network.warehouse.execute("RENAME TABLE kept TO plays")
     assert network.json("reconcile", exit_code=1)["accepted"] == 0
 
 

@@ -28,8 +28,8 @@ def test_each_kind_of_damage_is_found_on_its_own_day_and_whole_days_are_not_read
 
     alter(network, "UPDATE duration_ms = 9999 WHERE seq = 20")
     network.warehouse.execute("DELETE FROM plays WHERE seq = 30")
-    network.warehouse.execute("INSERT INTO plays SELECT * REPLACE (49 AS seq) FROM plays WHERE seq = 40")
-    alter(network, "UPDATE content_id = 'other' WHERE seq = 50")
+    network.warehouse.execute("INSERT INTO plays SELECT * REPLACE (49 AS seq) FROM plays p WHERE p.seq = 40")
+    alter(network, "UPDATE audience = 2 WHERE seq = 50")
     alter(network, "UPDATE type = 'boot' WHERE seq = 99", "screen_events")
     due = [f"2026-10-0{day}" for day in range(2, 7)]
     assert damaged_days(network) == damaged_days(network, quick=False) == due

@@ -8,18 +8,19 @@ sum(cityHash64(
 ) AS identity) AS identities,
 sum(cityHash64(
     identity, toUInt64(cityHash64(type)), toUInt64(cityHash64(order_id)), toUInt64(cityHash64(content_id)),
-    toUInt64(cityHash64(source)), duration_ms, toUnixTimestamp64Milli(received_at), batch
+    toUInt64(cityHash64(source)), duration_ms, toUnixTimestamp64Milli(received_at), batch,
+    reinterpretAsInt64(ifNull(audience, toDecimal64(-1, 6)))
 )) AS contents
 
 -- name: main_lines
 SELECT
     'plays' AS name, _part AS part_name, hour, screen_id, started_at, boot, seq, clock_offset_ms, type, duration_ms,
-    source, received_at, batch, order_id, content_id
+    source, received_at, batch, order_id, content_id, audience
 FROM plays
 UNION ALL
 SELECT
     'screen_events', _part, hour, screen_id, started_at, boot, seq, clock_offset_ms, type, duration_ms,
-    source, received_at, batch, toLowCardinality(''), toLowCardinality('')
+    source, received_at, batch, toLowCardinality(''), toLowCardinality(''), NULL
 FROM screen_events
 
 -- name: last_recorded
@@ -32,7 +33,9 @@ SELECT batch, plays + events AS lines FROM loaded_batches WHERE batch BETWEEN {f
 SELECT toDate(started_at, {zone:String}) AS day, batch, if(is_airing, 'plays', 'screen_events') AS name,
 $checksum_columns
 FROM (
-    SELECT * REPLACE (if(is_airing, order_id, '') AS order_id, if(is_airing, content_id, '') AS content_id)
+    SELECT * REPLACE (
+        if(is_airing, order_id, '') AS order_id, if(is_airing, content_id, '') AS content_id, if(is_airing, audience, NULL) AS audience
+    )
     FROM (SELECT *, type IN {airing_types:Array(String)} AS is_airing FROM stage WHERE batch IN {batches:Array(UInt32)})
 )
 GROUP BY day, batch, is_airing;
