@@ -1,14 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench faults lock
+.PHONY: demo test test-fast docs lint bench faults lock
 
 demo: .venv/installed
 	$(BIN)/proofplay demo $(ARGS)
 
+# Skips the tests whose program is not installed, and names it at the end.
 test: .venv/installed
-	.ci/system-packages
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -rfEs $(ARGS)
+
+test-fast: .venv/installed
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not service' $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

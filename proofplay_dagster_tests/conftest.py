@@ -9,11 +9,45 @@ import pytest
 
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
+from proofplay_dagster.local.lease import Lease
 from proofplay_dagster.local.ports import free_port
 from proofplay_dagster.settings import PREFIX, Settings
 from proofplay_dagster.warehouse import cluster
 from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster_tests import programs
 from proofplay_dagster_tests.network import Network
+
+# A test that uses one of these, directly or through another fixture, gets the marker `service`.
+SERVICE_FIXTURES = {"services_home", "any_url", "rabbitmq_home", "browser", "database_url"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "service: needs Kafka, ClickHouse or another program")
+
+
+def pytest_itemcollected(item):
+    if SERVICE_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("service")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Fail a test without the marker when it starts a service, so that `make test-fast` stays fast."""
+    take = Lease.take
+
+    def refuse(name, *_, **__):
+        pytest.fail(f"This test uses {name}. Mark it with @pytest.mark.service.")
+
+    def take_unless_a_store(lease):
+        if lease.files.name in (services.KAFKA.name, services.WAREHOUSE.name):
+            refuse(lease.files.name)
+        take(lease)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("service"):
+            patch.setattr(Lease, "take", take_unless_a_store)
+            patch.setattr(programs, "find", refuse)
+        return (yield)
 
 
 def with_fresh_path(url):

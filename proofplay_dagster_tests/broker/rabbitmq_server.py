@@ -4,7 +4,6 @@ It is the `rabbitmq-server` on PATH, or else Debian's.
 """
 
 import os
-import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from proofplay_dagster.local import ports
 from proofplay_dagster.local.lease import Lease, Service
 from proofplay_dagster.local.service_files import Launch
+from proofplay_dagster_tests import programs
 
 _SETTINGS = """
 listeners.tcp.default = 127.0.0.1:{port}
@@ -33,9 +33,7 @@ _DEBIAN = "/usr/lib/rabbitmq/bin"
 
 def _program(name):
     folders = [each for each in os.get_exec_path() if not each.endswith("/sbin")]
-    if not (path := shutil.which(name, path=os.pathsep.join([*folders, _DEBIAN]))):
-        raise RuntimeError(f"{name} is missing. Install RabbitMQ: `.ci/system-packages`.")
-    return path
+    return programs.find("RabbitMQ", name, folders=[*folders, _DEBIAN])
 
 
 def _port(home, name):

@@ -15,6 +15,7 @@ from proofplay_dagster.console import server, state
 from proofplay_dagster.console.app import create_app
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
+from proofplay_dagster_tests import programs
 from proofplay_dagster_tests.network import EXAMPLE, Network, example_uploads
 
 PASSWORD = "a long enough password"
@@ -26,8 +27,7 @@ ODD_ORDER = "../a/b?c=<i>&d#e"
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.fail("The console's tests need `chromium` on PATH. On Debian: apt-get install chromium")
+    program = programs.find("Chromium", "chromium", "chromium-browser")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])

@@ -15,6 +15,8 @@ from proofplay_dagster.warehouse.client import WarehouseUnavailable
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.local.waiting import part, running_again
 
+pytestmark = pytest.mark.service
+
 PARTS, ROWS = 30, 1000
 
 

@@ -22,6 +22,7 @@ SHORT = Plan(
 )
 
 
+@pytest.mark.service
 @pytest.mark.timeout(900)
 def test_after_a_storm_every_play_is_billed_once_or_is_in_a_gap(tmp_path):
     with storm(SHORT, tmp_path, print) as over:
@@ -40,6 +41,7 @@ def test_after_a_storm_every_play_is_billed_once_or_is_in_a_gap(tmp_path):
         assert spoilt.unmapped
 
 
+@pytest.mark.service
 @pytest.mark.timeout(900)
 def test_on_rabbitmq_nothing_confirmed_is_lost_or_doubled(tmp_path):
     plan = replace(SHORT, broker="rabbitmq", agents=3, strikes={"broker killed": 1}, dagster_strikes=None)

@@ -1,6 +1,6 @@
 """Make this release's fixtures: `python -m proofplay_dagster_tests.releases.make`.
 
-Run it just before a release. A released version's folder is never made again.
+Run it and `make_home.py` just before a release. A released version's folder is never made again.
 """
 
 import json
@@ -71,8 +71,8 @@ def make_spool(folder):
 
 def main():
     with TemporaryDirectory() as scratch:
-        own = Settings.load()
-        settings = Settings(home=Path(scratch, "home"), cache=own.cache, maven_url=own.maven_url)
+        given = Settings.load()
+        settings = Settings(home=Path(scratch, "home"), cache=given.cache, maven_url=given.maven_url)
         (draft := Path(scratch, "draft")).mkdir()
         with services.broker_url(Home.open(settings)) as url:
             os.environ.update(settings.variables(), PROOFPLAY_BROKER_URL=url, LOGNAME="operator")

@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import tarfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -83,6 +84,10 @@ def test_its_spool_is_sent_by_the_agent_and_read_by_the_importer(release, facts,
 
 def test_it_names_no_path_of_the_machine_that_made_it(release):
     texts = [gzip.decompress((release / "evidence.jsonl.gz").read_bytes())]
+    with tarfile.open(release / "home.tar.xz") as packed:
+        texts += [
+            packed.extractfile(member).read().replace(b"\0", b"") for member in packed if member.isfile()
+        ]
     with archive.reading(release / "backup.zip") as backup:
         texts += map(backup.file, backup.manifest.files)
         for table in backup.manifest.tables:

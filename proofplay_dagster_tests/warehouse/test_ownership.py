@@ -74,6 +74,7 @@ def test_of_homes_that_find_a_new_warehouse_at_once_one_gets_it(warehouse, tmp_p
         assert sum(threads.map(writes, range(4))) == 1
 
 
+@pytest.mark.service
 def test_a_copy_of_a_home_writes_the_warehouse_inside_it(tmp_path):
     with open_warehouse(Home.open(Settings(home=tmp_path / "home"))):
         pass

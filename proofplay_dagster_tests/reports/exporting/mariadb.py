@@ -2,12 +2,13 @@
 
 import getpass
 import os
-import shutil
 import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from proofplay_dagster_tests import programs
 
 TABLE = """
     CREATE TABLE play_log (
@@ -28,10 +29,7 @@ DUMP = """
 
 
 def _program(name):
-    path = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if not path:
-        raise RuntimeError(f"{name} is missing. Install MariaDB: `sudo apt-get install mariadb-server`.")
-    return path
+    return programs.find("MariaDB", name, folders=[*os.get_exec_path(), "/usr/sbin"])
 
 
 @contextmanager

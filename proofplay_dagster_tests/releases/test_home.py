@@ -1,0 +1,63 @@
+"""A whole home that 0.1.0 left, opened in place by today's code. `make_home.py` tells its story."""
+
+import gzip
+import json
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+from proofplay_dagster.console.accounts import Accounts
+from proofplay_dagster.console.links import Links
+from proofplay_dagster.console.store import Store
+from proofplay_dagster.ingest.tokens import Tokens
+from proofplay_dagster.local import services
+from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster_tests.network import Network
+from proofplay_dagster_tests.releases.test_releases import figures
+
+
+def signed_lines(path):
+    return gzip.decompress(path.read_bytes()).splitlines()
+
+
+def check_october(network, folder, facts):
+    """The closed month is as it was, down to the bytes of its evidence."""
+    assert figures(network.json("invoice", "show", "2026-10"), facts["october"]) == facts["october"]
+    for invoice in facts["october"]:
+        old, again = folder / f"{invoice['order_id']}.jsonl.gz", folder / "again.jsonl.gz"
+        assert network.json("verify", old)["payable"] == invoice["payable"]
+        network.run("invoice", "evidence", "2026-10", invoice["order_id"], "--out", again)
+        assert signed_lines(again) == signed_lines(old)
+        again.unlink()
+
+
+def test_an_upgraded_home_keeps_what_was_closed_and_bills_what_was_waiting(
+    services_home, use_settings, tmp_path
+):
+    with tarfile.open(Path(__file__).with_name("0.1.0") / "home.tar.xz") as packed:
+        packed.extractall(tmp_path, filter="tar")
+    facts = json.loads((tmp_path / "facts.json").read_text())
+    embedded = {"broker_url": None, "clickhouse_url": None, "clickhouse_cluster": None}
+    home = use_settings(replace(services_home.settings, home=tmp_path / "home", **embedded))
+
+    with services.broker_url(home), open_warehouse() as warehouse:
+        network = Network(warehouse)
+        network.run("sync")
+        books = network.json("reconcile")
+        assert (books["accepted"], books["duplicates"], books["set_aside"]) == (266, 20, 1)
+        check_october(network, tmp_path, facts)
+        assert figures(network.json("make-good", "list"), facts["make_goods"]) == facts["make_goods"]
+
+        november = {row["order_id"]: row for row in network.json("invoice", "preview", "2026-11")}
+        assert (november["SODA"]["amount"], november["SODA"]["adjustment"]) == ("0.00", "2.00")
+        assert (november["FLAT"]["billable_plays"], november["FLAT"]["credits"]) == (120, "10.00")
+
+        exported = set((tmp_path / "export").glob("*.log"))
+        network.run("export", "--format", "legacy", "--flush", "--out", tmp_path / "export")
+        (new,) = set((tmp_path / "export").glob("*.log")) - exported
+        assert len(new.read_text().splitlines()) == 84  # Only the plays that were waiting.
+
+    assert Tokens(home).holder(facts["token"]).screen_id == "LIFT-1"
+    assert Tokens(home).holder(facts["revoked_token"]) is None
+    assert Accounts(Store(home)).sign_in(*facts["user"], "here")
+    assert Links(Store(home)).find(facts["link"])["order_id"] == "SODA"
