@@ -7,7 +7,7 @@ from proofplay_dagster.warehouse.client import Warehouse
 
 def rows(warehouse: Warehouse, month: Month) -> list[dict[str, object]]:
     """One for each invoice. Other systems import these columns, so they keep their names and order."""
-    close, credited = closes.of(warehouse, month), credits.of_month(warehouse, month)
+    close, credited = closes.require(warehouse, month), credits.of_month(warehouse, month)
     return [
         {
             "number": invoice.number,

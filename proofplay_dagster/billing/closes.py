@@ -19,7 +19,7 @@ Earlier = Literal["bill", "settled", ""]
 
 @dataclass(frozen=True)
 class Close:
-    """The invoices of `month` count the lines up to `batch`, as judged and priced by `catalog_version`."""
+    """The invoices of `month` count the lines up to `batch`, under `catalog_version` and `rules`."""
 
     month: Month
     batch: int
@@ -27,6 +27,7 @@ class Close:
     earlier: Earlier
     closed_by: str
     closed_at: datetime
+    rules: int
 
 
 def ledger(warehouse: Warehouse) -> list[Close]:
@@ -41,8 +42,8 @@ def find(warehouse: Warehouse, month: Month) -> Close | None:
     return next((close for close in ledger(warehouse) if close.month == month), None)
 
 
-def of(warehouse: Warehouse, month: Month) -> Close:
-    """Refuses a month that is not closed."""
+def require(warehouse: Warehouse, month: Month) -> Close:
+    """A month's close. Refuses a month that is not closed."""
     if not (close := find(warehouse, month)):
         raise ProofplayError(
             f"{month} is not closed, so it has no invoices. See `proofplay invoice preview {month}`."
@@ -51,6 +52,6 @@ def of(warehouse: Warehouse, month: Month) -> Close:
 
 
 def last_closed_day(warehouse: Warehouse) -> date | None:
-    """No term may change on this day or before it. Holds for as long as the caller holds `WRITER`."""
+    """The last day of the last closed month. It stays so for as long as the caller holds `WRITER`."""
     closes = ledger(warehouse)
     return closes[-1].month.last_day if closes else None

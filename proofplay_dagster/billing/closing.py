@@ -2,7 +2,10 @@
 
 import getpass
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, drafts, issued
@@ -55,12 +58,28 @@ def close(
             draft = _draft_at_one_batch(writer, month, earlier)
             if draft.question:
                 raise ProofplayError(f"{draft.question} Nothing was closed.")
-            now = days.instant(days.now_ms(), warehouse.zone)
-            entry = Close(
-                month, draft.batch, draft.catalog_version, draft.earlier, author or getpass.getuser(), now
-            )
-            issued.record(writer, entry, draft.invoices, draft.earlier_deliveries)
-    return Closed(closes.of(warehouse, month), issued.invoices(warehouse, month), already=not is_open)
+            author, now = author or getpass.getuser(), days.now(warehouse.zone)
+            entry = Close(month, draft.batch, draft.catalog_version, draft.earlier, author, now, 1)
+            issued.record(writer, entry, draft.invoices, _details(writer, draft))
+    return Closed(closes.require(warehouse, month), issued.invoices(warehouse, month), already=not is_open)
+
+
+def _details(writer: Warehouse, draft: drafts.Draft) -> dict[str, pa.Table]:
+    """What a close freezes beside the invoices, by table."""
+    rows = {
+        "earlier_deliveries": list(map(asdict, draft.earlier_deliveries)),
+        "invoice_items": [
+            asdict(row) | {"order_id": order_id, "position": position, "item": np.uint64(row.item)}
+            for order_id, rows in draft.item_rows().items()
+            for position, row in enumerate(rows)
+        ],
+        "invoice_adjustments": [
+            asdict(row) | {"order_id": order_id, "for_month": row.for_month.first_day}
+            for order_id, rows in drafts.explain_adjustments(writer, draft).items()
+            for row in rows
+        ],
+    }
+    return {table: pa.Table.from_pylist(its_rows) for table, its_rows in rows.items()}
 
 
 def _is_open(warehouse: Warehouse, month: Month) -> bool:
@@ -84,4 +103,4 @@ def _draft_at_one_batch(writer: Warehouse, month: Month, earlier: Earlier) -> dr
         for day in watermarks.stale_days(paused):
             if day <= month.last_day:
                 summarizing.refresh(paused, day, Stopwatch())
-        return drafts.preview(paused, month, earlier, for_close=True)
+        return drafts.preview(paused, month, earlier, by_day=True)

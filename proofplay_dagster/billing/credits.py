@@ -1,23 +1,24 @@
-"""Credits and waivers: entries of their own, each with a reason and an author, that lower what is payable.
+"""Credits, waivers and charges: entries with a reason and an author that change what is payable.
 
 An entry waits for the close of its month. Nothing is ever edited: a mistake is withdrawn by another entry.
 """
 
 import getpass
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from fractions import Fraction
 
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, pricing
+from proofplay_dagster.billing import closes, contracts, pricing
+from proofplay_dagster.billing.contracts import Contract
 from proofplay_dagster.billing.invoices import Credit
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY
-from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.terms import Order
+from proofplay_dagster.catalog.terms import current_version
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -29,7 +30,7 @@ MAX_REASON = 1000  # Characters.
 
 
 @dataclass(frozen=True)
-class Entry:
+class CreditEntry:
     number: int
     month: str
     order_id: str
@@ -41,14 +42,14 @@ class Entry:
     entered_at: datetime
 
 
-def entries(warehouse: Warehouse) -> list[Entry]:
-    """All of them, in order."""
-    found = (Entry(**row) for row in warehouse.rows(SQL["entries"]))
-    return [replace(entry, entered_at=entry.entered_at.astimezone(warehouse.zone)) for entry in found]
+def entries(warehouse: Warehouse) -> list[CreditEntry]:
+    """Every entry, withdrawals included, in order."""
+    rows = warehouse.rows(SQL["entries"])
+    return [CreditEntry(**row | {"entered_at": row["entered_at"].astimezone(warehouse.zone)}) for row in rows]
 
 
 def of_month(warehouse: Warehouse, month: Month) -> dict[str, list[Credit]]:
-    """Those that stand, by order. The first close also takes those entered for months before it."""
+    """A month's standing entries, by order. The first close also takes those entered for months before it."""
     is_first = not any(close.month < month for close in closes.ledger(warehouse))
     credits = defaultdict(list)
     for entry in standing(entries(warehouse)):
@@ -59,17 +60,26 @@ def of_month(warehouse: Warehouse, month: Month) -> dict[str, list[Credit]]:
 
 def credit(
     warehouse: Warehouse, month: Month, order_id: str, amount: Decimal, reason: str, author: str | None = None
-) -> Entry:
+) -> CreditEntry:
     """Take an amount off the order's invoice for an open month."""
-    if not (amount.is_finite() and 0 < amount < MAX_AMOUNT and amount == round(amount, 2)):
-        raise ProofplayError(f"A credit is whole cents, above 0 and below {MAX_AMOUNT:,}. {amount} is not.")
+    _check_amount("credit", amount)
     with warehouse.exclusive_writer(closes.WRITER) as writer:
-        if amount > (worth := _contract_value(_order(writer, order_id))):
+        if (worth := _worth(writer, order_id)) is not None and amount > worth:
             raise ProofplayError(
                 f"{amount:,} is more than the whole of order {order_id!r} is worth, which is {worth:,}. "
                 "Nothing was entered."
             )
         return _enter(writer, month, order_id, "credit", reason, author, amount=round(amount, 2))
+
+
+def charge(
+    warehouse: Warehouse, month: Month, order_id: str, amount: Decimal, reason: str, author: str | None = None
+) -> CreditEntry:
+    """Add a fee to the order's invoice for an open month. No discount applies to it."""
+    _check_amount("charge", amount)
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
+        _contract(writer, order_id)
+        return _enter(writer, month, order_id, "charge", reason, author, amount=round(amount, 2))
 
 
 def waive(
@@ -80,40 +90,55 @@ def waive(
     author: str | None = None,
     *,
     adjustment_only: bool = False,
-) -> Entry:
-    """Forgo the total of the order's invoice for an open month, or its adjustment, whatever they come to."""
+) -> CreditEntry:
+    """Forgo the total of the order's invoice for an open month, or its adjustment, net of the discount."""
     kind = "adjustment_waiver" if adjustment_only else "waiver"
     with warehouse.exclusive_writer(closes.WRITER) as writer:
-        _order(writer, order_id)
+        _contract(writer, order_id)
         for entry in standing(entries(writer)):
             if (entry.month, entry.order_id, entry.kind) == (str(month), order_id, kind):
                 raise ProofplayError(f"Entry {entry.number} already waives that for {order_id} in {month}.")
         return _enter(writer, month, order_id, kind, reason, author)
 
 
-def withdraw(warehouse: Warehouse, number: int, reason: str, author: str | None = None) -> Entry:
-    """Take back a credit or a waiver whose month is still open."""
+def withdraw(warehouse: Warehouse, number: int, reason: str, author: str | None = None) -> CreditEntry:
+    """Take back a credit, a charge or a waiver whose month is still open."""
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         if not (entry := next((e for e in standing(entries(writer)) if e.number == number), None)):
-            raise ProofplayError(f"No credit or waiver {number} stands. See `proofplay invoice credits`.")
+            raise ProofplayError(
+                f"No credit, charge or waiver {number} stands. See `proofplay invoice credits`."
+            )
         month = Month.parse(entry.month)
         return _enter(writer, month, entry.order_id, "withdrawal", reason, author, withdraws=number)
 
 
-def standing(every: list[Entry]) -> list[Entry]:
+def standing(every: list[CreditEntry]) -> list[CreditEntry]:
     withdrawn = {entry.withdraws for entry in every}
     return [entry for entry in every if not entry.withdraws and entry.number not in withdrawn]
 
 
-def _order(warehouse: Warehouse, order_id: str) -> list[Order]:
-    if not (periods := terms.order_periods(warehouse, terms.current_version(warehouse)).get(order_id)):
-        raise ProofplayError(f"The catalogue has no order {order_id!r}. Nothing was entered.")
-    return periods
+def _check_amount(kind: str, amount: Decimal) -> None:
+    if not (amount.is_finite() and 0 < amount < MAX_AMOUNT and amount == round(amount, 2)):
+        raise ProofplayError(f"A {kind} is whole cents, above 0 and below {MAX_AMOUNT:,}. {amount} is not.")
 
 
-def _contract_value(periods: list[Order]) -> Decimal:
-    """The most that an order could ever be billed."""
-    return pricing.rounded(max(map(pricing.unit_price, periods)) * max(own.contracted for own in periods))
+def _contract(warehouse: Warehouse, order_id: str) -> Contract:
+    if not (contract := contracts.load(warehouse, current_version(warehouse)).get(order_id)):
+        raise ProofplayError(f"The catalogue has no order {order_id!r} with a price. Nothing was entered.")
+    return contract
+
+
+def _worth(warehouse: Warehouse, order_id: str) -> Decimal | None:
+    """The most that an order could ever be billed, with its charges. None if an item has no cap."""
+    contract = _contract(warehouse, order_id)
+    if any(terms.contracted is None for terms in contract):
+        return None
+    most = sum(
+        max(map(pricing.unit_price, periods)) * max(terms.contracted or 0 for terms in periods)
+        for periods in contracts.by_item(contract).values()
+    )
+    charges = (e.amount for e in standing(entries(warehouse)) if (e.order_id, e.kind) == (order_id, "charge"))
+    return pricing.rounded(Fraction(most)) + sum(charges)
 
 
 def _enter(
@@ -125,7 +150,7 @@ def _enter(
     author: str | None,
     amount: Decimal = NO_MONEY,
     withdraws: int = 0,
-) -> Entry:
+) -> CreditEntry:
     if not 0 < len(reason := reason.strip()) <= MAX_REASON:
         raise ProofplayError(f"Give a reason of 1 to {MAX_REASON:,} characters. Nothing was entered.")
     if month.last_day <= (last_closed := closes.last_closed_day(writer) or date.min):
@@ -133,8 +158,8 @@ def _enter(
             f"The books are closed through {last_closed}, and a closed invoice never changes. "
             f"The first open month is {Month.of(last_closed).next}. Nothing was entered."
         )
-    number, now = writer.value(SQL["next_number"]), days.instant(days.now_ms(), writer.zone)
-    entry = Entry(
+    number, now = writer.value(SQL["next_number"]), days.now(writer.zone)
+    entry = CreditEntry(
         number, str(month), order_id, kind, amount, withdraws, reason, author or getpass.getuser(), now
     )
     writer.insert("credits", pa.Table.from_pylist([asdict(entry) | {"month": month.first_day}]))

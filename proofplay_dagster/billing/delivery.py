@@ -1,7 +1,7 @@
-"""What each order has delivered by day, from the summaries, and what that is worth."""
+"""What each item has delivered by day, from the summaries, and what that is worth."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from decimal import Decimal
 from string import Template
@@ -9,45 +9,44 @@ from typing import Any
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import pricing
+from proofplay_dagster.billing import contracts, pricing, progress
+from proofplay_dagster.billing.contracts import RULES, Contract, ItemTerms
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
-from proofplay_dagster.catalog import audience, terms
-from proofplay_dagster.catalog.terms import FOREVER, Order
+from proofplay_dagster.catalog import audience
+from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.pipeline.summaries.rollups import order_days
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-Deliveries = dict[str, list[Delivery]]
+Deliveries = dict[str, list[Delivery]]  # By order.
 
 _WANTED = pa.schema(
-    {"order_id": pa.string(), "cuts": pa.list_(pa.date32()), "is_cpm": pa.bool_(), "goal": pa.uint64()}
+    {
+        "order_id": pa.string(),
+        "item": pa.uint64(),
+        "cuts": pa.list_(pa.date32()),
+        "is_cpm": pa.bool_(),
+        "goal": pa.uint64(),
+    }
 )
 _DAY = timedelta(days=1)
 
 
 def priced(
-    warehouse: Warehouse, order_id: str | None = None, *, through: date = FOREVER, version: int | None = None
+    warehouse: Warehouse, order_id: str | None = None, through: date = FOREVER
 ) -> dict[str, list[PricedDay]]:
-    """The days with billable plays of one order, or of all, earliest first and from the flight's start.
-
-    An order that the catalogue has and that has delivered nothing has an empty list.
-    """
-    version = terms.current_version(warehouse) if version is None else version
-    periods = terms.order_periods(warehouse, version)
-    if order_id is not None:
-        periods = {order_id: periods[order_id]} if order_id in periods else {}
-    return price_all(periods, summarized(warehouse, version, through, order_id))
-
-
-def summarized(warehouse: Warehouse, version: int, through: date, order_id: str | None = None) -> Deliveries:
-    if order_id is not None:
-        return of_orders(warehouse, version, through, [order_id])
-    return by_order(warehouse.rows(audience.totals_of(SQL["all_orders"]), version=version, through=through))
+    """The priced days of one order, or of all, under the current catalogue."""
+    version = current_version(warehouse)
+    orders = {
+        name: terms for name, terms in contracts.load(warehouse, version).items() if order_id in (None, name)
+    }
+    return price_all(orders, of_orders(warehouse, version, through, orders), through)
 
 
 def of_orders(warehouse: Warehouse, version: int, through: date, order_ids: Iterable[str]) -> Deliveries:
+    """Some orders' deliveries day by day, from the summaries themselves."""
     tables = {"wanted_orders": pa.table({"order_id": pa.array(list(order_ids), pa.string())})}
     return by_order(
         warehouse.rows(
@@ -60,25 +59,29 @@ def in_runs(
     warehouse: Warehouse,
     version: int,
     through: date,
-    periods: Mapping[str, Sequence[Order]],
-    cuts: Callable[[str], Iterable[date]],
-    goals: Mapping[str, Order] | None = None,
+    orders: Mapping[str, Contract],
+    cuts: Callable[[ItemTerms], Iterable[date]],
+    *,
+    cut_when_met: bool = False,
 ) -> Deliveries:
-    """Many orders' deliveries from the rollups, each run of days as one that is dated by its last.
+    """Many orders' deliveries from the rollups, each run of an item's days as one that is dated by its last.
 
     The cap counts from the first unit, so a run within one set of terms is priced exactly as its days are.
-    A new run starts with new terms, on each of an order's `cuts`, and after the day on which it has
-    delivered the contract of its entry in `goals`.
+    A new run starts with new terms, and on each day that `cuts` gives for the item's terms as of `through`.
+    With `cut_when_met`, one also starts after the day on which the item has delivered what those contract.
     """
     wanted = []
-    for order_id, own in periods.items():
-        edges = [edge for terms in own for edge in (terms.first_day, terms.last_day + _DAY)]
-        goal = (goals or {}).get(order_id, own[-1])
-        wanted.append((order_id, [*edges, *cuts(order_id)], goal.pricing == "cpm", goal.contracted))
+    for order_id, contract in orders.items():
+        for item, periods in contracts.by_item(contract).items():
+            edges = [edge for terms in periods for edge in (terms.first_day, terms.last_day + _DAY)]
+            terms = progress.terms_by(periods, through)
+            wanted.append(
+                (order_id, item, [*edges, *cuts(terms)], terms.pricing == "cpm", terms.contracted or 0)
+            )
     if not wanted:
         return {}
     by_day, values = order_days.source(warehouse, version, through)
-    sql = Template(SQL["runs"]).substitute(days=by_day, has_met=SQL["has_met"] if goals else "false")
+    sql = Template(SQL["runs"]).substitute(days=by_day, has_met=SQL["has_met"] if cut_when_met else "false")
     tables = {"wanted": pa.table(list(zip(*wanted, strict=True)), schema=_WANTED)}
     return by_order(warehouse.rows(sql, tables=tables, **values))
 
@@ -89,18 +92,26 @@ def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:
     return (row["first"], row["last"]) if order_id and row["first"] else None  # No id is house content.
 
 
-def price_all(periods: Mapping[str, Sequence[Order]], deliveries: Deliveries) -> dict[str, list[PricedDay]]:
-    return {order_id: pricing.price(own, deliveries.get(order_id, ())) for order_id, own in periods.items()}
+def price_all(
+    orders: Mapping[str, Contract], deliveries: Deliveries, through: date = FOREVER, rules: int = RULES
+) -> dict[str, list[PricedDay]]:
+    """Each order's priced days. One that has delivered nothing has an empty list."""
+    return {
+        order_id: pricing.price(contract, deliveries.get(order_id, ()), through, rules)
+        for order_id, contract in orders.items()
+    }
 
 
 def by_order(rows: Iterable[Mapping[str, Any]]) -> Deliveries:
-    """Rows of `audience.totals_of`, added up where several have the same order and day."""
-    sums: dict[tuple[str, date], tuple[int, Decimal]] = {}
+    """Add up rows of `order_id`, `item`, `day`, `plays` and `impressions`."""
+    sums: dict[tuple[str, int, date], tuple[int, Decimal]] = {}
     for row in rows:
-        plays, impressions = sums.get(key := (row["order_id"], row["day"]), (0, Decimal(0)))
+        plays, impressions = sums.get(
+            key := (row["order_id"], row.get("item", 1), row["day"]), (0, Decimal(0))
+        )
         sums[key] = (plays + row["plays"], impressions + row["impressions"])
     deliveries = defaultdict(list)
-    for (order_id, day), (plays, impressions) in sums.items():
+    for (order_id, item, day), (plays, impressions) in sums.items():
         if plays:
-            deliveries[order_id].append(Delivery(day, plays, impressions))
+            deliveries[order_id].append(Delivery(item, day, plays, impressions))
     return dict(deliveries)

@@ -30,5 +30,12 @@ class Month:
     def next(self) -> "Month":
         return Month.of(self.first_day + timedelta(days=31))
 
+    @property
+    def previous(self) -> "Month":
+        return Month.of(self.first_day - timedelta(days=1))
+
+    def __contains__(self, day: date) -> bool:
+        return self.first_day <= day <= self.last_day
+
     def __str__(self) -> str:
         return self.first_day.isoformat()[:7]

@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closing, invoices, pricing
+from proofplay_dagster.billing import closing, contracts, pricing
 from proofplay_dagster.billing.drafts import Draft
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.broker.connect import open_reader
@@ -116,8 +116,8 @@ def survey(warehouse: Warehouse, month: Month, version: int) -> Survey:
 
 def _rates(warehouse: Warehouse, month: Month, version: int) -> dict[str, pa.Table]:
     rates = []
-    for order_id, periods in terms.order_periods(warehouse, version).items():
-        own = invoices.latest_terms(periods, month)
+    for order_id, periods in contracts.load(warehouse, version).items():
+        own = contracts.order_terms(periods, month.last_day)
         play, impression = pricing.units(own, 1, Decimal(0)), pricing.units(own, 0, Decimal(1))
         price = pricing.rounded(pricing.unit_price(own), 9)
         rates.append({"id": order_id, "per_play": play * price, "per_impression": impression * price})

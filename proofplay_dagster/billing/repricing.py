@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proofplay_dagster.billing import closes, delivery, pricing, recount
+from proofplay_dagster.billing import closes, contracts, delivery, pricing, recount
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import audience, terms
 from proofplay_dagster.catalog.phrases import phrase
@@ -98,7 +98,7 @@ def effect_of_batch(warehouse: Warehouse, batch: int) -> list[Effect]:
 
 
 def _amounts(warehouse: Warehouse, version: int, rows: list[dict[str, Any]]) -> _Amounts:
-    priced = delivery.price_all(terms.order_periods(warehouse, version), delivery.by_order(rows))
+    priced = delivery.price_all(contracts.load(warehouse, version), delivery.by_order(rows))
     return {
         (order_id, month): pricing.amount(own, month)
         for order_id, own in priced.items()

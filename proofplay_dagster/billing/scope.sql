@@ -4,7 +4,7 @@ WHERE batch > {after:UInt32} AND batch <= {through:UInt32}
 ORDER BY day;
 
 -- name: amended
--- Only a new order or a new screen applies to days that are closed.
+-- The orders that a change with effect on a closed day names, or that ran on a screen that it names.
 WITH changes AS (
     SELECT order_id, screen_id FROM catalog_changes
     WHERE version > {after:UInt32} AND version <= {through:UInt32} AND first_day <= {closed:Date}

@@ -12,10 +12,11 @@ from fractions import Fraction
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import delivery, progress
+from proofplay_dagster.billing import contracts, delivery, progress
+from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
-from proofplay_dagster.catalog.terms import FOREVER, Order
+from proofplay_dagster.catalog.terms import FOREVER
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent
@@ -42,18 +43,18 @@ def report(warehouse: Warehouse, first: date, last: date) -> Report:
     whole = min(last, heard_on - timedelta(days=1))
 
     version = catalog.current_version(warehouse)
-    periods = catalog.order_periods(warehouse, version)
+    periods = contracts.load(warehouse, version)
     orders = [_terms(own, last) for own in periods.values()]
     after_end = _plays_after_end(warehouse, orders, min(first, last - timedelta(days=_RATE_DAYS - 1)), last)
     shown = {t.order_id: t for t in orders if t.order_id in after_end or progress.in_flight(t, first, last)}
     periods = {order_id: periods[order_id] for order_id in shown}
 
-    def cuts(order_id: str) -> tuple[date, date]:
-        since, until = _rate_days(shown[order_id], whole)
+    def cuts(terms: ItemTerms) -> tuple[date, date]:
+        since, until = _rate_days(shown[terms.order_id], whole)
         return since, until + timedelta(days=1)
 
     priced = delivery.price_all(
-        periods, delivery.in_runs(warehouse, version, last, periods, cuts, goals=shown)
+        periods, delivery.in_runs(warehouse, version, last, periods, cuts, cut_when_met=True), last
     )
     rows = [_row(terms, priced[name], last, whole, after_end.get(name, 0)) for name, terms in shown.items()]
     rows.sort(key=lambda row: (STATUSES.index(row["status"]), row["projected_percent"] or 0, row["order_id"]))
@@ -68,7 +69,7 @@ def report(warehouse: Warehouse, first: date, last: date) -> Report:
     )
 
 
-def _terms(periods: Sequence[Order], day: date) -> Order:
+def _terms(periods: Sequence[ItemTerms], day: date) -> ItemTerms:
     """Those of a day. A change that takes effect later does not end the order."""
     terms = progress.terms_by(periods, day)
     return (
@@ -78,7 +79,9 @@ def _terms(periods: Sequence[Order], day: date) -> Order:
     )
 
 
-def _plays_after_end(warehouse: Warehouse, orders: list[Order], since: date, last: date) -> dict[str, int]:
+def _plays_after_end(
+    warehouse: Warehouse, orders: list[ItemTerms], since: date, last: date
+) -> dict[str, int]:
     ends = {terms.order_id: progress.last_day(terms) for terms in orders}
     ended = pa.table({"order_id": pa.array([name for name, end in ends.items() if end < last], pa.string())})
     plays = Counter[str]()
@@ -89,13 +92,13 @@ def _plays_after_end(warehouse: Warehouse, orders: list[Order], since: date, las
     return plays
 
 
-def _rate_days(terms: Order, whole: date) -> tuple[date, date]:
+def _rate_days(terms: ItemTerms, whole: date) -> tuple[date, date]:
     """The first and last of the days that set the order's rate. There are none before its flight."""
     until = min(whole, progress.last_day(terms))
     return max(until - timedelta(days=_RATE_DAYS - 1), terms.starts_on), until
 
 
-def _row(terms: Order, priced: Sequence[PricedDay], last: date, whole: date, plays_after_end: int) -> Row:
+def _row(terms: ItemTerms, priced: Sequence[PricedDay], last: date, whole: date, plays_after_end: int) -> Row:
     """`whole` is the last day whose figures are taken to be complete."""
     ends_on = progress.last_day(terms)
     since, whole = _rate_days(terms, whole)

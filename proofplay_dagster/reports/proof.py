@@ -8,13 +8,13 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import groupby
 
-from proofplay_dagster.billing import delivery, pricing, progress
+from proofplay_dagster.billing import contracts, delivery, pricing, progress
+from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import audience
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.places import ANYWHERE, Places
-from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.make_goods.listing import MakeGood, make_goods
 from proofplay_dagster.reports import airings, standing
@@ -42,7 +42,7 @@ class Proof:
 
     selection: Selection
     standing: Standing
-    terms: Order | None  # As of the period's last day. None if the catalogue lacks the order.
+    terms: ItemTerms | None  # As of the period's last day. None if the catalogue lacks the order.
     priced: Sequence[PricedDay]  # The whole flight, on all screens.
     counted: Mapping[str, list[Row]]  # By `day`, and by whatever else was asked for.
     invoices: list[Row]  # Of the period's months, or all by default. Each has its net `late_plays`.
@@ -83,7 +83,7 @@ class Proof:
             "unit": progress.unit(self.terms),
             "contracted": self.terms.contracted,
             "delivered_to_date": number(to_date),
-            "delivered_percent": percent(Fraction(to_date), self.terms.contracted),
+            "delivered_percent": percent(Fraction(to_date), self.terms.contracted or 0),
         }
 
     def _sum(self, days: Iterable[Row]) -> Row:
@@ -117,7 +117,7 @@ def gather(
     """`breakdowns` are those of `airings.count`. The default period is the flight and any airings outside."""
     invoiced_until = last or catalog.FOREVER  # An adjustment may come after the flight.
     version = catalog.current_version(warehouse)
-    orders = catalog.order_periods(warehouse, version)
+    orders = contracts.load(warehouse, version)
     periods = orders.get(order_id, [])
     if not (periods and first and last):
         known = [*(delivery.span(warehouse, order_id) or ())]

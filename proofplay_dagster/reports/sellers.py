@@ -14,10 +14,10 @@ from functools import cached_property
 from itertools import groupby
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import delivery, pricing, progress
+from proofplay_dagster.billing import contracts, delivery, pricing, progress
+from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms as catalog
-from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent
 from proofplay_dagster.rows import Row
@@ -29,7 +29,7 @@ class _Share:
     """One seller's part in one order."""
 
     seller: str
-    terms: Order
+    terms: ItemTerms
     revenue: Decimal
     contracted_value: Decimal = NO_MONEY
     fulfilment: Fraction = Fraction(0)
@@ -51,11 +51,11 @@ def report(warehouse: Warehouse, first: date, last: date, by: str = "seller") ->
     version = catalog.current_version(warehouse)
     periods = {
         order_id: own
-        for order_id, own in catalog.order_periods(warehouse, version).items()
+        for order_id, own in contracts.load(warehouse, version).items()
         if any(progress.in_flight(terms, first, through) for terms in own)
     }
     priced = delivery.price_all(
-        periods, delivery.in_runs(warehouse, version, through, periods, lambda _: [first])
+        periods, delivery.in_runs(warehouse, version, through, periods, lambda _: [first]), through
     )
     shares = [
         share for order_id, own in periods.items() for share in _shares(own, priced[order_id], first, through)
@@ -79,7 +79,7 @@ def report(warehouse: Warehouse, first: date, last: date, by: str = "seller") ->
 
 
 def _shares(
-    periods: Sequence[Order], priced: Sequence[PricedDay], first: date, last: date
+    periods: Sequence[ItemTerms], priced: Sequence[PricedDay], first: date, last: date
 ) -> Iterator[_Share]:
     revenue: dict[str, Decimal] = defaultdict(lambda: NO_MONEY)
     latest = None
@@ -93,7 +93,7 @@ def _shares(
             latest.seller,
             latest,
             revenue.pop(latest.seller),
-            pricing.rounded(pricing.unit_price(latest) * latest.contracted),
+            pricing.rounded(pricing.contract_value(latest) or Fraction(0)),
             progress.fulfilment(latest, priced, last),
             progress.elapsed(latest, last),
         )

@@ -50,7 +50,7 @@ def check(warehouse):
         assert kept == occupied()
     october = Month.of(FIFTH)
     draft = drafts.preview(warehouse, october)
-    assert draft == drafts.preview(warehouse, october, for_close=True)
+    assert draft == drafts.preview(warehouse, october, by_day=True)
     return [(str(own.billed_units + own.bonus_units), str(own.amount)) for own in draft.invoices]
 
 

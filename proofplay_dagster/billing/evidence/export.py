@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 
 from proofplay_dagster.billing import closes, credits, issued, pricing, recount
 from proofplay_dagster.billing.evidence import envelope, keys
-from proofplay_dagster.billing.evidence.records import COLUMNS, Header, ScreenDay, Tally
+from proofplay_dagster.billing.evidence.records import COLUMNS, FirstTerms, Header, ScreenDay, Tally
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
@@ -65,7 +65,7 @@ def write(warehouse: Warehouse, month: Month, order_id: str, out: BinaryIO) -> W
 
 
 def _header(warehouse: Warehouse, month: Month, order_id: str) -> Header:
-    close, invoice = closes.of(warehouse, month), issued.invoice(warehouse, month, order_id)
+    close, invoice = closes.require(warehouse, month), issued.invoice(warehouse, month, order_id)
     periods = terms.order_periods(warehouse, close.catalog_version)[order_id]
     in_force = [own for own in periods if own.first_day <= month.last_day] or periods[:1]
     return Header(
@@ -75,8 +75,14 @@ def _header(warehouse: Warehouse, month: Month, order_id: str) -> Header:
         closed_at=close.closed_at,
         batch=close.batch,
         catalog_version=close.catalog_version,
-        terms=[replace(own, price=pricing.plain(own.price, least_places=2)) for own in in_force],
-        charged=issued.charged(warehouse, month).get(order_id, []),
+        terms=[
+            FirstTerms(
+                **{n: getattr(own, n) for n in FirstTerms.model_fields}
+                | {"price": pricing.plain(own.price, 2)}
+            )
+            for own in in_force
+        ],
+        charged=issued.invoiced(warehouse, month).get(order_id, []),
         credits=credits.of_month(warehouse, month).get(order_id, []),
         columns=list(COLUMNS),
     )

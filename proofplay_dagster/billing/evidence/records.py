@@ -8,14 +8,14 @@ from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter
 
 from proofplay_dagster.billing import invoices, pricing
-from proofplay_dagster.billing.invoices import Charged, Credit, Invoice
+from proofplay_dagster.billing.contracts import ItemTerms
+from proofplay_dagster.billing.invoices import Credit, Invoice, Invoiced
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import Delivery
-from proofplay_dagster.catalog.cells import PRICINGS
-from proofplay_dagster.catalog.terms import BEGINNING, FOREVER, Order
+from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 
 # An airing is a JSON array of these.
 COLUMNS = {
@@ -39,18 +39,33 @@ _Instant = Annotated[int, Field(ge=0, lt=2**63)]
 _AMOUNT = TypeAdapter[Decimal](_Amount)
 
 
-def _priceable(terms: Order) -> Order:
-    _AMOUNT.validate_python(terms.price)
-    if terms.pricing not in PRICINGS or not 0 < terms.contracted < 2**64 or not 0 <= terms.spot_ms < 2**32:
-        raise ValueError("these terms cannot be priced")
-    return terms
-
-
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     def line(self) -> bytes:
         return self.model_dump_json().encode() + b"\n"
+
+
+class FirstTerms(_Record):
+    order_id: str
+    first_day: date
+    last_day: date
+    advertiser: str
+    tax_id: str
+    seller: str
+    starts_on: date
+    ends_on: date
+    pricing: Literal["per_play", "cpm", "flat"]
+    price: _Amount
+    contracted: Annotated[int, Field(gt=0, lt=2**64)]
+    spot_ms: Annotated[int, Field(ge=0, lt=2**32)]
+    makes_good: str
+    has_bookings: bool
+
+    def as_item(self) -> ItemTerms:
+        terms = self.model_dump(exclude={"has_bookings"})
+        flight = {"order_starts_on": self.starts_on, "order_ends_on": self.ends_on}
+        return ItemTerms(item=1, needs_booking=self.has_bookings, **terms | flight)
 
 
 class Header(_Record):
@@ -60,16 +75,17 @@ class Header(_Record):
     closed_at: AwareDatetime
     batch: int
     catalog_version: int
-    terms: Annotated[list[Annotated[Order, AfterValidator(_priceable)]], Field(min_length=1)]
-    charged: list[Charged]
+    terms: Annotated[list[FirstTerms], Field(min_length=1)]
+    charged: list[Invoiced]
     credits: list[Credit]
     columns: list[str]
 
     def differences(self, deliveries: Iterable[Delivery]) -> list[str]:
         """Each figure of the invoice that these deliveries do not bear out."""
-        month, priced = Month.parse(self.invoice.month), pricing.price(self.terms, deliveries)
+        month, contract = Month.parse(self.invoice.month), [terms.as_item() for terms in self.terms]
+        priced = pricing.price(contract, deliveries, rules=1)
         return invoices.differences(
-            self.invoice, invoices.draw_up(month, self.terms, priced, self.charged, self.credits)
+            self.invoice, invoices.draw_up(month, contract, priced, self.charged, self.credits, 1)
         )
 
 
@@ -92,8 +108,8 @@ class Tally:
 
     def add(self, screen: ScreenDay, plays: int) -> None:
         if plays:
-            day, plays_before, impressions = self._days.get(screen.day, (screen.day, 0, Decimal(0)))
-            self._days[day] = Delivery(day, plays_before + plays, impressions + plays * screen.audience)
+            _, day, plays_before, impressions = self._days.get(screen.day, (1, screen.day, 0, Decimal(0)))
+            self._days[day] = Delivery(1, day, plays_before + plays, impressions + plays * screen.audience)
 
     def deliveries(self) -> list[Delivery]:
         return list(self._days.values())

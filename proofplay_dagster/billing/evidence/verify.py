@@ -20,7 +20,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import pricing
 from proofplay_dagster.billing.evidence import envelope
 from proofplay_dagster.billing.evidence.envelope import Rejected
 from proofplay_dagster.billing.evidence.records import COLUMNS, Header, ScreenDay, Tally
@@ -150,7 +149,7 @@ class _Counter:
 
     def _query(self) -> list[dict[str, Any]]:
         day, order_id = self._screens[0].day, self._header.invoice.order_id
-        terms = pricing.terms_on(self._header.terms, day)
+        terms = next((t for t in self._header.terms if t.first_day <= day <= t.last_day), None)
         (airings := self._folder / "airings").write_bytes(b"".join(self._airings))
         (screens := self._folder / "screens").write_bytes(b"".join(screen.line() for screen in self._screens))
         values = {

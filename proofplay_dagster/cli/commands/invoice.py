@@ -126,7 +126,7 @@ def show(month: Month, order: str | None, output_format: str) -> None:
             issued.invoices(warehouse, month) if order is None else [issued.invoice(warehouse, month, order)]
         )
         _print_invoices(warehouse, found, month, output_format)
-        say(_closed(closes.of(warehouse, month)))
+        say(_closed(closes.require(warehouse, month)))
 
 
 @command.command()

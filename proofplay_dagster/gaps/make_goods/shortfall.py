@@ -10,10 +10,10 @@ from fractions import Fraction
 import pandas as pd
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import delivery, pricing, progress
+from proofplay_dagster.billing import contracts, delivery, pricing, progress
+from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.places import ANYWHERE, Places
-from proofplay_dagster.catalog.terms import Order
 from proofplay_dagster.days import today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import reading, stakes
@@ -29,7 +29,7 @@ from proofplay_dagster.warehouse.client import Warehouse
 class Shortfall:
     """Counts are in the order's unit: plays, or impressions for `cpm`."""
 
-    terms: Order
+    terms: ItemTerms
     expected: int  # The contract, at an even pace through yesterday.
     delivered: Decimal
     charged: Decimal  # Money, for what was delivered.
@@ -98,10 +98,12 @@ def of(
 ) -> Shortfall:
     """The days, places and kinds choose the gaps. The shortfall is always the whole flight's."""
     version, now = catalog.current_version(warehouse), today(warehouse.zone)
-    if not (periods := catalog.order_periods(warehouse, version).get(order_id)):
+    if not (periods := contracts.load(warehouse, version).get(order_id)):
         raise ProofplayError(f"The catalogue has no order {order_id!r}.")
     terms = progress.terms_by(periods, now)
-    priced = pricing.price(periods, delivery.summarized(warehouse, version, now, order_id).get(order_id, ()))
+    priced = pricing.price(
+        periods, delivery.of_orders(warehouse, version, now, [order_id]).get(order_id, ()), now
+    )
     starts_on, ends_on = min(own.starts_on for own in periods), max(own.ends_on for own in periods)
     found = reading.read(
         warehouse, max(first or starts_on, starts_on), min(last or now, ends_on, now), places
@@ -121,7 +123,7 @@ def of(
     return Shortfall(
         terms,
         expected=math.floor(
-            terms.contracted * progress.elapsed(terms, min(now - timedelta(days=1), terms.last_day))
+            (terms.contracted or 0) * progress.elapsed(terms, min(now - timedelta(days=1), terms.last_day))
         ),
         delivered=progress.delivered(terms, priced, now),
         charged=pricing.due(priced, now),
@@ -143,7 +145,7 @@ def _not_made_good(found: Reading, pieces: pd.DataFrame, earlier: Sequence[Grant
     return pieces.take(rows).assign(start_ms=start, end_ms=end).reset_index(drop=True)
 
 
-def _by_gap(warehouse: Warehouse, terms: Order, pieces: pd.DataFrame) -> list[Row]:
+def _by_gap(warehouse: Warehouse, terms: ItemTerms, pieces: pd.DataFrame) -> list[Row]:
     gaps = pieces.groupby("gap").agg(
         {
             "screen_id": "first",
