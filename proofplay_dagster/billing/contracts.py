@@ -1,4 +1,4 @@
-"""What each order has agreed to pay: the terms of its items over time, with those of the order beside them."""
+"""What each order has agreed to pay: its items' terms over time, with those of the order beside them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

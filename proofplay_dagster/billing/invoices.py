@@ -1,4 +1,4 @@
-"""An order's invoice for a month, as a pure function of what was delivered, invoiced, charged and credited."""
+"""An order's invoice for a month, as a pure function of what was delivered, invoiced and credited."""
 
 from collections import defaultdict
 from collections.abc import Sequence
