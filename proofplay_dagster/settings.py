@@ -1,95 +1,124 @@
 """Settings, from environment variables or a `.env` file in the working folder."""
 
-import os
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 import platformdirs
-from dotenv import dotenv_values
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from proofplay_dagster.errors import ProofplayError
 
 PREFIX = "PROOFPLAY_"
 
-
-def _folder(text: str) -> Path:
-    return Path(text).expanduser().resolve()
-
-
-def _port(text: str) -> int:
-    if not 0 < int(text) < 65536:
-        raise ValueError(text)
-    return int(text)
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-def _first_day(text: str) -> date:
-    if (day := date.fromisoformat(text)).year < 2000:
-        raise ValueError(text)
-    return day
-
-
-def _log_format(text: str) -> str:
-    if text.lower() not in ("text", "json"):
-        raise ValueError(text)
-    return text.lower()
-
-
-def _setting(default: Any, read: Callable[[str], Any] = str, expected: str = "", secret: bool = False) -> Any:
-    return field(default=default, repr=not secret, metadata={"read": read, "expected": expected})
+def _setting(default: Any, description: str, *, secret: bool = False) -> Any:
+    """`description` is the setting's entry in `docs/reference/settings.md`. Logs hide a secret one."""
+    return field(default=default, repr=not secret, metadata={"description": description})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is the variable `PROOFPLAY_<NAME>`. `docs/reference/settings.md` describes them."""
+    """Each field is the variable `PROOFPLAY_<NAME>`. Only `load` reads the environment."""
 
-    home: Path = _setting(platformdirs.user_data_path("proofplay"), _folder)
-    cache: Path = _setting(platformdirs.user_cache_path("proofplay"), _folder)
-    timezone: ZoneInfo = _setting(ZoneInfo("America/Sao_Paulo"), ZoneInfo, "a zone such as America/Sao_Paulo")
-    first_day: date = _setting(date(2026, 1, 1), _first_day, "a day from 2000 on, such as 2026-01-01")
-    ingest_host: str = _setting("127.0.0.1")
-    ingest_port: int = _setting(8480, _port, "a port from 1 to 65535")
-    console_host: str = _setting("127.0.0.1")
-    console_port: int = _setting(8481, _port, "a port from 1 to 65535")
-    dagster_host: str = _setting("127.0.0.1")
-    dagster_port: int = _setting(3000, _port, "a port from 1 to 65535")
-    drop_folder: Path | None = _setting(None, _folder)
-    drop_types: str | None = _setting(None)
-    broker_url: str | None = _setting(None, secret=True)
-    clickhouse_url: str | None = _setting(None, secret=True)
-    clickhouse_cluster: str | None = _setting(None)
-    dagster_database_url: str | None = _setting(None, secret=True)
-    metrics_host: str = _setting("127.0.0.1")
-    metrics_port: int | None = _setting(None, _port, "a port from 1 to 65535")
-    log_format: str = _setting("text", _log_format, "text or json")
-    maven_url: str | None = _setting(None, secret=True)
-    alert_webhook_url: str | None = _setting(None, secret=True)
+    home: Folder = _setting(
+        platformdirs.user_data_path("proofplay"),
+        "The folder of [all local state](../operations/running.md#the-home).",
+    )
+    cache: Folder = _setting(
+        platformdirs.user_cache_path("proofplay"), "The folder for Kafka's download and the compiled parser."
+    )
+    timezone: ZoneInfo = _setting(
+        ZoneInfo("America/Sao_Paulo"), "The zone of the network's days and months. Fixed at the first start."
+    )
+    first_day: Annotated[date, Field(ge=date(2000, 1, 1))] = _setting(
+        date(2026, 1, 1), "The first day partition. Earlier lines are set aside. It may be moved earlier."
+    )
+    ingest_host: str = _setting("127.0.0.1", "The address on which the upload endpoint listens.")
+    ingest_port: Port = _setting(8480, "The upload endpoint's port.")
+    console_host: str = _setting("127.0.0.1", "The address on which the console listens.")
+    console_port: Port = _setting(8481, "The console's port.")
+    dagster_host: str = _setting("127.0.0.1", "The address of the Dagster UI, which has no login.")
+    dagster_port: Port = _setting(3000, "The Dagster UI's port.")
+    drop_folder: Folder | None = _setting(
+        None, "A [folder to watch](../operations/importing.md#the-drop-folder) for legacy files."
+    )
+    drop_types: str | None = _setting(
+        None, "What the type codes in those files mean, as in `2=partial,9=heartbeat`."
+    )
+    broker_url: str | None = _setting(
+        None,
+        "Your own [Kafka](../operations/production.md#a-kafka-cluster) or "
+        "[RabbitMQ](../operations/rabbitmq.md), in the place of the local Kafka.",
+        secret=True,
+    )
+    clickhouse_url: str | None = _setting(
+        None,
+        "A [ClickHouse server](../operations/production.md#a-clickhouse-server), in the place of the "
+        "embedded engine, as `http(s)://user:password@host:port/database`.",
+        secret=True,
+    )
+    clickhouse_cluster: str | None = _setting(
+        None,
+        "That server's [cluster](../operations/production.md#a-replicated-cluster), to replicate tables.",
+    )
+    dagster_database_url: str | None = _setting(
+        None,
+        "[PostgreSQL](../operations/production.md#dagster-on-postgresql) for Dagster's history, "
+        "in the place of SQLite in the home.",
+        secret=True,
+    )
+    metrics_host: str = _setting("127.0.0.1", "The address of the metrics page, which has no login.")
+    metrics_port: Port | None = _setting(
+        None, "Serve [Prometheus metrics](../operations/monitoring.md#metrics) on this port."
+    )
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = _setting(
+        "text", "`text` or `json`, for the services' [logs](../operations/monitoring.md#logs)."
+    )
+    maven_url: str | None = _setting(None, "A mirror of Maven Central to download Kafka from.", secret=True)
+    alert_webhook_url: str | None = _setting(
+        None, "Where [alerts](../operations/alerts.md) are posted.", secret=True
+    )
 
     @classmethod
     def load(cls) -> "Settings":
-        """This process's settings. The environment wins over `.env`."""
-        return cls.read({**dotenv_values(".env", encoding="utf-8-sig"), **os.environ})
-
-    @classmethod
-    def read(cls, variables: Mapping[str, str | None]) -> "Settings":
-        """The settings that `variables` name. An empty variable counts as unset."""
-        values = {}
-        for setting in fields(cls):
-            name = PREFIX + setting.name.upper()
-            if text := (variables.get(name) or "").strip():
-                try:
-                    values[setting.name] = setting.metadata["read"](text)
-                except (ValueError, KeyError, OSError):
-                    raise ProofplayError(
-                        f"{name} is {text!r}, but must be {setting.metadata['expected']}."
-                    ) from None
-        return cls(**values)
+        """The environment wins over `.env`, and an empty variable means the default."""
+        try:
+            return _Environment().proofplay
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = PREFIX + str(first["loc"][-1]).upper()
+            raise ProofplayError(f"{name} cannot be {first['input']!r}. {first['msg']}.") from None
 
     def variables(self) -> dict[str, str]:
         """The variables that give a child process these same settings, whatever `.env` it finds."""
         return {
             PREFIX + setting.name.upper(): str(getattr(self, setting.name) or "") for setting in fields(self)
         }
+
+
+class _Environment(BaseSettings):
+    """Reads `PROOFPLAY_INGEST_PORT` as `proofplay.ingest_port`, so that `Settings` stays a plain value."""
+
+    model_config = SettingsConfigDict(
+        env_nested_delimiter="_",
+        env_nested_max_split=1,
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        extra="ignore",
+    )
+
+    proofplay: Settings = Settings()
+
+    @field_validator("proofplay", mode="before")
+    @classmethod
+    def _drop_empty(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: text.strip() for name, text in given.items() if text and text.strip()}
