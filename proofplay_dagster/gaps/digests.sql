@@ -9,10 +9,36 @@ FROM plays
 WHERE $chosen
 GROUP BY screen_id, day, intDiv(toUnixTimestamp64Milli(started_at), {idle_ms:Int64});
 
+-- name: long
+SELECT
+    'long' AS kind, toUInt16(toDate(started_at, {zone:String})) AS day, screen_id,
+    toUnixTimestamp64Milli(started_at) AS start_ms, start_ms + duration_ms AS end_ms
+FROM plays
+WHERE $chosen AND duration_ms >= {idle_ms:Int64} AND order_id != '';
+
+-- name: spans
+-- The importer's spans. A boot's many spans of one hour become one, with the number of seq that it lacks.
+SELECT
+    CAST(screen_id AS String) AS screen_id, boot, span.1 AS first_seq, span.2 AS last_seq,
+    span.3 AS first_start_ms, span.4 AS last_start_ms, span.5 AS last_end_ms, span.6 AS missing
+FROM (
+    SELECT
+        screen_id, boot,
+        toInt64(max(last_seq) - min(first_seq) + 1 - sum(last_seq - first_seq + 1)) AS lacks,
+        if(
+            count() > {max_runs:UInt32} AND lacks >= 0,
+            [(min(first_seq), max(last_seq), argMin(first_start_ms, first_seq), argMax(last_start_ms, last_seq), max(last_end_ms), lacks)],
+            groupArray((first_seq, last_seq, first_start_ms, last_start_ms, last_end_ms, toInt64(0)))
+        ) AS its_spans
+    FROM line_spans
+    WHERE $chosen AND source IN {sources:Array(String)}
+    GROUP BY screen_id, boot, hour, toDate(fromUnixTimestamp64Milli(first_start_ms), {zone:String})
+)
+ARRAY JOIN its_spans AS span;
+
 -- name: numbered
--- A span, with what only its first and last lines can tell.
+-- Each span, with what only its first and last lines can tell.
 WITH
-    spans AS (SELECT * FROM line_spans WHERE $chosen AND source IN {sources:Array(String)}),
     edges AS (SELECT cityHash64(screen_id, boot, arrayJoin([first_seq, last_seq])) FROM spans),
     edge_lines AS (
         SELECT screen_id, boot, seq, started_at, duration_ms, type, received_at FROM plays
@@ -23,7 +49,7 @@ WITH
 SELECT
     'numbered' AS kind, toUInt16(toDate(fromUnixTimestamp64Milli(s.first_start_ms), {zone:String})) AS day,
     s.screen_id AS screen_id, s.first_start_ms AS start_ms, s.last_end_ms AS end_ms,
-    s.boot AS boot, s.first_seq AS first_seq, s.last_seq AS last_seq,
+    s.boot AS boot, s.first_seq AS first_seq, s.last_seq AS last_seq, s.missing AS lines,
     maxIf(s.ms + l.duration_ms, s.is_last AND l.type != 'renumbered') AS last_end_ms,
     toBool(max(s.is_last AND l.type = 'shutdown')) AS shut_down,
     maxIf(toUnixTimestamp64Milli(l.received_at), NOT s.is_last) AS received_ms,
@@ -34,35 +60,39 @@ INNER JOIN (
         if(is_last, last_start_ms, first_start_ms) AS ms
     FROM spans
 ) AS s ON l.screen_id = s.screen_id AND l.boot = s.boot AND l.seq = s.edge_seq AND toUnixTimestamp64Milli(l.started_at) = s.ms
-GROUP BY s.screen_id, s.first_start_ms, s.last_end_ms, s.boot, s.first_seq, s.last_seq;
+GROUP BY s.screen_id, s.first_start_ms, s.last_end_ms, s.boot, s.first_seq, s.last_seq, s.missing;
 
 -- name: chosen
-hour IN {hours:Array(UInt32)} AND batch > {after:UInt32} AND batch <= {through:UInt32}
+hour IN (SELECT hour FROM hours) AND batch > {after:UInt32} AND batch <= {through:UInt32}
     AND screen_id BETWEEN {first_screen:String} AND {last_screen:String};
 
 -- name: set_aside
--- Their own times cannot be believed, so they go by their receipt. A conflict's seq has its line already.
+-- The times of these lines cannot be believed, so they are dated by their receipt. A conflict's seq has its line already.
 SELECT
     'set_aside' AS kind, toUInt16(toDate(received_at, {zone:String})) AS day, screen_id,
     toUnixTimestamp64Milli(received_at) AS start_ms, start_ms AS end_ms,
-    number AS boot, min(place) AS first_seq, max(place) AS last_seq, start_ms AS received_ms, start_ms AS last_received_ms
+    number AS boot, run[1] AS first_seq, run[-1] AS last_seq, toUInt64(last_seq - first_seq + 1 - length(run)) AS lines,
+    start_ms AS received_ms, start_ms AS last_received_ms
 FROM (
     SELECT
-        screen_id, received_at, assumeNotNull(boot) AS number, assumeNotNull(seq) AS place,
-        place - dense_rank() OVER (PARTITION BY screen_id, received_at, number ORDER BY place) AS run
+        screen_id, received_at, assumeNotNull(boot) AS number,
+        arrayCompact(arraySort(groupArray(assumeNotNull(seq)))) AS seqs,
+        arrayMap(step -> step != 1, arrayDifference(seqs)) AS begins,
+        if(arraySum(begins) > {max_runs:UInt32}, [seqs], arraySplit((_, is_first) -> is_first, seqs, begins)) AS runs
     FROM open_set_aside_lines
     WHERE batch > {after:UInt32} AND batch <= {through:UInt32}
         AND screen_id BETWEEN {first_screen:String} AND {last_screen:String}
         AND toUInt16(toDate(received_at, {zone:String})) BETWEEN {first_day:UInt16} AND {last_day:UInt16}
         AND source IN {sources:Array(String)} AND seq > 0 AND reason != 'conflict'
+    GROUP BY screen_id, received_at, number
 )
-GROUP BY screen_id, received_at, number, run;
+ARRAY JOIN runs AS run;
 
 -- name: hours
 SELECT DISTINCT hour FROM line_spans WHERE batch > {after:UInt32} AND batch <= {through:UInt32};
 
 -- name: outages
--- The times of receipt of uploads that may be gone: offsets expired unread, or the topic is another.
+-- When the uploads were received that may be gone, because offsets expired unread or the topic was made anew.
 SELECT 'outage' AS kind, toUInt16(0) AS day, '' AS screen_id, start_ms, end_ms
 FROM (
     SELECT

@@ -5,18 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
-from proofplay_dagster import days
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-RUNS = ("aired", "numbered", "set_aside")
+RUNS = ("aired", "numbered", "set_aside", "long")
 
 NO_END_MS = 2**42 - 1
 NO_DAY = 2**16 - 1
@@ -29,8 +27,8 @@ _AS_ONE_PART = {
 }
 
 
-class Entry(NamedTuple):
-    """The `gap_entries` table describes each field."""
+class MapEntry(NamedTuple):
+    """A gap, a run, an outage or the watermark. The `gap_entries` table describes each field."""
 
     kind: str
     day: int
@@ -49,79 +47,92 @@ class Entry(NamedTuple):
 
 _TYPES = {"kind": pa.string(), "screen_id": pa.string(), "shut_down": pa.bool_(), "day": pa.uint16()}
 _SCHEMA = pa.schema(
-    {name: _TYPES.get(name, pa.int64() if name.endswith("_ms") else pa.uint64()) for name in Entry._fields}
+    {name: _TYPES.get(name, pa.int64() if name.endswith("_ms") else pa.uint64()) for name in MapEntry._fields}
 )
 
 
 @dataclass(frozen=True)
-class Watermark:
+class MapWatermark:
     """The map has the lines up to `batch`, which are all those received before `heard_ms`."""
 
     batch: int = 0
     heard_ms: int = 0
+    rule_version: int = 0  # Of the digests. The first release recorded none.
 
-    def entry(self) -> Entry:
-        return Entry("mark", NO_DAY, "", 0, self.heard_ms, last_seq=self.batch)
-
-
-def mark(warehouse: Warehouse) -> Watermark:
-    return Watermark(**warehouse.row(SQL["mark"]))
-
-
-def day_of(ms: int, zone: ZoneInfo) -> int:
-    return (days.instant(ms, zone).date() - EPOCH).days
+    def entry(self) -> MapEntry:
+        return MapEntry(
+            "mark", NO_DAY, "", 0, self.heard_ms, first_seq=self.rule_version, last_seq=self.batch
+        )
 
 
-def of(rows: pa.Table) -> list[Entry]:
+def load_watermark(warehouse: Warehouse) -> MapWatermark:
+    return MapWatermark(**warehouse.row(SQL["watermark"]))
+
+
+def day_number(day: date) -> int:
+    """A day as the map stores it."""
+    return (day - EPOCH).days
+
+
+def from_rows(rows: pa.Table) -> list[MapEntry]:
     """The rows of a query that has at least the fields without a default."""
     columns = (
         rows[name].to_numpy().tolist()
         if name in rows.column_names
-        else [Entry._field_defaults[name]] * len(rows)
-        for name in Entry._fields
+        else [MapEntry._field_defaults[name]] * len(rows)
+        for name in MapEntry._fields
     )
-    return list(map(Entry._make, zip(*columns, strict=True)))
+    return list(map(MapEntry._make, zip(*columns, strict=True)))
 
 
-def table(entries: Sequence[Entry]) -> pa.Table:
-    return pa.table(list(zip(*entries, strict=True)), schema=_SCHEMA) if entries else _SCHEMA.empty_table()
-
-
-def by_screen(entries: Iterable[Entry]) -> defaultdict[str, list[Entry]]:
-    found = defaultdict(list)
+def by_screen(entries: Iterable[MapEntry]) -> defaultdict[str, list[MapEntry]]:
+    groups = defaultdict(list)
     for entry in entries:
-        found[entry.screen_id].append(entry)
-    return found
+        groups[entry.screen_id].append(entry)
+    return groups
 
 
-def since(warehouse: Warehouse, first_days: Mapping[str, int]) -> list[Entry]:
-    """The runs and gaps of some screens, each from a day of its own on."""
-    return of(warehouse.query(SQL["since"], tables={"wanted": _days(first_days)}, kinds=[*RUNS, *KINDS]))
+def since(warehouse: Warehouse, first_days: Mapping[str, int]) -> list[MapEntry]:
+    """The runs and gaps of some screens, each from its first day on."""
+    return from_rows(
+        warehouse.query(SQL["since"], tables={"wanted": _days(first_days)}, kinds=[*RUNS, *KINDS])
+    )
 
 
 def last_aired_before(warehouse: Warehouse, first_days: Mapping[str, int]) -> dict[str, int]:
-    """For each screen, the last day with airings before a day of its own, or 0."""
-    found: dict[str, int] = {}
+    """For each screen, the last day with airings before its first day, or 0."""
+    last_days: dict[str, int] = {}
     for reach in (1, 16, NO_DAY):  # Nearly every screen aired the day before.
-        if wanted := {screen: day for screen, day in first_days.items() if screen not in found}:
+        if wanted := {screen: day for screen, day in first_days.items() if screen not in last_days}:
             rows = warehouse.query(SQL["last_aired"], tables={"wanted": _days(wanted)}, reach=reach)
-            found.update(zip(rows["id"].to_pylist(), rows["last_day"].to_pylist(), strict=True))
-    return dict.fromkeys(first_days, 0) | found
+            last_days.update(zip(rows["id"].to_pylist(), rows["last_day"].to_pylist(), strict=True))
+    return dict.fromkeys(first_days, 0) | last_days
 
 
-def of_boots(warehouse: Warehouse, kinds: Sequence[str], runs: Sequence[Entry]) -> list[Entry]:
-    """The entries of some kinds that share a screen and a boot number with any of `runs`."""
+def numbered_runs(warehouse: Warehouse, runs: Sequence[MapEntry]) -> list[MapEntry]:
+    """The stored `numbered` runs that share a screen and a boot number with any of `runs`."""
     if not runs:
         return []
-    wanted = table(runs).select(["screen_id", "boot"])
-    return of(warehouse.query(SQL["of_boots"], tables={"wanted": wanted}, kinds=list(kinds)))
+    wanted = _table(runs).select(["screen_id", "boot"])
+    return from_rows(warehouse.query(SQL["numbered_runs"], tables={"wanted": wanted}))
 
 
-def change(warehouse: Warehouse, old: set[Entry], new: set[Entry]) -> None:
+def earliest_holes(warehouse: Warehouse, runs: Sequence[MapEntry]) -> dict[str, int]:
+    """For each screen, the start of its earliest stored gap whose missing seq are among these runs'."""
+    wanted = _table(runs).select(["kind", "screen_id", "boot", "first_seq", "last_seq"])
+    rows = warehouse.query(SQL["earliest_holes"], tables={"wanted": wanted})
+    return dict(zip(rows["id"].to_pylist(), rows["first_ms"].to_pylist(), strict=True))
+
+
+def change(warehouse: Warehouse, old: set[MapEntry], new: set[MapEntry]) -> None:
     """Put `new` in the place of `old`. One part appears whole or not at all."""
     gone, added = list(old - new), list(new - old)
     copies = pa.array([-1] * len(gone) + [1] * len(added), pa.int32())
-    warehouse.insert("gap_entries", table(gone + added).append_column("copies", copies), _AS_ONE_PART)
+    warehouse.insert("gap_entries", _table(gone + added).append_column("copies", copies), _AS_ONE_PART)
+
+
+def _table(entries: Sequence[MapEntry]) -> pa.Table:
+    return pa.table(list(zip(*entries, strict=True)), schema=_SCHEMA) if entries else _SCHEMA.empty_table()
 
 
 def _days(first_days: Mapping[str, int]) -> pa.Table:

@@ -1,6 +1,6 @@
 """Stretches of time or of seq, as pairs that include their start and exclude their end."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
@@ -14,15 +14,17 @@ def union(intervals: Iterable[Interval]) -> list[Interval]:
     return joined((start, end) for start, end in intervals if start < end)
 
 
+def meeting(whole: Interval, others: Sequence[Interval]) -> slice:
+    """Which of `others` share something with `whole`."""
+    start, end = whole
+    if start >= end:
+        return slice(0)
+    return slice(bisect_right(others, start, key=itemgetter(1)), bisect_left(others, end, key=itemgetter(0)))
+
+
 def within(whole: Interval, others: Sequence[Interval]) -> list[Interval]:
     """The parts of `whole` that `others` cover."""
-    start, end = whole
-    found = []
-    place = bisect_right(others, start, key=itemgetter(1))
-    while start < end and place < len(others) and others[place][0] < end:
-        found.append((max(start, others[place][0]), min(end, others[place][1])))
-        place += 1
-    return found
+    return [(max(whole[0], start), min(whole[1], end)) for start, end in others[meeting(whole, others)]]
 
 
 def without(whole: Interval, others: Sequence[Interval]) -> list[Interval]:

@@ -1,14 +1,14 @@
 """Keeping the gap map up with the lines."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import date
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 
 from proofplay_dagster import days
 from proofplay_dagster.broker.interface import BrokerUnavailable, Reader
-from proofplay_dagster.gaps import digests, entries, tracing
-from proofplay_dagster.gaps.digests import Lines
-from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, RUNS, Entry, Watermark
+from proofplay_dagster.gaps import digests, entries, joining, tracing
+from proofplay_dagster.gaps.digests import LineRange
+from proofplay_dagster.gaps.entries import NO_DAY, RUNS, MapEntry, MapWatermark, day_number
 from proofplay_dagster.pipeline.importing import batches, raw
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -19,14 +19,16 @@ WRITER = "gaps"
 
 DUE_MS = 1_800_000  # A line is due this long after its start: a flush, an upload cycle and a retry.
 
-_BUSY_UPLOADS = 200  # So many within `DUE_MS` do not all stop by themselves.
+RULE_VERSION = 2
+
+_BUSY_UPLOADS = 200  # When this many uploads came within `DUE_MS` and then none, the fault is ours.
 _SPANS_AT_ONCE = 200_000
 _SCREENS_AT_ONCE = 1000
 
 
 @dataclass
 class Mapped:
-    mark: Watermark
+    mark: MapWatermark
     batches: range = range(0)  # Those that were new.
     screens: int = 0  # Traced again.
     entries_read: int = 0
@@ -34,35 +36,34 @@ class Mapped:
 
 @dataclass
 class _Change:
-    old: set[Entry] = field(default_factory=set)
-    new: set[Entry] = field(default_factory=set)
+    old: set[MapEntry] = field(default_factory=set)
+    new: set[MapEntry] = field(default_factory=set)
 
 
 def refresh(warehouse: Warehouse, reader: Reader | None) -> Mapped:
     """Bring the map up to the last loaded batch.
 
-    Only the broker can tell that nothing more has come. Without its answer, the time since it was
-    last asked stays ours, and no screen's.
+    Only the broker can tell that nothing more has come. Without its answer, no screen is called silent
+    for the time since it was last asked.
     """
     with warehouse.exclusive_writer(WRITER) as warehouse:
-        done = Mapped(entries.mark(warehouse))
+        done = Mapped(entries.load_watermark(warehouse))
         goal = _goal(warehouse, reader, done.mark)
         done.batches = range(done.mark.batch + 1, goal.batch + 1)
         while done.mark != goal:
             steps = warehouse.rows(
                 SQL["next_step"], after=done.mark.batch, through=goal.batch, spans=_SPANS_AT_ONCE
             )
-            mark = (
-                Watermark(steps[0]["batch"], done.mark.heard_ms)
-                if steps and steps[0]["batch"] < goal.batch
-                else goal
-            )
-            change = _Change({done.mark.entry()} if done.mark != Watermark() else set(), {mark.entry()})
+            is_partway = steps and steps[0]["batch"] < goal.batch
+            mark = replace(goal, batch=steps[0]["batch"], heard_ms=done.mark.heard_ms) if is_partway else goal
+            change = _Change({done.mark.entry()} if done.mark != MapWatermark() else set(), {mark.entry()})
+            if done.mark.batch and done.mark.rule_version < 2:  # The first rule knew no frozen spots.
+                change.new.update(digests.digest_batches(warehouse, LineRange(0, done.mark.batch), ["long"]))
             if mark.batch != done.mark.batch:
-                lines = Lines(done.mark.batch, mark.batch)
-                new = digests.of_batches(warehouse, lines)
+                lines = LineRange(done.mark.batch, mark.batch)
+                new = digests.digest_batches(warehouse, lines)
                 _retrace(warehouse, _first_days(warehouse, new), new, range(0), change, done)
-                change.new.update(digests.outages(warehouse, lines))
+                change.new.update(digests.find_outages(warehouse, lines))
             entries.change(warehouse, change.old, change.new)
             done.mark = mark
         return done
@@ -72,38 +73,49 @@ def recalculate(warehouse: Warehouse, first: date, last: date) -> Mapped:
     """Digest some days again from their lines, and trace every screen again from there on."""
     with warehouse.exclusive_writer(WRITER) as warehouse:
         done, change = refresh(warehouse, None), _Change()
-        replaced = range((first - EPOCH).days, (last - EPOCH).days + 1)
-        screens = warehouse.query(
-            SQL["screens"],
-            no_day=NO_DAY,
-            first_hour=days.start_ms(first, warehouse.zone) // days.HOUR_MS,
-            last_hour=days.end_ms(last, warehouse.zone) // days.HOUR_MS,
-        )["id"].to_pylist()
+        replaced = range(day_number(first), day_number(last) + 1)
+        bounds = days.bounds(first, last, warehouse.zone)
+        screens = warehouse.query(SQL["screens"], no_day=NO_DAY, **bounds)["id"].to_pylist()
         for place in range(0, len(screens), _SCREENS_AT_ONCE):
             some = screens[place : place + _SCREENS_AT_ONCE]
-            lines = Lines(0, done.mark.batch, some[0], some[-1])
+            lines = LineRange(0, done.mark.batch, some[0], some[-1])
             new = [
                 run
-                for day in days.between(first, last)
-                for screen_id, own in entries.by_screen(digests.of_day(warehouse, lines, day)).items()
-                for run in digests.joined(own)
+                for period in _periods(warehouse, lines, first, last)
+                for runs in entries.by_screen(digests.digest_days(warehouse, lines, *period)).values()
+                for run in joining.join(runs)
             ]
             _retrace(warehouse, dict.fromkeys(some, replaced.start), new, replaced, change, done)
         entries.change(warehouse, change.old, change.new)
         return done
 
 
-def _goal(warehouse: Warehouse, reader: Reader | None, old: Watermark) -> Watermark:
-    # In the order that an upload moves, so that none slips between two looks.
+def _periods(warehouse: Warehouse, lines: LineRange, first: date, last: date) -> Iterator[tuple[date, date]]:
+    """Cut some days into periods of a bounded number of spans, so that a day with few lines costs little."""
+    for row in warehouse.rows(
+        SQL["period_ends"],
+        first_screen=lines.first_screen,
+        last_screen=lines.last_screen,
+        zone=warehouse.zone.key,
+        spans=_SPANS_AT_ONCE,
+        **days.bounds(first, last, warehouse.zone),
+    )[:-1]:
+        yield first, row["last_day"]
+        first = row["last_day"] + timedelta(days=1)
+    yield first, last
+
+
+def _goal(warehouse: Warehouse, reader: Reader | None, old: MapWatermark) -> MapWatermark:
+    # Ask the broker before the warehouse, as an upload moves, so that none slips between the two.
     asked_ms = _waiting_since(warehouse, reader)
     loaded = batches.progress(warehouse).loaded
     if asked_ms is None:
-        return Watermark(loaded, old.heard_ms)
+        return MapWatermark(loaded, old.heard_ms, RULE_VERSION)
     receipts = warehouse.row(SQL["receipts"], loaded=loaded, due_ms=DUE_MS)
     heard_ms = min(asked_ms, receipts["unloaded_ms"] or asked_ms)
     if receipts["last_uploads"] >= _BUSY_UPLOADS:  # If they have stopped, the endpoint is out of reach.
         heard_ms = min(heard_ms, receipts["last_received_ms"])
-    return Watermark(loaded, heard_ms)
+    return MapWatermark(loaded, heard_ms, RULE_VERSION)
 
 
 def _waiting_since(warehouse: Warehouse, reader: Reader | None) -> int | None:
@@ -118,24 +130,14 @@ def _waiting_since(warehouse: Warehouse, reader: Reader | None) -> int | None:
     return lag.oldest_received_ms if lag.uploads else now_ms
 
 
-def _first_days(warehouse: Warehouse, new: Sequence[Entry]) -> dict[str, int]:
+def _first_days(warehouse: Warehouse, new: Sequence[MapEntry]) -> dict[str, int]:
     """For each screen, the first day whose gaps its new runs may change."""
-    first_ms: dict[str, int] = {}
+    first_ms = entries.earliest_holes(warehouse, [run for run in new if run.first_seq])
     for run in new:
         first_ms[run.screen_id] = min(run.start_ms, first_ms.get(run.screen_id, run.start_ms))
-    # Set-aside lines have no time of their own, so their seq leads to their gaps.
-    for kind, holes in (("set_aside", ["lost", "lost_start", "held", "power_cut"]), ("numbered", ["held"])):
-        some = [run for run in new if run.kind == kind]
-        of_screen = entries.by_screen(some)
-        for gap in entries.of_boots(warehouse, holes, some):
-            if any(
-                run.boot == gap.boot and run.first_seq <= gap.last_seq and gap.first_seq <= run.last_seq
-                for run in of_screen[gap.screen_id]
-            ):
-                first_ms[gap.screen_id] = min(first_ms[gap.screen_id], gap.start_ms)
     # The next line by seq may have started up to an hour sooner.
     return {
-        screen_id: entries.day_of(max(ms - days.HOUR_MS, days.DAY_MS), warehouse.zone)
+        screen_id: day_number(days.instant(max(ms - days.HOUR_MS, days.DAY_MS), warehouse.zone).date())
         for screen_id, ms in first_ms.items()
     }
 
@@ -143,33 +145,34 @@ def _first_days(warehouse: Warehouse, new: Sequence[Entry]) -> dict[str, int]:
 def _retrace(
     warehouse: Warehouse,
     first_days: Mapping[str, int],
-    new: Sequence[Entry],
+    new: Sequence[MapEntry],
     replaced: range,
     change: _Change,
     done: Mapped,
 ) -> None:
     """Add runs to some screens, in the place of those of the `replaced` days, and trace their gaps again.
 
-    A gap that ends after a day with airings rests on no run before that day, but for those of its own boot.
+    Tracing starts at each screen's anchor, its last day with airings before the change. A gap that ends
+    after that day depends on no earlier run, except those of its own boot.
     """
     if not first_days:
         return
     anchors = entries.last_aired_before(warehouse, first_days)
     stored, added = entries.by_screen(entries.since(warehouse, anchors)), entries.by_screen(new)
     runs_by_screen = {
-        screen_id: digests.joined(
+        screen_id: joining.join(
             [run for run in stored[screen_id] if run.kind in RUNS and run.day not in replaced]
             + added[screen_id]
         )
         for screen_id in anchors
     }
     rootless = [
-        run for screen_id, own in runs_by_screen.items() for run in _rootless(own, anchors[screen_id])
+        run for screen_id, runs in runs_by_screen.items() for run in _rootless(runs, anchors[screen_id])
     ]
-    earlier = entries.by_screen(entries.of_boots(warehouse, ["numbered"], rootless))
+    earlier = entries.by_screen(entries.numbered_runs(warehouse, rootless))
     for screen_id, anchor in anchors.items():
         context = [run for run in earlier[screen_id] if run.day < anchor]
-        gaps = tracing.gaps(screen_id, context + runs_by_screen[screen_id])
+        gaps = tracing.trace_gaps(screen_id, context + runs_by_screen[screen_id])
         old = {entry for entry in stored[screen_id] if entry.kind in RUNS or entry.day > anchor}
         now = {*runs_by_screen[screen_id], *(gap for gap in gaps if gap.day > anchor)}
         change.old |= old - now
@@ -178,9 +181,9 @@ def _retrace(
     done.screens += len(anchors)
 
 
-def _rootless(digest: Sequence[Entry], anchor: int) -> list[Entry]:
+def _rootless(digest: Sequence[MapEntry], anchor: int) -> list[MapEntry]:
     """The runs whose boots may have lines before the day `anchor` that are not in the digest."""
     rooted = {
         run.boot for run in digest if run.kind == "numbered" and (run.first_seq <= 1 or run.day <= anchor)
     }
-    return [run for run in digest if anchor and run.kind != "aired" and run.boot not in rooted]
+    return [run for run in digest if anchor and run.first_seq and run.boot not in rooted]

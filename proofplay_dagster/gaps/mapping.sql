@@ -20,6 +20,19 @@ SELECT
 SELECT DISTINCT id FROM (
     SELECT toString(screen_id) AS id FROM gap_map WHERE kind = 'silent' AND day = {no_day:UInt16}
     UNION ALL
-    SELECT DISTINCT toString(screen_id) FROM line_spans WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32}
+    SELECT DISTINCT toString(screen_id) FROM line_spans WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
 )
 ORDER BY id;
+
+-- name: period_ends
+SELECT max(day) AS last_day
+FROM (
+    SELECT toDate(fromUnixTimestamp64Milli(first_start_ms), {zone:String}) AS day, sum(count()) OVER (ORDER BY day) AS so_far
+    FROM line_spans
+    WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
+        AND first_start_ms >= {start_ms:Int64} AND first_start_ms < {end_ms:Int64}
+        AND screen_id BETWEEN {first_screen:String} AND {last_screen:String}
+    GROUP BY day
+)
+GROUP BY intDiv(so_far, {spans:UInt32})
+ORDER BY last_day;

@@ -13,7 +13,7 @@ from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.days import today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import reading, stakes
-from proofplay_dagster.gaps.digests import IDLE_MS
+from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.reading import Numbers
 from proofplay_dagster.warehouse.client import Warehouse

@@ -17,8 +17,8 @@ from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import intervals
-from proofplay_dagster.gaps.digests import IDLE_MS
 from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, NO_END_MS
+from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.mapping import DUE_MS
 from proofplay_dagster.pipeline.parsing.lines import changes, timeline

@@ -1,6 +1,7 @@
 """The map as the pipeline keeps it: in any order of arrival, through faults, and against the truth."""
 
 import json
+from collections import Counter
 from datetime import date
 from random import Random
 
@@ -127,6 +128,37 @@ def test_a_refresh_reads_no_history_even_of_a_boot_of_months(ops):
     done = ops.send(lines[-1:])
     assert (done.screens, done.entries_read < 10) == (1, True)
     assert ops.idle().screens == 0
+
+
+def missing(ops):
+    lines = Counter()
+    for kind, *_, count in ops.gaps():
+        lines[kind] += count or 0
+    return +lines
+
+
+def test_scattered_bad_lines_are_counted_exactly_in_a_few_gaps_that_late_lines_close(ops):
+    dense, sparse = plays(1201), plays(1201, screen="LIFT-2")
+    sent = [line if line.seq % 2 else line.but(type="broken") for line in dense]
+    for first in range(0, 1201, 300):
+        done = ops.send(sent[first : first + 301], [line for line in sparse[first:][:301] if line.seq % 20])
+    assert missing(ops) == {"held": 600, "lost": 60}
+    assert len(ops.gaps()) <= 5 and done.entries_read < 60
+
+    ops.send(dense[100:500], sparse[:200])
+    assert missing(ops) == {"held": 400, "lost": 50}
+    mapping.recalculate(ops.warehouse, date(2026, 10, 1), date(2026, 10, 9))
+    assert missing(ops) == {"held": 400, "lost": 50}
+    ops.send(dense, sparse)
+    assert ops.gaps() == []
+
+
+def test_each_set_aside_boot_is_one_gap_in_whatever_order_the_boots_came(ops):
+    lines, now = [line.but(boot=line.seq, seq=1) for line in plays(400)], days.now_ms()
+    sent = [line if line.boot % 2 else line.but(type="broken") for line in lines]
+    ops.send(*(an_upload([line], received=now - 1000 + line.boot * 37 % 401) for line in sent))
+    held = ops.warehouse.rows("SELECT boot FROM gap_map WHERE kind = 'held'")
+    assert sorted(row["boot"] for row in held) == list(range(2, 401, 2))
 
 
 def test_a_refresh_that_dies_between_steps_leaves_a_whole_map_and_goes_on(ops, monkeypatch):
