@@ -1,6 +1,6 @@
 """The network's days, and instants as Unix milliseconds."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from time import time_ns
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -14,11 +14,11 @@ def now_ms() -> int:
     return time_ns() // 1_000_000
 
 
-def instant(ms: int, zone: ZoneInfo) -> datetime:
+def instant(ms: int, zone: tzinfo) -> datetime:
     return (_EPOCH + timedelta(milliseconds=ms)).astimezone(zone)
 
 
-def now(zone: ZoneInfo) -> datetime:
+def now(zone: tzinfo) -> datetime:
     return instant(now_ms(), zone)
 
 

@@ -1,4 +1,4 @@
-"""The form of the parts' logs, and the secrets that are kept out of them."""
+"""The form of the services' logs, and the secrets that are kept out of them."""
 
 import json
 import logging

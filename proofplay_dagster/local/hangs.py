@@ -1,34 +1,46 @@
-"""Ending processes that have stopped without dying, and so keep their locks, ports and pools.
+"""Ending processes that are suspended, as by SIGSTOP or Ctrl-Z, and so keep their locks, ports and pools.
 
-Every step is safe to kill, and none is safe to wait for without end.
+Every step is safe to kill, so this costs nothing but the work that has to be done again.
 """
 
+import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
-HANG_SECONDS = 30
+HANG_SECONDS: float = 30
+
+log = logging.getLogger(__name__)
+
+# When each process was first seen suspended, by how much it had run. One that ran since then starts anew.
+_suspended_since: dict[tuple[psutil.Process, float, int], float] = {}
 
 
-class Frozen:
-    """Remembers since when each process has been suspended, as by SIGSTOP or Ctrl-Z."""
+def end_suspended(processes: Iterable[psutil.Process], seconds: float | None = None) -> bool:
+    """Kill those that have been suspended for `seconds`, and say if any was. Call it every few seconds."""
+    now, has_ended_any = time.monotonic(), False
+    for process in _suspended(processes):
+        with suppress(psutil.Error):
+            key = (process, sum(process.cpu_times()), sum(process.num_ctx_switches()))
+            if now - _suspended_since.setdefault(key, now) >= (seconds or HANG_SECONDS):
+                process.kill()
+                log.warning("Ended process %d, which was suspended.", process.pid)
+                has_ended_any = True
+    return has_ended_any
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._since: dict[tuple[psutil.Process, float], float] = {}
 
-    def end_overdue(self, processes: Iterable[psutil.Process]) -> list[int]:
-        """Kill those that have not run at all for too long. Returns their ids. Call it every few seconds."""
-        now, since, ended = time.monotonic(), {}, []
-        for process in processes:
-            with suppress(psutil.Error):
-                if process.status() == psutil.STATUS_STOPPED:
-                    key = (process, sum(process.cpu_times()))  # One that ran between two looks starts anew.
-                    since[key] = self._since.get(key, now)
-                    if now - since[key] >= self._seconds:
-                        process.kill()
-                        ended.append(process.pid)
-        self._since = since
-        return ended
+def suspended_with_open(path: Path) -> Iterator[psutil.Process]:
+    for process in _suspended(psutil.process_iter()):
+        with suppress(psutil.Error):
+            if str(path.resolve()) in (file.path for file in process.open_files()):
+                yield process
+
+
+def _suspended(processes: Iterable[psutil.Process]) -> Iterator[psutil.Process]:
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.status() == psutil.STATUS_STOPPED:
+                yield process

@@ -1,6 +1,6 @@
-"""Ending every process of a part, however it was orphaned.
+"""Ending every process of a service, however it was orphaned.
 
-A part's processes are known by a variable that they inherit. Unlike a pid, it is never reused after a
+A service's processes are known by a variable that they inherit. Unlike a pid, it is never reused after a
 reboot; unlike a process group, no descendant leaves it.
 """
 
@@ -9,18 +9,18 @@ from contextlib import suppress
 
 import psutil
 
-from proofplay_dagster.local.service_files import PartFiles
+from proofplay_dagster.local.service_files import ServiceFiles
 
 MARK = "PROOFPLAY_PART"
 
 
-def mark(files: PartFiles) -> dict[str, str]:
+def mark(files: ServiceFiles) -> dict[str, str]:
     # SPT_NOENV stops setproctitle, where it is installed, from overwriting the environment.
     return {MARK: str(files.path("state")), "SPT_NOENV": "1"}
 
 
-def end(files: PartFiles) -> None:
-    """Kill the part's processes, and return once they have let go of their ports and files."""
+def end(files: ServiceFiles) -> None:
+    """Kill the service's processes, and return once they have let go of their ports and files."""
     wanted = mark(files)[MARK]
     while marked := [
         process

@@ -1,4 +1,4 @@
-"""The ports that the local parts listen on."""
+"""The ports that the local services listen on."""
 
 import errno
 import random
@@ -20,7 +20,7 @@ def free_port() -> int:
 
 
 def choose(home: Home, name: str) -> int:
-    """A free loopback port for a part that is not running: its last one, unless that has been taken."""
+    """A free loopback port for a service that is not running: its last one, unless that has been taken."""
     path = home.folder("run") / f"{name}.port"
     if not (path.exists() and _is_free(chosen(home, name))):
         write_durably(path, str(free_port()).encode())
@@ -48,7 +48,7 @@ def claim(host: str, port: int, setting: str) -> str:
 
 
 def http_url(ip_address: str, port: int) -> str:
-    """Where this machine reaches a part that listens on `ip_address`."""
+    """Where this machine reaches a service that listens on `ip_address`."""
     host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(ip_address, ip_address)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 

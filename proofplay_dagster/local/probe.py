@@ -1,4 +1,4 @@
-"""Asking a local part whether it is well."""
+"""Checking that a local service answers."""
 
 import http.client
 from contextlib import closing

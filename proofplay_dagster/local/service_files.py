@@ -1,8 +1,8 @@
-"""What a part's keeper and its users share: three locks and a state file under `HOME/run`.
+"""What a service's supervisor and its users share: three locks and a state file under `HOME/run`.
 
-lease   Held shared by every user. The part runs for as long as anyone holds it.
-keeper  Held by the keeper for as long as it lives.
-gate    Held while taking a lease, starting a keeper or stopping a part, so that these never interleave.
+NAME.lease   Shared by every user. The service runs for as long as anyone holds it.
+NAME.keeper  Held by the supervisor for as long as it lives.
+NAME.gate    Held to take a lease, start a supervisor or stop a service, so that these never interleave.
 
 All are `flock` locks, which die with their process.
 """
@@ -17,12 +17,14 @@ from typing import Literal, TextIO
 
 from proofplay_dagster.local.hangs import HANG_SECONDS
 
+SUPERVISOR_LOCK = "keeper"
+
 Phase = Literal["starting", "running", "restarting", "stopping", "stopped"]
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How to run a part, and how to tell that it is ready: by a 200 from a URL, or by a line in its log."""
+    """How to run a service. It is ready once a URL gives 200, or its log has a certain line."""
 
     command: list[str]
     variables: dict[str, str] = field(default_factory=dict, repr=False)  # Secrets go here, never in argv.
@@ -30,22 +32,22 @@ class Launch:
     ready_url: str = ""
     ready_line: str = ""
     stop_seconds: float = 10  # From SIGTERM to SIGKILL.
-    alive_url: str = ""  # Gives 200 whatever the state of other parts.
+    alive_url: str = ""  # Gives 200 whatever the state of other services.
     hang_seconds: float = HANG_SECONDS  # Suspended for this long, or mute for twice as long, it is killed.
 
 
 @dataclass
-class State:
+class ServiceState:
     phase: Phase = "starting"
     address: str = ""
     pid: int | None = None
     restarts: int = 0
     failed_starts: int = 0  # In a row.
-    last_words: str = ""  # Why the part last ended.
+    last_words: str = ""  # Of the last process that ended.
 
 
 @dataclass(frozen=True)
-class PartFiles:
+class ServiceFiles:
     home: Path
     name: str
 
@@ -77,8 +79,8 @@ class PartFiles:
     def is_leased(self) -> bool:
         return self._is_refused("lease", fcntl.LOCK_EX)
 
-    def is_kept(self) -> bool:
-        return self._is_refused("keeper", fcntl.LOCK_SH)
+    def is_supervised(self) -> bool:
+        return self._is_refused(SUPERVISOR_LOCK, fcntl.LOCK_SH)
 
     def _is_refused(self, kind: str, operation: int) -> bool:
         try:
@@ -87,13 +89,13 @@ class PartFiles:
             return True
         return False
 
-    def read_state(self) -> State:
+    def read_state(self) -> ServiceState:
         try:
-            return State(**json.loads(self.path("state").read_text()))
+            return ServiceState(**json.loads(self.path("state").read_text()))
         except (FileNotFoundError, json.JSONDecodeError):  # Not written yet, or torn by a power cut.
-            return State()
+            return ServiceState()
 
-    def write_state(self, state: State) -> None:
+    def write_state(self, state: ServiceState) -> None:
         draft = self.path("draft")
         draft.write_text(json.dumps(asdict(state)))
         draft.replace(self.path("state"))

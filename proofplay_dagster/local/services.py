@@ -9,11 +9,11 @@ from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import kafka, ports
 from proofplay_dagster.local.lease import Lease, Service
-from proofplay_dagster.local.service_files import Launch, PartFiles, Phase
+from proofplay_dagster.local.service_files import SUPERVISOR_LOCK, Launch, Phase, ServiceFiles
 
 
 @dataclass(frozen=True)
-class PartHealth:
+class ServiceHealth:
     name: str
     state: Phase
     address: str = ""
@@ -75,14 +75,14 @@ def broker_reader(home: Home) -> Iterator[Reader]:
         yield reader
 
 
-def health(home: Home) -> list[PartHealth]:
-    """Every part that has ever run in this home, by name. Starts nothing, and waits for nothing."""
-    parts = []
-    for path in sorted(home.path.glob("run/*.keeper")):
-        files = PartFiles(home.path, path.stem)
-        if files.is_kept():
+def health(home: Home) -> list[ServiceHealth]:
+    """Every service that has ever run in this home, by name. Starts nothing, and waits for nothing."""
+    states = []
+    for path in sorted(home.path.glob(f"run/*.{SUPERVISOR_LOCK}")):
+        files = ServiceFiles(home.path, path.stem)
+        if files.is_supervised():
             state = files.read_state()
-            parts.append(PartHealth(files.name, state.phase, state.address, state.pid, state.restarts))
+            states.append(ServiceHealth(files.name, state.phase, state.address, state.pid, state.restarts))
         else:
-            parts.append(PartHealth(files.name, "stopped"))
-    return parts
+            states.append(ServiceHealth(files.name, "stopped"))
+    return states

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, LockHeld
-from proofplay_dagster.local import dagster_home, services, web
+from proofplay_dagster.local import dagster_home, web
 from proofplay_dagster.local.lease import Lease, Service
+from proofplay_dagster.local.services import KAFKA, WAREHOUSE, broker_reader
 
 WATCH_SECONDS = 0.5
 
@@ -19,18 +20,18 @@ class Role:
     """What `--only` chooses between."""
 
     needs: tuple[Service, ...]  # Services that commands share.
-    parts: tuple[Service, ...]  # Its own. Each starts once the one before it is ready.
+    services: tuple[Service, ...]  # Only this role runs them. Each starts when the one before is ready.
 
 
 ROLES = {
-    "ingest": Role((services.KAFKA,), (web.ENDPOINT,)),
+    "ingest": Role((KAFKA,), (web.ENDPOINT,)),
     # The daemon would take a minute to notice a code server that came after it, and the web server and
     # the daemon would race to create Dagster's tables.
     "dagster": Role(
-        (services.KAFKA, services.WAREHOUSE),
+        (KAFKA, WAREHOUSE),
         (dagster_home.CODE_SERVER, dagster_home.WEBSERVER, dagster_home.DAEMON, dagster_home.ALERTS),
     ),
-    "console": Role((services.KAFKA, services.WAREHOUSE), (web.CONSOLE,)),
+    "console": Role((KAFKA, WAREHOUSE), (web.CONSOLE,)),
 }
 
 
@@ -40,28 +41,35 @@ def running(
 ) -> Iterator[dict[str, str]]:
     """Run every role, or `only` one, and yield each role's address once all are ready.
 
-    `tell` gets a sentence at the start, and then, on another thread, whenever a part goes down or comes back.
+    `tell` gets a sentence at the start, and later, on another thread, when a service stops or comes back.
     """
     roles = {name: role for name, role in ROLES.items() if only in (None, name)}
-    elsewhere = {services.KAFKA: home.settings.broker_url, services.WAREHOUSE: home.settings.clickhouse_url}
+    elsewhere = {KAFKA: home.settings.broker_url, WAREHOUSE: home.settings.clickhouse_url}
     shared = {
-        part: Lease(home, part) for role in roles.values() for part in role.needs if not elsewhere[part]
+        service: Lease(home, service)
+        for role in roles.values()
+        for service in role.needs
+        if not elsewhere[service]
     }
     if home.settings.metrics_port:  # Shared, so that roles that run side by side have one page.
         shared[web.METRICS] = Lease(home, web.METRICS)
-    own = {part: Lease(home, part) for role in roles.values() for part in role.parts}
+    exclusive = {service: Lease(home, service) for role in roles.values() for service in role.services}
     with ExitStack() as stack:
         for name in roles:
             stack.enter_context(_sole_runner(home, name))
-        _check(home, own)
+        _check(home, exclusive)
         tell(f"Starting Proofplay in {home.path}.")
-        for leases in (shared, own):
+        for leases in (shared, exclusive):
             stack.callback(_stop_together, list(leases.values()))
         for lease in shared.values():
             lease.take()
         addresses: dict[str, str] = {}
-        for step in range(max(len(role.parts) for role in roles.values())):
-            due = {name: own[role.parts[step]] for name, role in roles.items() if step < len(role.parts)}
+        for step in range(max(len(role.services) for role in roles.values())):
+            due = {
+                name: exclusive[role.services[step]]
+                for name, role in roles.items()
+                if step < len(role.services)
+            }
             for lease in due.values():
                 lease.take()
             for lease in shared.values():
@@ -71,7 +79,7 @@ def running(
             }
         if metrics := shared.get(web.METRICS):
             addresses["metrics"] = f"{metrics.wait_until_ready()}/metrics"
-        stack.enter_context(_watching([*shared.values(), *own.values()], tell))
+        stack.enter_context(_watching([*shared.values(), *exclusive.values()], tell))
         yield addresses
 
 
@@ -83,7 +91,7 @@ def until_interrupted() -> Iterator[None]:
         signals.append(signal.SIGHUP)
 
     def interrupt(*_: object) -> None:
-        for number in signals:  # A second signal would return the prompt before the parts have stopped.
+        for number in signals:  # A second signal would return the prompt before the services have stopped.
             signal.signal(number, lambda *_: None)
         raise KeyboardInterrupt
 
@@ -108,33 +116,32 @@ def _sole_runner(home: Home, role: str) -> Iterator[None]:
         yield
 
 
-def _check(home: Home, own: dict[Service, Lease]) -> None:
+def _check(home: Home, exclusive: dict[Service, Lease]) -> None:
     """Refuse what can be known to fail before anything is downloaded or started."""
     settings = home.settings
     if settings.metrics_port in (settings.ingest_port, settings.console_port, settings.dagster_port):
         raise ProofplayError(
-            f"PROOFPLAY_METRICS_PORT is {settings.metrics_port}, which another part has. Choose another."
+            f"PROOFPLAY_METRICS_PORT is {settings.metrics_port}, which another service has. Choose another."
         )
     if home.settings.broker_url:
-        from proofplay_dagster.broker.connect import open_reader
-
-        open_reader(home.settings.broker_url).close()
-    for part, lease in own.items():
+        with broker_reader(home):  # Opening it checks the URL, and does not connect.
+            pass
+    for service, lease in exclusive.items():
         lease.clear()
-        if part.check_port:
-            part.check_port(home.settings)
+        if service.check_port:
+            service.check_port(home.settings)
 
 
 def _stop_together(leases: list[Lease]) -> None:
     for lease in leases:
-        lease.let_go()
+        lease.release()
     for lease in leases:
         lease.end()
 
 
 @contextmanager
 def _watching(leases: list[Lease], tell: Callable[[str], None]) -> Iterator[None]:
-    """A keeper restarts its part. This restarts a keeper, and reports on both."""
+    """Restart any supervisor that dies, and tell of each service that stops or comes back."""
     done = threading.Event()
 
     def watch() -> None:
@@ -154,7 +161,7 @@ def _watching(leases: list[Lease], tell: Callable[[str], None]) -> Iterator[None
                     told[lease] = trouble
                     tell(trouble or f"{name} is running again.")
 
-    watcher = threading.Thread(target=watch, name="watch-parts", daemon=True)
+    watcher = threading.Thread(target=watch, name="watch-services", daemon=True)
     watcher.start()
     try:
         yield

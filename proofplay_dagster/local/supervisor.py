@@ -1,7 +1,7 @@
-"""The small detached process that runs one part: logs it, restarts it, and stops it when no one needs it.
+"""The detached process that runs one service, logs it, restarts it, and stops it after its last lease.
 
 `Lease` starts it as `python -m proofplay_dagster.local.supervisor HOME NAME`, with a `Launch` on standard
-input. It inherits the keeper lock, already held.
+input. It inherits the supervisor lock, already held.
 """
 
 import json
@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
@@ -21,33 +21,33 @@ from typing import IO
 import click
 import psutil
 
-from proofplay_dagster import logs
+from proofplay_dagster import days, logs
 from proofplay_dagster.local import hangs, orphans, probe
-from proofplay_dagster.local.service_files import Launch, PartFiles, Phase, State
+from proofplay_dagster.local.service_files import Launch, Phase, ServiceFiles, ServiceState
 from proofplay_dagster.settings import Settings
 
 TICK_SECONDS = 0.1
 MAX_LOG_BYTES = 10_000_000  # And one older file of the same size.
 MAX_PAUSE_SECONDS = 15
-STEADY_SECONDS = 30  # A part that lasted this long is restarted without a pause.
+STEADY_SECONDS = 30  # A service that lasted this long is restarted without a pause.
 
-log = logging.getLogger("keeper")
-output_log = log.getChild("output")  # What the part itself writes.
+log = logging.getLogger("supervisor")
+output_log = log.getChild("output")  # What the service itself writes.
 
 
-class _Lines(logging.Formatter):
-    """Every line of every part comes through here, so this is where secrets are hidden and JSON is sure."""
+class _LogFormatter(logging.Formatter):
+    """Hides the secrets in every line that a service writes, and makes it JSON if the settings ask."""
 
-    def __init__(self, part: str, settings: Settings) -> None:
-        self._part, self._is_json = part, settings.log_format == "json"
-        self._own, self._censor = logs.formatter(settings), logs.Censor(settings)
+    def __init__(self, service: str, settings: Settings) -> None:
+        self._service, self._is_json = service, settings.log_format == "json"
+        self._formatter, self._censor = logs.formatter(settings), logs.Censor(settings)
 
     def format(self, record: logging.LogRecord) -> str:
         is_copied = record.name == output_log.name
-        text = self._censor(record.getMessage() if is_copied else self._own.format(record))
+        text = self._censor(record.getMessage() if is_copied else self._formatter.format(record))
         if not self._is_json:
             return text
-        fields = {"timestamp": datetime.now(UTC).isoformat(), "part": self._part, "message": text}
+        fields = {"timestamp": days.now(UTC).isoformat(), "part": self._service, "message": text}
         if text.startswith("{"):
             with suppress(ValueError, RecursionError):
                 fields |= json.loads(text)
@@ -55,9 +55,9 @@ class _Lines(logging.Formatter):
 
 
 class _Attempt:
-    """One process of the part, from its start to its end."""
+    """One process of the service, from its start to its end."""
 
-    def __init__(self, files: PartFiles, launch: Launch) -> None:
+    def __init__(self, files: ServiceFiles, launch: Launch) -> None:
         self._launch = launch
         self._said_ready = False
         self.began = time.monotonic()
@@ -79,17 +79,16 @@ class _Attempt:
 
     def _end_if_hung(self, process: psutil.Process) -> None:
         launch = self._launch
-        frozen, look_seconds = hangs.Frozen(launch.hang_seconds), launch.hang_seconds / 10
+        look_seconds = launch.hang_seconds / 10
         unanswered = 0  # Counted, not timed, so that a machine's sleep is no hang.
         with suppress(psutil.NoSuchProcess):
             while self.process.returncode is None:
                 next_look = time.monotonic() + look_seconds
-                for pid in frozen.end_overdue([process, *process.children(recursive=True)]):
-                    log.info("keeper: ended process %d, which was suspended", pid)
+                hangs.end_suspended([process, *process.children(recursive=True)], launch.hang_seconds)
                 if launch.alive_url and self.was_ready:
                     unanswered = 0 if probe.answers_ok(launch.alive_url, look_seconds) else unanswered + 1
                     if unanswered * look_seconds >= 2 * launch.hang_seconds:
-                        log.info("keeper: ended process %d, which had stopped answering", process.pid)
+                        log.info("supervisor: ended process %d, which had stopped answering", process.pid)
                         process.kill()
                 time.sleep(max(0, next_look - time.monotonic()))
 
@@ -107,11 +106,11 @@ class _Attempt:
         return probe.answers_ok(self._launch.ready_url, 2) if self._launch.ready_url else self._said_ready
 
 
-class Keeper:
-    def __init__(self, files: PartFiles, launch: Launch) -> None:
+class Supervisor:
+    def __init__(self, files: ServiceFiles, launch: Launch) -> None:
         self._files = files
         self._launch = launch
-        self._state = State(address=launch.address)
+        self._state = ServiceState(address=launch.address)
         self._attempt: _Attempt | None = None
         self._next_start = 0.0
         self._pause = 0.0
@@ -119,10 +118,10 @@ class Keeper:
         self._is_written = True
 
     def run(self) -> None:
-        """Keep the part running until its last lease ends."""
+        """Keep the service running until its last lease ends."""
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_told_to_stop", True))
         while True:
-            self._tend()
+            self._check_service()
             self._write_state()
             time.sleep(TICK_SECONDS)
             with self._files.gate():
@@ -130,20 +129,20 @@ class Keeper:
                     self._stop()
                     return
 
-    def _tend(self) -> None:
+    def _check_service(self) -> None:
         if self._attempt is None:
             if time.monotonic() >= self._next_start:
                 self._attempt = _Attempt(self._files, self._launch)
                 self._state.pid = self._attempt.process.pid
                 self._note(f"started process {self._state.pid}", self._state.phase)
         elif self._attempt.process.poll() is not None:
-            self._bury(self._attempt)
+            self._schedule_restart(self._attempt)
         elif self._state.phase != "running" and self._attempt.is_ready():
             self._state.failed_starts = 0
             self._attempt.was_ready = True
             self._note("ready", "running")
 
-    def _bury(self, attempt: _Attempt) -> None:
+    def _schedule_restart(self, attempt: _Attempt) -> None:
         orphans.end(self._files)
         attempt.copier.join(1)
         steady = time.monotonic() - attempt.began > STEADY_SECONDS
@@ -166,38 +165,38 @@ class Keeper:
             attempt.copier.join(1)
 
     def _note(self, event: str, phase: Phase) -> None:
-        log.info("keeper: %s", event)
+        log.info("supervisor: %s", event)
         self._state.phase = phase
         self._is_written = False
         self._write_state()
 
     def _write_state(self) -> None:
         if not self._is_written:
-            with suppress(OSError):  # A full disk must not take the part down. The next tick tries again.
+            with suppress(OSError):  # A full disk must not take the service down. The next tick tries again.
                 self._files.write_state(self._state)
                 self._is_written = True
 
 
-def _keep(files: PartFiles, launch: Launch) -> None:
-    """Run the keeper in a child, and clear up after it. If either is killed, the other ends the part."""
-    if keeper := os.fork():
-        signal.signal(signal.SIGTERM, lambda *_: os.kill(keeper, signal.SIGTERM))
-        os.waitpid(keeper, 0)
+def _supervise(files: ServiceFiles, launch: Launch) -> None:
+    """Run the supervisor in a child process. If either process is killed, the other ends the service."""
+    if supervisor := os.fork():
+        signal.signal(signal.SIGTERM, lambda *_: os.kill(supervisor, signal.SIGTERM))
+        os.waitpid(supervisor, 0)
         orphans.end(files)
         return
     handler = RotatingFileHandler(files.log, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8")
-    handler.setFormatter(_Lines(files.name, Settings.load()))
-    log.addHandler(handler)
+    handler.setFormatter(_LogFormatter(files.name, Settings.load()))
+    logging.getLogger().addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        Keeper(files, launch).run()
+        Supervisor(files, launch).run()
     except Exception:
-        log.exception("The keeper failed.")
+        log.exception("The supervisor failed.")
 
 
 if __name__ == "__main__":
     given = Launch(**json.load(sys.stdin))
     os.umask(0o077)
     if not os.fork():  # The starter waits for the first process, so it is left with no child to reap.
-        _keep(PartFiles(Path(sys.argv[1]), sys.argv[2]), given)
+        _supervise(ServiceFiles(Path(sys.argv[1]), sys.argv[2]), given)
     os._exit(0)

@@ -1,4 +1,4 @@
-"""Proofplay's own web servers as local parts: the endpoint, the console and the metrics."""
+"""Proofplay's web servers as local services: the endpoint, the console and the metrics."""
 
 import sys
 from collections.abc import Callable
@@ -15,7 +15,7 @@ ENDPOINT_METRICS = "ingest-metrics"  # The loopback port on which the endpoint t
 
 
 def _server(
-    name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] = lambda _, own: own
+    name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] = lambda _, launch: launch
 ) -> Service:
     """The module `NAME.server`, which listens on `PROOFPLAY_NAME_HOST` and `_PORT`."""
 

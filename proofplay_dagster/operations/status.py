@@ -1,13 +1,11 @@
-"""The state of the whole system, as far as it can be had when a part is down."""
+"""The state of the whole system, as far as it can be had when a service is down."""
 
-from contextlib import closing
 from dataclasses import dataclass
 
-from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services, stack
-from proofplay_dagster.local.services import PartHealth
+from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -15,16 +13,17 @@ from proofplay_dagster.warehouse.connect import open_warehouse
 @dataclass(frozen=True)
 class Status:
     figures: dict[str, object]
-    parts: list[PartHealth]
+    services: list[ServiceHealth]
     problems: list[str]
 
 
-def of(home: Home) -> Status:
+def assess(home: Home) -> Status:
     # First, because reading the lag starts the local services for a moment if nothing else has.
-    known = {part.name: part for part in services.health(home)}
-    own = [part.name for role in stack.ROLES.values() for part in role.parts]
-    parts = [*known.values(), *(PartHealth(name, "stopped") for name in own if name not in known)]
-    problems = [f"{part.name} is {part.state}." for part in parts if part.state == "restarting"]
+    health = {service.name: service for service in services.health(home)}
+    for role in stack.ROLES.values():
+        for service in role.services:
+            health.setdefault(service.name, ServiceHealth(service.name, "stopped"))
+    problems = [f"{name} is restarting." for name, service in health.items() if service.state == "restarting"]
     figures: dict[str, object] = {}
     try:
         with open_warehouse(home) as warehouse:
@@ -34,7 +33,7 @@ def of(home: Home) -> Status:
                 "summarized_through": fresh.summarized_through,
                 "days_to_refresh": len(fresh.stale_days),
             }
-            with services.broker_url(home) as url, closing(open_reader(url)) as reader:
+            with services.broker_reader(home) as reader:
                 waiting, troubles = freshness.waiting(warehouse, reader), reader.troubles()
             figures |= {
                 "lag_uploads": waiting.uploads,
@@ -44,4 +43,4 @@ def of(home: Home) -> Status:
             }
     except ProofplayError as error:
         problems.append(str(error))
-    return Status(figures, parts, problems)
+    return Status(figures, list(health.values()), problems)

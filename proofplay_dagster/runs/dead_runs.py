@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from functools import cached_property
 
 import dagster as dg
 import psutil
@@ -32,10 +31,8 @@ class LocalRunLauncher(dg.DefaultRunLauncher):
             worker = self._worker(run.run_id)
         except psutil.NoSuchProcess as gone:
             return CheckRunHealthResult(WorkerStatus.NOT_FOUND, f"Process {gone.pid} has ended")
-        if worker and worker.status() == psutil.STATUS_STOPPED:
-            frozen = self._frozen.setdefault(run.run_id, hangs.Frozen(hangs.HANG_SECONDS))
-            if frozen.end_overdue([worker]):
-                return CheckRunHealthResult(WorkerStatus.FAILED, f"Process {worker.pid} was suspended")
+        if worker and hangs.end_suspended([worker]):
+            return CheckRunHealthResult(WorkerStatus.FAILED, f"Process {worker.pid} was suspended")
         return CheckRunHealthResult(WorkerStatus.RUNNING)
 
     def terminate(self, run_id: str) -> bool:
@@ -55,11 +52,6 @@ class LocalRunLauncher(dg.DefaultRunLauncher):
                     worker.kill()
                     return
                 time.sleep(0.2)
-
-    @cached_property
-    def _frozen(self) -> dict[str, hangs.Frozen]:
-        """By run, of those that were ever found suspended."""
-        return {}
 
     def _worker(self, run_id: str) -> psutil.Process | None:
         """The run's process, or None if it has not said which that is. Raises if the process has ended."""

@@ -65,7 +65,7 @@ class Warehouse:
     database: str
     run_id: str = ""  # Goes with every query, for the server's query log.
     writer: str = ""
-    turn: tuple[str, int] | None = None  # A writer's name, and when it got its lock.
+    turn: tuple[str, int] | None = None  # A writer's name, and when it got its lock, for `local/fence.py`.
 
     @property
     def zone(self) -> ZoneInfo:
@@ -151,7 +151,7 @@ class Warehouse:
         if self.writer == writer:
             yield self
             return
-        with locks.turn(self.home, writer):
+        with locks.hold(self.home, writer):
             successor = replace(self, turn=(writer, time.monotonic_ns()))
             begun = self.home.folder("locks") / f"{writer}.begun"
             handover.fence_previous_writer(successor, writer, cut_short=begun.exists())
@@ -166,7 +166,7 @@ class Warehouse:
 
     def owning_home(self) -> dict[str, str]:
         """The `id` and `place` of the home that may write a warehouse on a server."""
-        return replace(self, turn=None).row(SQL["owning_home"])  # Asking takes nobody's turn.
+        return replace(self, turn=None).row(SQL["owning_home"])  # This must not fence a running writer.
 
     def _read(
         self,
@@ -191,7 +191,7 @@ class Warehouse:
     @contextmanager
     def _write(self, *, is_insert: bool) -> Iterator[None]:
         takes_turns = is_insert and self.cluster  # See `insert_quorum_parallel`.
-        with locks.turn(self.home, f"{self.database}.quorum") if takes_turns else nullcontext():
+        with locks.hold(self.home, f"{self.database}.quorum") if takes_turns else nullcontext():
             self._check_home()
             with self._reachable():
                 yield

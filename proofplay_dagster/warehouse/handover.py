@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def fence_previous_writer(warehouse: "Warehouse", writers: str, *, cut_short: bool) -> None:
-    """Follow the writer with this full name, or every writer of the database with this name.
+    """End what is still running of the writer with this full name, or of all the database's writers.
 
     `cut_short` says that the predecessor may not have waited for its last answer.
     """

@@ -1,12 +1,10 @@
-"""Waiting for a writer's lock: aloud, and not for ever behind a process that has hung."""
+"""A writer's lock. Whoever waits for it says so, and ends a holder that is suspended."""
 
 import logging
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-import psutil
+from contextlib import contextmanager
 
 from proofplay_dagster.home import Home, write_durably
 from proofplay_dagster.local import hangs
@@ -25,31 +23,22 @@ def home_id(home: Home) -> str:
 
 
 @contextmanager
-def turn(home: Home, writer: str) -> Iterator[None]:
+def hold(home: Home, writer: str) -> Iterator[None]:
     """Hold the lock called `writer`."""
-    has_come = threading.Event()
-    threading.Thread(target=_watch, args=[home, writer, has_come], name="await-turn", daemon=True).start()
+    acquired = threading.Event()
+    threading.Thread(target=_watch, args=[home, writer, acquired], name="await-lock", daemon=True).start()
     try:
         with home.lock(writer):
-            has_come.set()
+            acquired.set()
             yield
     finally:
-        has_come.set()
+        acquired.set()
 
 
-def _watch(home: Home, writer: str, has_come: threading.Event) -> None:
-    if has_come.wait(LOOK_SECONDS):
+def _watch(home: Home, writer: str, acquired: threading.Event) -> None:
+    if acquired.wait(LOOK_SECONDS):
         return
     log.warning("Waiting for another writer of %s to finish.", writer)
-    frozen, path = hangs.Frozen(hangs.HANG_SECONDS), str((home.folder("locks") / writer).resolve())
-    while not has_come.is_set():
-        for pid in frozen.end_overdue(_stopped_with_open(path)):
-            log.warning("Ended process %d, which was suspended while writing %s.", pid, writer)
-        has_come.wait(LOOK_SECONDS)
-
-
-def _stopped_with_open(path: str) -> Iterator[psutil.Process]:
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if process.status() == psutil.STATUS_STOPPED and path in (f.path for f in process.open_files()):
-                yield process
+    while not acquired.is_set():
+        hangs.end_suspended(hangs.suspended_with_open(home.folder("locks") / writer))
+        acquired.wait(LOOK_SECONDS)

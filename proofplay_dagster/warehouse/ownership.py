@@ -26,7 +26,7 @@ def take_over(warehouse: Warehouse) -> None:
     if not warehouse.home.settings.clickhouse_url:
         return
     home_id = locks.home_id(warehouse.home)
-    with locks.turn(warehouse.home, f"{warehouse.database}.take-over"):
+    with locks.hold(warehouse.home, f"{warehouse.database}.take-over"):
         if warehouse.owning_home()["id"] != home_id:
             # Nobody in between, or this home's writers could start beside the last write of the other's.
             _record(warehouse, SQL["replace"], _NOBODY)

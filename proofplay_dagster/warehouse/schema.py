@@ -23,24 +23,24 @@ _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_
 
 
 def select_database(warehouse: Warehouse) -> None:
-    """Make the warehouse's database the client's own. A new one gets its ledger, and this home as its own."""
-    found = warehouse.row(SQL["found"], database=warehouse.database)
-    if not found["database_engine"]:
+    """Point the client at the warehouse's database, first creating it and its ledger if need be."""
+    state = warehouse.row(SQL["database_state"], database=warehouse.database)
+    if not state["database_engine"]:
         creation = SQL["create_replicated_database" if warehouse.cluster else "create_database"]
         warehouse.execute(cluster.on(warehouse.cluster, creation), database=warehouse.database)
-    elif warehouse.cluster and found["database_engine"] != "Replicated":
+    elif warehouse.cluster and state["database_engine"] != "Replicated":
         raise ProofplayError(
             f"PROOFPLAY_CLICKHOUSE_CLUSTER is set, but the database {warehouse.database} is not replicated. "
             "Name a new database in PROOFPLAY_CLICKHOUSE_URL, and restore a backup into it."
         )
-    elif not warehouse.cluster and found["database_engine"] == "Replicated":
+    elif not warehouse.cluster and state["database_engine"] == "Replicated":
         raise ProofplayError(
             f"The database {warehouse.database} is replicated. Set PROOFPLAY_CLICKHOUSE_CLUSTER."
         )
     warehouse.client.database = warehouse.database
-    if warehouse.home.settings.clickhouse_url and not found["has_home"]:
+    if warehouse.home.settings.clickhouse_url and not state["has_home"]:
         ownership.claim(warehouse)
-    if not found["has_ledger"]:
+    if not state["has_ledger"]:
         warehouse.execute(filled(SQL["create_ledger"], warehouse.cluster))
 
 

@@ -1,4 +1,4 @@
--- name: found
+-- name: database_state
 SELECT
     countIf(name = 'migrations') AS has_ledger,
     countIf(name = 'owning_home') AS has_home,
@@ -26,7 +26,7 @@ SELECT name, timezone FROM migrations;
 -- name: columns
 -- A view's columns have no comments, so they take those of the table that it reads.
 SELECT name, type, described.comment AS comment
-FROM (SELECT name, type, position FROM system.columns WHERE database = currentDatabase() AND table = {table:String}) AS own
+FROM (SELECT name, type, position FROM system.columns WHERE database = currentDatabase() AND table = {table:String}) AS listed
 LEFT JOIN (SELECT name, comment FROM system.columns WHERE database = currentDatabase() AND table = {base:String}) AS described
     USING name
 ORDER BY position;

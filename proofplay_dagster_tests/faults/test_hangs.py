@@ -21,7 +21,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_home, hangs, ports
 from proofplay_dagster.local.fence import Fence
 from proofplay_dagster.local.lease import Lease, Service
-from proofplay_dagster.local.service_files import Launch, PartFiles
+from proofplay_dagster.local.service_files import Launch, ServiceFiles
 from proofplay_dagster.runs import dead_runs
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse import locks
@@ -77,13 +77,13 @@ def test_a_writer_that_is_only_slow_is_waited_for_aloud(home, impatient, caplog)
     hold = ["flock", "--no-fork", home.folder("locks") / "import", "sh", "-c", "echo; exec sleep 1"]
     with subprocess.Popen(hold, stdout=subprocess.PIPE) as slow:
         slow.stdout.readline()
-        with locks.turn(home, "import"):
+        with locks.hold(home, "import"):
             assert slow.wait() == 0
     assert caplog.messages == ["Waiting for another writer of import to finish."]
 
 
 @pytest.mark.parametrize("how", ["suspended", "mute"])
-def test_a_part_that_hangs_is_restarted(home, how):
+def test_a_service_that_hangs_is_restarted(home, how):
     port = ports.free_port()
     url = ports.http_url(ports.LOOPBACK, port) + "/"
     launch = Launch(
@@ -100,15 +100,15 @@ def test_a_part_that_hangs_is_restarted(home, how):
         running_again(home, before)
 
 
-def test_a_part_that_came_back_while_the_disk_was_full_is_known_to_run(home):
+def test_a_service_that_came_back_while_the_disk_was_full_is_known_to_run(home):
     launch = Launch(["sh", "-c", "echo ready; exec sleep 600"], ready_line="ready")
-    files = PartFiles(home.path, "small")
+    files = ServiceFiles(home.path, "small")
     with Lease(home, Service("small", lambda _: launch)) as lease:
         lease.wait_until_ready()
         before = part(home, "small")
         files.path("draft").mkdir()  # No state can be written.
         psutil.Process(before.pid).kill()
-        eventually(lambda: files.log.read_text().count("keeper: ready") == 2)
+        eventually(lambda: files.log.read_text().count("supervisor: ready") == 2)
         files.path("draft").rmdir()
         running_again(home, before)
 
@@ -197,10 +197,10 @@ def test_an_undo_that_is_itself_killed_is_done_again(network, killed):
     warehouse, settings = network.warehouse, network.home.settings
     network.publish(an_upload(plays(40)))
     Importer(settings, importers.KILLED_AFTER, "plays").end()
-    own = "database = currentDatabase() AND NOT is_done"
+    pending = "database = currentDatabase() AND NOT is_done"
     with merges_stopped(warehouse):  # Which holds up the undo too.
         undoing = Importer(settings)
-        eventually(lambda: warehouse.value(f"SELECT count() FROM system.mutations WHERE {own}"))
+        eventually(lambda: warehouse.value(f"SELECT count() FROM system.mutations WHERE {pending}"))
         if killed == "importer":
             undoing.process.kill()
         else:

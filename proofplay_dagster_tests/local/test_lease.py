@@ -1,4 +1,4 @@
-"""The keeper's promises, on a small part with a child that has left its process group."""
+"""The supervisor's promises, on a small service with a child that has left its process group."""
 
 import socket
 import sys
@@ -23,7 +23,7 @@ time.sleep(600)
 """
 
 
-def a_part(script=SLEEPER):
+def a_service(script=SLEEPER):
     return Service(
         "small", lambda _: Launch([sys.executable, "-c", script], ready_line="ready", stop_seconds=0.3)
     )
@@ -37,26 +37,26 @@ def home(tmp_path):
 
 
 def family(home):
-    """The part's guard, keeper, process and child."""
+    """The service's guard, supervisor, process and child."""
     process = psutil.Process(part(home, "small").pid)
     return [process.parent().parent(), process.parent(), process, *process.children()]
 
 
-def test_part_is_shared_and_stops_with_its_last_user(home):
+def test_service_is_shared_and_stops_with_its_last_user(home):
     assert services.health(home) == []
-    with Lease(home, a_part()) as first:
+    with Lease(home, a_service()) as first:
         first.wait_until_ready()
         before = part(home, "small")
-        with Lease(home, a_part()) as second:
+        with Lease(home, a_service()) as second:
             second.wait_until_ready()
             first.end()
             assert part(home, "small") == before
     assert part(home, "small").state == "stopped"
 
 
-def test_users_that_come_and_go_always_find_the_part_running(home):
+def test_users_that_come_and_go_always_find_the_service_running(home):
     def use(_):
-        with Lease(home, a_part()) as lease:
+        with Lease(home, a_service()) as lease:
             lease.wait_until_ready()
             return psutil.Process(part(home, "small").pid).status() != psutil.STATUS_ZOMBIE
 
@@ -64,8 +64,8 @@ def test_users_that_come_and_go_always_find_the_part_running(home):
         assert all(pool.map(use, range(40)))
 
 
-def test_killed_part_is_restarted_without_its_old_children(home):
-    with Lease(home, a_part()) as lease:
+def test_killed_service_is_restarted_without_its_old_children(home):
+    with Lease(home, a_service()) as lease:
         lease.wait_until_ready()
         before = part(home, "small")
         *_, process, child = family(home)
@@ -74,40 +74,40 @@ def test_killed_part_is_restarted_without_its_old_children(home):
         assert child not in processes_of(home)
 
 
-def test_killed_keeper_leaves_no_orphan(home):
-    with Lease(home, a_part()) as lease:
+def test_killed_supervisor_leaves_no_orphan(home):
+    with Lease(home, a_service()) as lease:
         lease.wait_until_ready()
         family(home)[1].kill()
         eventually(lambda: not processes_of(home))
 
 
-def test_next_user_ends_what_outlived_both_keeper_and_guard(home):
-    with Lease(home, a_part()) as lease:
+def test_next_user_ends_what_outlived_both_supervisor_and_guard(home):
+    with Lease(home, a_service()) as lease:
         lease.wait_until_ready()
-        guard, keeper, *orphans = family(home)
+        guard, supervisor, *orphans = family(home)
         guard.kill()
-        keeper.kill()
+        supervisor.kill()
         eventually(lambda: part(home, "small").state == "stopped")
         lease.wait_until_ready()
         assert not set(orphans) & set(processes_of(home))
 
 
-def test_part_that_ignores_sigterm_is_killed(home):
-    with Lease(home, a_part("import signal; signal.signal(15, signal.SIG_IGN)" + SLEEPER)) as lease:
+def test_service_that_ignores_sigterm_is_killed(home):
+    with Lease(home, a_service("import signal; signal.signal(15, signal.SIG_IGN)" + SLEEPER)) as lease:
         lease.wait_until_ready()
     assert processes_of(home) == []
 
 
-def test_part_that_cannot_start_is_reported_with_its_last_words(home):
+def test_service_that_cannot_start_is_reported_with_its_last_words(home):
     with (
-        Lease(home, a_part("raise SystemExit('No space left')")) as lease,
+        Lease(home, a_service("raise SystemExit('No space left')")) as lease,
         pytest.raises(ProofplayError, match=r"small did not start \(No space left\). See .*small.log"),
     ):
         lease.wait_until_ready()
 
 
 def test_log_is_bounded(home):
-    with Lease(home, a_part("for _ in range(700): print('x' * 50_000)" + SLEEPER)) as lease:
+    with Lease(home, a_service("for _ in range(700): print('x' * 50_000)" + SLEEPER)) as lease:
         lease.wait_until_ready()
     assert 10_000_000 < sum(log.stat().st_size for log in (home.path / "logs").iterdir()) <= 20_000_000
 

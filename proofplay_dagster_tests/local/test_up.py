@@ -96,7 +96,7 @@ def test_up_runs_everything_restarts_what_dies_and_leaves_nothing_on_ctrl_c(home
         assert not [name for name in ("kafka", "warehouse", "tokens-1") if home.secret(name) in in_the_open]
 
         os.kill(parts["kafka"].pid, signal.SIGKILL)
-        psutil.Process(parts["warehouse"].pid).parent().kill()  # Its keeper.
+        psutil.Process(parts["warehouse"].pid).parent().kill()  # Its supervisor.
         for name in ("kafka", "warehouse"):
             assert running_again(home, parts[name]).address == parts[name].address
         read_until(process, "kafka is running again")

@@ -108,7 +108,7 @@ def test_a_part_that_prints_secrets_leaves_none_in_its_log_or_its_error(tmp_path
 def test_metrics_are_refused_on_the_endpoints_port(tmp_path):
     port = ports.free_port()
     home = Home.open(Settings(home=tmp_path, ingest_port=port, metrics_port=port))
-    with pytest.raises(ProofplayError, match="another part has"), stack.running(home, only="ingest"):
+    with pytest.raises(ProofplayError, match="another service has"), stack.running(home, only="ingest"):
         pass
 
 

@@ -94,7 +94,7 @@ def activity() -> str:
 
 
 def _status(warehouse: Warehouse) -> status.Status:
-    return status.of(warehouse.home)
+    return status.assess(warehouse.home)
 
 
 def _silent_venues(warehouse: Warehouse) -> list[Row]:

@@ -11,7 +11,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
-from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services, web
 from proofplay_dagster.pipeline.checks import freshness
@@ -28,7 +27,7 @@ Source = Callable[[Home], Iterator[Metric]]
 log = logging.getLogger(__name__)
 
 
-class Figures(Collector):
+class SystemCollector(Collector):
     def __init__(self, home: Home) -> None:
         self._home = home
         self._threads = ThreadPoolExecutor()
@@ -36,21 +35,21 @@ class Figures(Collector):
         self._lock = Lock()
 
     def collect(self) -> Iterator[Metric]:
-        parts = [part for part in services.health(self._home) if part.state != "stopped"]
-        up = GaugeMetricFamily("proofplay_part_up", "1 if a local part is running.", labels=["part"])
+        started = [service for service in services.health(self._home) if service.state != "stopped"]
+        up = GaugeMetricFamily("proofplay_part_up", "1 if a local service is running.", labels=["part"])
         restarts = CounterMetricFamily(
-            "proofplay_part_restarts", "Restarts of a local part.", labels=["part"]
+            "proofplay_part_restarts", "Restarts of a local service.", labels=["part"]
         )
-        for part in parts:
-            up.add_metric([part.name], part.state == "running")
-            restarts.add_metric([part.name], part.restarts)
+        for service in started:
+            up.add_metric([service.name], service.state == "running")
+            restarts.add_metric([service.name], service.restarts)
         yield from (up, restarts)
 
-        # Reading must not start a part that `up --only` has left out.
-        names = {part.name for part in parts}
-        sources: dict[str, Source] = {"endpoint": _of_endpoint} if web.ENDPOINT.name in names else {}
+        # Reading must not start a service that `up --only` has left out.
+        names = {service.name for service in started}
+        sources: dict[str, Source] = {"endpoint": _read_endpoint} if web.ENDPOINT.name in names else {}
         if self._home.settings.clickhouse_url or services.WAREHOUSE.name in names:
-            sources |= {"warehouse": _of_warehouse, "broker": _of_broker}
+            sources |= {"warehouse": _read_warehouse, "broker": _read_broker}
         readings = {name: self._reading(source) for name, source in sources.items()}
         done, _ = wait(readings.values(), PATIENCE_SECONDS)
         read = GaugeMetricFamily("proofplay_source_up", "1 if a source gave its figures.", labels=["source"])
@@ -71,7 +70,7 @@ class Figures(Collector):
             return self._readings[source]
 
 
-def _of_endpoint(home: Home) -> Iterator[Metric]:
+def _read_endpoint(home: Home) -> Iterator[Metric]:
     port = ports.chosen(home, web.ENDPOINT_METRICS)
     with closing(http.client.HTTPConnection(ports.LOOPBACK, port, PATIENCE_SECONDS)) as connection:
         connection.request("GET", "/metrics")
@@ -79,12 +78,8 @@ def _of_endpoint(home: Home) -> Iterator[Metric]:
     yield from (each for each in families if each.name.startswith("proofplay_") and each.type != "gauge")
 
 
-def _of_broker(home: Home) -> Iterator[Metric]:
-    with (
-        open_warehouse(home) as warehouse,
-        services.broker_url(home) as url,
-        closing(open_reader(url)) as reader,
-    ):
+def _read_broker(home: Home) -> Iterator[Metric]:
+    with open_warehouse(home) as warehouse, services.broker_reader(home) as reader:
         waiting = freshness.waiting(warehouse, reader)
     yield GaugeMetricFamily("proofplay_lag_uploads", "Uploads that wait in the broker.", waiting.uploads)
     yield GaugeMetricFamily(
@@ -93,7 +88,7 @@ def _of_broker(home: Home) -> Iterator[Metric]:
     yield GaugeMetricFamily("proofplay_unfinished_batches", "Stored, but not yet in plays.", waiting.batches)
 
 
-def _of_warehouse(home: Home) -> Iterator[Metric]:
+def _read_warehouse(home: Home) -> Iterator[Metric]:
     with open_warehouse(home) as warehouse:
         fresh = freshness.of_reports(warehouse)
         fates = warehouse.row(SQL["lines"])

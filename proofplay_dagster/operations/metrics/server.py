@@ -8,13 +8,13 @@ from prometheus_client import CollectorRegistry, make_wsgi_app
 
 from proofplay_dagster import logs
 from proofplay_dagster.home import Home
-from proofplay_dagster.operations.metrics.collector import Figures
+from proofplay_dagster.operations.metrics.collector import SystemCollector
 from proofplay_dagster.settings import Settings
 
 
 def create_app(home: Home) -> WSGIApplication:
     registry = CollectorRegistry()
-    registry.register(Figures(home))
+    registry.register(SystemCollector(home))
     page: WSGIApplication = make_wsgi_app(registry)
 
     def app(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
