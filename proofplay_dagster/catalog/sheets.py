@@ -65,6 +65,11 @@ def read(path: Path) -> list[Sheet]:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ProofplayError(f"{path}: {error.strerror}.") from error
+    return parse(path, data)
+
+
+def parse(path: Path, data: bytes) -> list[Sheet]:
+    """The sheets of a file whose content is already in memory."""
     _check_size(path, len(data))
     if path.suffix.lower() in (".xls", ".ods"):
         raise ProofplayError(
