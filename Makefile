@@ -19,6 +19,9 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed
+	$(BIN)/python docs/reference/generate.py
+
 bench: .venv/installed
 	$(BIN)/python benchmarks/importing.py --publish $(ARGS)
 

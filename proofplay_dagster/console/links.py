@@ -2,12 +2,14 @@
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 from itsdangerous import BadSignature, Signer
 
 from proofplay_dagster.console.store import Store
-from proofplay_dagster.days import DAY_MS
+from proofplay_dagster.days import DAY_MS, instant
+from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -21,16 +23,33 @@ class Links:
         self._signer = Signer(store.home.secret("console"), salt="link", digest_method=hashlib.sha256)
 
     def make(self, order_id: str, days: int, author: str) -> None:
-        with self._store.transaction() as own:
-            own.run(
+        with self._store.transaction() as transaction:
+            transaction.run(
                 SQL["make"], id=secrets.token_hex(8), order_id=order_id, author=author, lasts_ms=days * DAY_MS
             )
-            own.record(author, "link_make", order_id)
+            transaction.record(author, "link_make", order_id)
 
     def revoke(self, link_id: str, author: str) -> None:
-        with self._store.transaction() as own:
-            for link in own.run(SQL["revoke"], id=link_id):
-                own.record(author, "link_revoke", link["order_id"])
+        with self._store.transaction() as transaction:
+            for link in transaction.run(SQL["revoke"], id=link_id):
+                transaction.record(author, "link_revoke", link["order_id"])
+
+    def held(self) -> list[dict[str, Any]]:
+        """Those that came from a backup, and do not work until they are confirmed."""
+        zone = self._store.home.settings.timezone
+        return [
+            link | {name: instant(link[name], zone) for name in ("made_at", "expires_at")}
+            for link in self._store.run(SQL["held"])
+        ]
+
+    def confirm(self, link_ids: Iterable[str], author: str) -> None:
+        with self._store.transaction() as transaction:
+            for link_id in link_ids:
+                if not (confirmed := transaction.run(SQL["confirm"], id=link_id)):
+                    raise ProofplayError(
+                        f"No link {link_id!r} is held. See `proofplay link held`. Nothing was confirmed."
+                    )
+                transaction.record(author, "link_confirm", confirmed[0]["order_id"])
 
     def of_order(self, order_id: str) -> list[dict[str, Any]]:
         """Those that work now, each with its `token`."""

@@ -1,14 +1,18 @@
 """The endpoint's process: `python -m proofplay_dagster.ingest.server`, given `PROOFPLAY_BROKER_URL`."""
 
+import os
+import pkgutil
 import resource
 import socket
+import threading
+import time
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
-from granian._granian import ListenerSpec
+import psutil
+from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.http import HTTP1Settings
-from granian.server.mp import MPServer
 from prometheus_client import start_http_server
 from starlette.types import ASGIApp
 
@@ -32,17 +36,29 @@ def app() -> ASGIApp:
     return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url or ""), _LIMITS)
 
 
-class _Server(MPServer):
-    """Granian would wait for ever on a client that does not read its answers. The system need not."""
+def _time_out_unread_answers(port: int, silence_ms: int) -> None:
+    """Have Linux close a connection whose answers go unread. Granian would wait on it for ever.
 
-    def _init_shared_socket(self) -> None:
-        listener: Any = ListenerSpec(self.bind_addr, self.bind_port, self.backlog).build()
-        self._ssp, self._shd, self._sfd = None, listener, listener.get_fd()
-        self._sso = socket.socket(fileno=self._sfd)
-        self._sso.set_inheritable(True)
-        if self.http1_settings and hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux. Each connection inherits it.
-            silence_ms = self.http1_settings.header_read_timeout
-            self._sso.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, silence_ms)
+    Granian has no option for this, so it is set on the listening socket, from which connections inherit it.
+    """
+    while not (
+        listeners := [
+            connection.fd
+            for connection in psutil.Process().net_connections("tcp")
+            if connection.status == psutil.CONN_LISTEN and connection.laddr.port == port
+        ]
+    ):
+        time.sleep(0.05)
+    with socket.socket(fileno=os.dup(listeners[0])) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, silence_ms)
+
+
+def _start_worker(port: int, silence_ms: int, factory: str) -> ASGIApp:
+    """Runs in Granian's worker process, just before it listens."""
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        threading.Thread(target=_time_out_unread_answers, args=[port, silence_ms], daemon=True).start()
+    application: ASGIApp = pkgutil.resolve_name(factory)()
+    return application
 
 
 def serve(
@@ -52,9 +68,9 @@ def serve(
     with suppress(ValueError):  # macOS may refuse what it calls its hard limit.
         wanted = MAX_CONNECTIONS if most == resource.RLIM_INFINITY else min(most, MAX_CONNECTIONS)
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
-    _Server(
+    silence_ms = int(limits.silence_seconds * 1000)
+    Granian(
         factory,
-        factory=True,
         address=settings.ingest_host,
         port=settings.ingest_port,
         interface=Interfaces.ASGI,
@@ -63,11 +79,9 @@ def serve(
         backlog=MAX_CONNECTIONS,
         backpressure=MAX_CONNECTIONS,  # Granian's own refusal has no Retry-After, so `Limits` does this job.
         # The headers' time runs from a connection's start or last answer, so it ends idle ones too.
-        http1_settings=HTTP1Settings(
-            header_read_timeout=int(limits.silence_seconds * 1000), max_buffer_size=64 * 1024
-        ),
+        http1_settings=HTTP1Settings(header_read_timeout=silence_ms, max_buffer_size=64 * 1024),
         workers_kill_timeout=3,
-    ).serve()
+    ).serve(target_loader=partial(_start_worker, settings.ingest_port, silence_ms))
 
 
 if __name__ == "__main__":

@@ -82,6 +82,7 @@ _LABELS = {
     "user_set_role": N_("Changed a role"),
     "user_remove": N_("Removed a user"),
     "link_make": N_("Made an advertiser's link"),
+    "link_confirm": N_("Confirmed an advertiser's link after a restore"),
     "link_revoke": N_("Revoked an advertiser's link"),
     "catalog_load": N_("Changed the catalogue"),
     "month_close": N_("Closed a month"),

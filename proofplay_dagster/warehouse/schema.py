@@ -55,6 +55,11 @@ def migrate(warehouse: Warehouse) -> None:
                 writer.insert("migrations", pa.table({"name": [name], "timezone": [warehouse.zone.key]}))
 
 
+def tables(warehouse: Warehouse) -> list[dict[str, str]]:
+    """The `name`, `engine`, `partition_key`, `sorting_key` and `definition` of each table and view."""
+    return warehouse.rows(SQL["tables"])
+
+
 def columns(warehouse: Warehouse, table: str, base: str | None = None) -> list[dict[str, str]]:
     """The `name`, `type` and `comment` of each column of a table, or of a view of `base`."""
     return warehouse.rows(SQL["columns"], table=table, base=base or table)

@@ -23,6 +23,10 @@ CREATE TABLE IF NOT EXISTS migrations (
 -- name: applied
 SELECT name, timezone FROM migrations;
 
+-- name: tables
+SELECT name, engine, partition_key, sorting_key, as_select AS definition
+FROM system.tables WHERE database = currentDatabase() ORDER BY name;
+
 -- name: columns
 -- A view's columns have no comments, so they take those of the table that it reads.
 SELECT name, type, described.comment AS comment

@@ -50,6 +50,7 @@ def test_its_backup_restores_to_the_same_bill_and_goes_on(
         assert network.json("verify", tmp_path / "again") == network.json(
             "verify", release / "evidence.jsonl.gz"
         )
+        network.run("link", "confirm", "--all")
         network.carry_on()
         assert figures(network.json("invoice", "preview", "2026-11"), november) == november
         assert network.books()["accepted"] > 0

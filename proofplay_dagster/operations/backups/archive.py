@@ -18,9 +18,10 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import sync_folder
 
+CONSOLE_DATABASE = "console/console.sqlite"
 _MANIFEST = "manifest.json"
 
-# No `..`, and nothing that a part would run or take for its settings.
+# No `..`, and nothing that a service would run or take for its settings.
 HomeFile = Annotated[str, StringConstraints(pattern=r"^(secrets|console)/[^./][^/]*$")]
 
 

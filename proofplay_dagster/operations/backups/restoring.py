@@ -4,10 +4,13 @@ Until it has finished, the home holds a marker that makes every other command re
 """
 
 import hashlib
+import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
+from proofplay_dagster.billing import numbering
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import RESTORING, Home, sync_folder, write_durably
 from proofplay_dagster.operations.backups import archive, snapshot
@@ -50,6 +53,7 @@ def restore(
                     _claim(warehouse, marker)
                     tell("Filling the warehouse.")
                     _fill(warehouse, backup)
+                numbering.mark_unknown(home)
             _write_files(home, backup)  # Last: they replace the password of the engine that has just stopped.
             marker.unlink()
             sync_folder(home.path)
@@ -57,15 +61,16 @@ def restore(
 
 
 def cautions(manifest: archive.Manifest, settings: Settings, kept_warehouse: bool) -> Iterator[str]:
-    """What a backup cannot know, and whoever restores it must see to."""
-    yield "Revoke again any token, key, console user or link that was ended after the backup."
+    """What is left for the user to do, since a backup cannot know what happened after it."""
+    yield "Revoke again any token, key or console user that was ended after the backup."
+    yield "Advertisers' links do not work until they are confirmed. See `proofplay link held`."
     if kept_warehouse:
         yield "Run `proofplay take-over`, so that this home may write the warehouse."
     else:
         yield "Enter again any catalogue change, credit, clock offset or imported file from after the backup."
         yield (
-            f"The next invoice will be number {manifest.last_invoice + 1}. If a month was closed after the "
-            "backup, closing it again reuses its numbers: compare the invoices with those that were sent."
+            f"The backup's last invoice is number {manifest.last_invoice}. The first close needs "
+            "--last-number N, where N is the highest number ever issued, so that none is used twice."
         )
     if manifest.first_day != settings.first_day:
         yield f"Set PROOFPLAY_FIRST_DAY to {manifest.first_day}, as it was. It is now {settings.first_day}."
@@ -128,4 +133,14 @@ def _fill(warehouse: Warehouse, backup: archive.Reader) -> None:
 def _write_files(home: Home, backup: archive.Reader) -> None:
     for name in backup.manifest.files:
         folder, _, file = name.partition("/")
-        write_durably(home.folder(folder) / file, backup.file(name))
+        content = backup.file(name)
+        if name == archive.CONSOLE_DATABASE:
+            content = _with_access_suspended(content)
+        write_durably(home.folder(folder) / file, content)
+
+
+def _with_access_suspended(database: bytes) -> bytes:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.deserialize(database)
+        connection.executescript(SQL["suspend_access"])
+        return connection.serialize()

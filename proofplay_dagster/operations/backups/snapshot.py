@@ -1,6 +1,6 @@
 """The whole warehouse as of one moment, held still in a database of its own while it is read out.
 
-The cut's tables are hard links to the parts of the real ones, so making it copies no row.
+The snapshot's tables are hard links to the parts of the real ones, so making it copies no row.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-LOCK = "backup"  # Whoever takes a cut holds it.
+LOCK = "backup"  # Whoever takes a snapshot holds it.
 
 # A piece is read and written in one go, so these set the memory of a backup and of its restore.
 PIECE_ROWS = 500_000
@@ -42,38 +42,38 @@ def count(warehouse: Warehouse, table: str) -> int:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Snapshot:
     warehouse: Warehouse
     tables: list[str]
     manifest: Manifest
 
     def rows(self, table: str) -> Iterator[pa.Table]:
         """All of a table, in pieces. Each is fetched while the one before it is being used."""
-        name, found = _database(self.warehouse), 0
-        pieces = _pieces(self.warehouse.rows(SQL["parts"], cut=name, table=table))
+        name, rows_read = _database(self.warehouse), 0
+        pieces = _pieces(self.warehouse.rows(SQL["parts"], snapshot=name, table=table))
         with ThreadPoolExecutor(1) as thread:
             asked = (
-                thread.submit(self.warehouse.query, SQL["piece"], cut=name, table=table, **piece)
+                thread.submit(self.warehouse.query, SQL["piece"], snapshot=name, table=table, **piece)
                 for piece in pieces
             )
             upcoming = next(asked, None)
             while upcoming:
                 rows, upcoming = upcoming.result(), next(asked, None)
-                found += rows.num_rows
+                rows_read += rows.num_rows
                 yield rows
-        if found != (held := self.warehouse.value(SQL["count"], database=name, table=table)):
+        if rows_read != (held := self.warehouse.value(SQL["count"], database=name, table=table)):
             raise ProofplayError(
-                f"The warehouse gave {found:,} of the {held:,} rows of {table}. No backup was made."
+                f"The warehouse gave {rows_read:,} of the {held:,} rows of {table}. No backup was made."
             )
 
 
 @contextmanager
-def taken(warehouse: Warehouse) -> Iterator[Cut]:
+def taken(warehouse: Warehouse) -> Iterator[Snapshot]:
     """The import, the catalogue and the books wait while the links are made, and no longer.
 
-    Every other writer only derives rows from those, and then a mark, in the same table or in one named
-    `*_marks`. A table is linked at one instant, and marks first. So the cut is a state in which a crash
-    could have left the warehouse, and every step already recovers from those.
+    Every other writer only derives rows from those, and then writes a watermark, in the same table or in
+    one named `*_marks`. Each table is linked at one instant, watermarks first. So the snapshot is a state
+    in which a crash could have left the warehouse, and every step already recovers from those.
     """
     name, names = _database(warehouse), tables(warehouse)
 
@@ -83,25 +83,23 @@ def taken(warehouse: Warehouse) -> Iterator[Cut]:
             writer.execute(Template(SQL[statement]).substitute(copy=copy, table=table))
 
     with warehouse.exclusive_writer(LOCK) as writer:
-        writer.execute(SQL["drop"], cut=name)
+        writer.execute(SQL["drop"], snapshot=name)
         try:
-            writer.execute(SQL["create_database"], cut=name)
+            writer.execute(SQL["create_database"], snapshot=name)
             for_each_table(writer, "create_table")
-            with (
-                writer.exclusive_writer(closes.WRITER),
-                writer.exclusive_writer(batches.WRITER),
-            ):  # In a close's order.
+            # A close takes these locks in the same order, so the two cannot deadlock.
+            with writer.exclusive_writer(closes.WRITER), writer.exclusive_writer(batches.WRITER):
                 for_each_table(writer, "link")
                 manifest = _manifest(writer)
-            yield Cut(writer, names, manifest)
+            yield Snapshot(writer, names, manifest)
         finally:
-            writer.execute(SQL["drop"], cut=name)
+            writer.execute(SQL["drop"], snapshot=name)
 
 
 def drop_abandoned(warehouse: Warehouse) -> None:
-    """The cut of a backup that was killed would keep merged and expired parts on the disk for ever."""
+    """Drop the snapshot that a killed backup left, which would keep old parts on the disk for ever."""
     with suppress(LockHeld), warehouse.home.lock(LOCK, timeout=0), warehouse.exclusive_writer(LOCK) as writer:
-        writer.execute(SQL["drop"], cut=_database(warehouse))
+        writer.execute(SQL["drop"], snapshot=_database(warehouse))
 
 
 def _database(warehouse: Warehouse) -> str:
@@ -111,7 +109,7 @@ def _database(warehouse: Warehouse) -> str:
 def _manifest(warehouse: Warehouse) -> Manifest:
     ledger = closes.ledger(warehouse)
     return Manifest(
-        taken_at=days.instant(days.now_ms(), warehouse.zone),
+        taken_at=days.now(warehouse.zone),
         timezone=warehouse.zone.key,
         first_day=warehouse.home.settings.first_day,
         migrations=[row["name"] for row in warehouse.rows(SQL["migrations"])],

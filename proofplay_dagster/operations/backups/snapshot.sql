@@ -1,15 +1,15 @@
 -- name: tables
 -- Those that feed a materialized view come first, so that a restore can empty what they have fed.
--- Marks come before the rows that they vouch for, which are written first and so are then sure to be there.
+-- Watermarks come before the rows that they vouch for, which are written first and so are then sure to be there.
 SELECT name FROM system.tables
 WHERE database = {database:String} AND engine LIKE '%MergeTree'
 ORDER BY empty(dependencies_table), NOT endsWith(name, '_marks'), name;
 
 -- name: drop
-DROP DATABASE IF EXISTS {cut:Identifier} SYNC SETTINGS max_table_size_to_drop = 0;
+DROP DATABASE IF EXISTS {snapshot:Identifier} SYNC SETTINGS max_table_size_to_drop = 0;
 
 -- name: create_database
-CREATE DATABASE {cut:Identifier};
+CREATE DATABASE {snapshot:Identifier};
 
 -- name: create_table
 -- It never merges, so its parts keep their names and their rows. DDL takes no bound value after AS or FROM.
@@ -21,11 +21,11 @@ ALTER TABLE $copy ATTACH PARTITION ALL FROM $table;
 -- name: parts
 SELECT partition_id, name, rows, data_uncompressed_bytes AS bytes
 FROM system.parts
-WHERE database = {cut:String} AND table = {table:String} AND active AND rows > 0
+WHERE database = {snapshot:String} AND table = {table:String} AND active AND rows > 0
 ORDER BY partition_id, min_block_number;
 
 -- name: piece
-SELECT * FROM {cut:Identifier}.{table:Identifier}
+SELECT * FROM {snapshot:Identifier}.{table:Identifier}
 WHERE _part IN {parts:Array(String)} AND _part_offset >= {start:UInt64} AND _part_offset < {stop:UInt64}
 -- One thread keeps the rows in order, and leaves the other cores to the import. Not all text is UTF-8.
 SETTINGS max_threads = 1, output_format_arrow_string_as_string = 0;

@@ -16,16 +16,14 @@ from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
 from proofplay_dagster.warehouse.connect import open_warehouse, refuse_if_unused
 
-_CONSOLE = "console/console.sqlite"
-
 
 @dataclass(frozen=True)
-class Taken:
+class Backup:
     manifest: archive.Manifest
     broker_trouble: str  # Why the backup lacks the uploads that wait in the broker, if it does.
 
 
-def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda _: None) -> Taken:
+def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda _: None) -> Backup:
     """Write a backup that holds every upload that was confirmed before this call."""
     home = Home.existing(settings)
     with ExitStack() as held:
@@ -38,25 +36,25 @@ def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda
         warehouse = held.enter_context(open_warehouse(home))
         trouble = _store_waiting(warehouse)
         refuse_if_unused(warehouse)
-        with snapshot.taken(warehouse) as still, archive.writing(path, still.manifest) as out:
+        with snapshot.taken(warehouse) as frozen, archive.writing(path, frozen.manifest) as out:
             for name, content in _files(home):
                 out.add_file(name, content)
             tell("Copying the warehouse. Imports go on meanwhile.")
-            for table in still.tables:
-                for rows in still.rows(table):
+            for table in frozen.tables:
+                for rows in frozen.rows(table):
                     out.add_rows(table, rows)
-    return Taken(still.manifest, trouble)
+    return Backup(frozen.manifest, trouble)
 
 
 def _store_waiting(warehouse: Warehouse) -> str:
-    """Players have deleted what is in the broker, and a local one is lost with the home."""
+    """Store the uploads that only the broker has. Returns why that failed, or nothing."""
     try:
         with services.broker_reader(warehouse.home) as reader:
             while len(raw.drain(warehouse, reader, Stopwatch()).batches) == raw.MAX_BATCHES_A_RUN:
                 pass
     except WarehouseUnavailable:
         raise
-    except ProofplayError as error:  # A sick broker is no reason to have no backup.
+    except ProofplayError as error:  # A backup without them is better than none.
         return str(error)
     return ""
 
@@ -65,13 +63,13 @@ def _files(home: Home) -> Iterator[tuple[str, bytes]]:
     try:
         for path in sorted(home.folder("secrets").glob("[!.]*")):
             yield f"secrets/{path.name}", path.read_bytes()
-        if (home.path / _CONSOLE).exists():
+        if (home.path / archive.CONSOLE_DATABASE).exists():
             with (
-                closing(sqlite3.connect(home.path / _CONSOLE, timeout=30)) as live,
+                closing(sqlite3.connect(home.path / archive.CONSOLE_DATABASE, timeout=30)) as live,
                 closing(sqlite3.connect(":memory:")) as copy,
             ):
                 live.backup(copy)  # Of one transaction, whatever the console is writing.
-                yield _CONSOLE, copy.serialize()
+                yield archive.CONSOLE_DATABASE, copy.serialize()
     except (OSError, sqlite3.Error) as error:
         raise ProofplayError(
             f"The files of {home.path} cannot be read: {error}. No backup was made."

@@ -55,16 +55,16 @@ def path(tmp_path):
 
 def contents(warehouse):
     """Every row of every table, as merges would leave it."""
-    found = {}
+    rows = {}
     for table in snapshot.tables(warehouse):
         engine = "SELECT engine FROM system.tables WHERE database = currentDatabase() AND name = {t:String}"
         final = "FINAL" if "Summing" in warehouse.value(engine, t=table) else ""
         sql = f"SELECT hex(toString(tuple(*))) AS row FROM {table} {final} ORDER BY row"
-        found[table] = warehouse.query(sql)["row"].to_pylist()
-    return found
+        rows[table] = warehouse.query(sql)["row"].to_pylist()
+    return rows
 
 
-def has_cut(network):
+def has_snapshot(network):
     sql = "SELECT count() FROM system.databases WHERE startsWith(name, {name:String})"
     return network.warehouse.value(sql, name=network.warehouse.database) > 1
 
@@ -93,6 +93,7 @@ def test_a_lost_machine_comes_back_with_its_invoices_evidence_tokens_and_users(
     Accounts(Store(network.home)).add("ana", "editor", "a long password")
     Links(Store(network.home)).make("SODA", 30, "ana")
     (link,) = Links(Store(network.home)).of_order("SODA")
+    session = Accounts(Store(network.home)).sign_in("ana", "a long password", "here")
     network.publish(*example_uploads("november"))  # Confirmed to the players, and only in the broker.
     monkeypatch.setattr(snapshot, "PIECE_ROWS", 16)
 
@@ -102,20 +103,27 @@ def test_a_lost_machine_comes_back_with_its_invoices_evidence_tokens_and_users(
     new = opened()
 
     assert contents(new.warehouse) == contents(network.warehouse)
-    assert "The next invoice will be number 4" in said
+    assert "last invoice is number 3" in said
     assert new.json("invoice", "show", "2026-10") == october
     new.run("invoice", "evidence", "2026-10", "SODA", "--out", tmp_path / "now")
     assert (tmp_path / "now").read_bytes() == (tmp_path / "then").read_bytes()
     assert new.json("verify", tmp_path / "then")["verified"]
-    november = new.json("invoice", "close", "2026-11")
+    assert "--last-number" in new.run("invoice", "close", "2026-11", exit_code=1).stderr
+    november = new.json("invoice", "close", "2026-11", "--last-number", 6)  # The lost machine issued 4 to 6.
     assert [row["total"] for row in november] == [row["total"] for row in EXPECTED["november"]["invoices"]]
-    assert [row["number"] for row in november] == [4, 5, 6]
+    assert [row["number"] for row in november] == [7, 8, 9]
+    assert new.json("reconcile")["balanced"]
     assert list(map(Tokens(new.home).holder, [*tokens, stolen])) == [("LIFT-1", 1), ("MALL-1", 1), None]
     assert Accounts(Store(new.home)).sign_in("ana", "a long password", "here")
+    assert Accounts(Store(new.home)).holder(session) is None
+    new.run("link", "confirm", link["id"], "mistyped", exit_code=1)
+    assert Links(Store(new.home)).find(link["token"]) is None
+    assert [row["id"] for row in new.json("link", "held")] == [link["id"]]
+    new.run("link", "confirm", link["id"])
     assert Links(Store(new.home)).find(link["token"])["order_id"] == "SODA"
     private = [path, settings.home, *settings.home.glob("secrets/*"), *settings.home.glob("console/*")]
     assert {stat.S_IMODE(each.stat().st_mode) for each in private} == {0o600, 0o700}
-    assert not has_cut(network)
+    assert not has_snapshot(network)
 
 
 def test_imports_go_on_during_the_copy_and_the_same_broker_brings_them_back(network, move, opened, path):
@@ -148,10 +156,10 @@ def test_imports_go_on_during_the_copy_and_the_same_broker_brings_them_back(netw
 def test_a_killed_backup_or_restore_is_never_taken_for_a_whole_one(network, move, opened, path):
     network.receive(an_upload(plays(30)))
     killed_at("proofplay_dagster.operations.backups.archive.Writer.add_rows", "backup", path)
-    assert (path.exists(), has_cut(network)) == (False, True)
+    assert (path.exists(), has_snapshot(network)) == (False, True)
     assert "incomplete" in network.run("restore", "--check", f"{path}.partial", exit_code=1).stderr
     snapshot.drop_abandoned(network.warehouse)
-    assert not has_cut(network)
+    assert not has_snapshot(network)
     network.run("backup", path)
     assert list(path.parent.glob("*.partial")) == []
 
