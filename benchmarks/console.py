@@ -65,7 +65,7 @@ def map_gaps(warehouse, fleet, until_hour):
         month.record_batch(warehouse, batch, [day])
     version = terms.current_version(warehouse)  # The generated summaries stand for these batches too.
     warehouse.insert(
-        "summaries", watermarks.rows([watermarks.Watermark(day, 0, batch, version) for day in its_days])
+        "summaries", watermarks.rows(dict.fromkeys(its_days, watermarks.Watermark(batch, version)))
     )
     mapping.refresh(warehouse, gaps.EMPTY_BROKER)
 

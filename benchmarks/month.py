@@ -45,9 +45,7 @@ def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
                 SQL[grain].replace("$aired", SQL["aired"]), tables=tables, day=day, start_s=start_s
             )
     version = terms.current_version(warehouse)
-    warehouse.insert(
-        "summaries", watermarks.rows([watermarks.Watermark(day, 0, 1, version) for day in every_day])
-    )
+    warehouse.insert("summaries", watermarks.rows(dict.fromkeys(every_day, watermarks.Watermark(1, version))))
     record_batch(warehouse, 1, every_day)
     return fleet
 

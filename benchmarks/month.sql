@@ -5,13 +5,14 @@ SELECT
 FROM spots;
 
 -- name: daily_delivery
-INSERT INTO summaries (day, grain, order_id, screen_id, content_id, reason, plays, airtime_ms)
-SELECT {day:Date}, 'daily_delivery', order_id, screen_id, content_id, reason, 3 * 144, 3 * 144 * spot_ms
+INSERT INTO summaries (day, grain, order_id, screen_id, content_id, reason, plays, airtime_ms, item, impressions)
+SELECT {day:Date}, 'daily_delivery', order_id, screen_id, content_id, reason, 3 * 144, 3 * 144 * spot_ms,
+    order_id != '', 3 * 144 * (order_id != '')
 FROM ($aired);
 
 -- name: order_windows
-INSERT INTO summaries (day, grain, order_id, window, content_id, reason, plays, airtime_ms)
-SELECT {day:Date}, 'order_windows', order_id, {start_s:UInt32} + 600 * n, content_id, reason, 3 * airings, 3 * ms
+INSERT INTO summaries (day, grain, order_id, window, content_id, reason, plays, airtime_ms, item)
+SELECT {day:Date}, 'order_windows', order_id, {start_s:UInt32} + 600 * n, content_id, reason, 3 * airings, 3 * ms, order_id != ''
 FROM (SELECT order_id, content_id, reason, count() AS airings, sum(spot_ms) AS ms FROM ($aired) GROUP BY ALL)
 ARRAY JOIN range(144) AS n;
 

@@ -19,7 +19,7 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
     counted: list[dict[str, Any]] = []
     for day in scope.days_with_lines(warehouse, month, batch, audited):
         screens = recount.screens(warehouse, day, batch)
-        counted += recount.delivered(warehouse, day, batch, version, screens, list(audited))
+        counted += recount.delivered(warehouse, day, batch, version, screens, list(audited), rules)
     priced = delivery.price_all(audited, delivery.by_order(counted), month.last_day, rules)
     invoiced, credited = issued.invoiced(warehouse, month), credits.of_month(warehouse, month)
     by_order, item_rows = (

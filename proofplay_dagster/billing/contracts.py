@@ -6,9 +6,10 @@ from datetime import date
 
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Item
+from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.warehouse.client import Warehouse
 
-RULES = 2
+RULES = verdicts.RULES
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,6 @@ import pyarrow as pa
 from proofplay_dagster.billing import contracts, pricing, progress
 from proofplay_dagster.billing.contracts import RULES, Contract, ItemTerms
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
-from proofplay_dagster.catalog import audience
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.pipeline.summaries.rollups import order_days
 from proofplay_dagster.warehouse.client import Warehouse
@@ -48,11 +47,7 @@ def priced(
 def of_orders(warehouse: Warehouse, version: int, through: date, order_ids: Iterable[str]) -> Deliveries:
     """Some orders' deliveries day by day, from the summaries themselves."""
     tables = {"wanted_orders": pa.table({"order_id": pa.array(list(order_ids), pa.string())})}
-    return by_order(
-        warehouse.rows(
-            audience.totals_of(SQL["some_orders"]), tables=tables, version=version, through=through
-        )
-    )
+    return by_order(warehouse.rows(SQL["some_orders"], tables=tables, version=version, through=through))
 
 
 def in_runs(
@@ -106,9 +101,7 @@ def by_order(rows: Iterable[Mapping[str, Any]]) -> Deliveries:
     """Add up rows of `order_id`, `item`, `day`, `plays` and `impressions`."""
     sums: dict[tuple[str, int, date], tuple[int, Decimal]] = {}
     for row in rows:
-        plays, impressions = sums.get(
-            key := (row["order_id"], row.get("item", 1), row["day"]), (0, Decimal(0))
-        )
+        plays, impressions = sums.get(key := (row["order_id"], row["item"], row["day"]), (0, Decimal(0)))
         sums[key] = (plays + row["plays"], impressions + row["impressions"])
     deliveries = defaultdict(list)
     for (order_id, item, day), (plays, impressions) in sums.items():

@@ -1,29 +1,36 @@
-"""Judging a day's airings afresh from `plays`, as of any batch and catalogue version. Nothing is written."""
+"""Judges a day's airings afresh from `plays`, as of any batch, catalogue and rules. Nothing is written."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date
 from string import Template
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog import audience, terms
-from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.catalog import day_terms
+from proofplay_dagster.pipeline import first_rules, verdicts
+from proofplay_dagster.pipeline.verdicts import FIRST_RULES, RULES
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 _LINES_AT_ONCE = 1_000_000  # Sorted in the engine's memory, to find overlaps.
+_FEW_SCREENS = 500  # The catalogue is asked for the terms of up to this many by name.
 
-# The airings of `wanted_orders` on `wanted_screens`, each with its `reason`. Send it with `queries`.
-JUDGED = verdicts.judged(Template(SQL["airings"]).substitute(plays=verdicts.with_earlier_end(SQL["plays"])))
 
-_DELIVERED = audience.totals_of(Template(SQL["billable"]).substitute(judged=JUDGED))
+def judged(rules: int = RULES, stored: str = verdicts.STORED_AIRINGS) -> str:
+    """A query for some orders' airings on some screens, each with its `reason`, `item` and `audience`.
+
+    Send it with the arguments from `queries`. `stored` is the query for the airings that are to be judged.
+    """
+    plays = verdicts.with_earlier_end(Template(SQL["plays"]).substitute(stored=stored))
+    airings = Template(SQL["airings"]).substitute(plays=plays)
+    if rules == FIRST_RULES:
+        return first_rules.with_audience(first_rules.judged(airings))
+    return verdicts.judged(airings)
 
 
 def screens(warehouse: Warehouse, day: date, batch: int, among: pa.Table | None = None) -> pa.Table:
@@ -38,28 +45,52 @@ def screens(warehouse: Warehouse, day: date, batch: int, among: pa.Table | None 
 
 
 def queries(
-    warehouse: Warehouse, day: date, batch: int, day_terms: terms.DayTerms, of: pa.Table, orders: list[str]
+    warehouse: Warehouse,
+    day: date,
+    batch: int,
+    version: int,
+    on_screens: pa.Table,
+    orders: list[str],
+    rules: int = RULES,
 ) -> Iterator[dict[str, Any]]:
-    """The arguments for `JUDGED`, for each run of the screens `of` that is small enough to sort at once."""
-    wanted = {"wanted_orders": _ids("order_id", orders)}
-    runs = np.cumsum(of["airings"].to_numpy()) // _LINES_AT_ONCE
+    """The arguments for `judged`: one set for each run of `screens` that is small enough to sort at once."""
+    if not on_screens.num_rows:
+        return
+    wanted_orders, screen_ids = _ids("order_id", orders), on_screens["screen_id"]
+    if rules == FIRST_RULES:
+        tables = first_rules.tables(warehouse, day, version, wanted_orders)
+    else:
+        few = screen_ids.to_pylist() if len(screen_ids) <= _FEW_SCREENS else []
+        tables = verdicts.tables(day_terms.for_day(warehouse, day, version, few).of_orders(orders))
+    runs = np.cumsum(on_screens["airings"].to_numpy()) // _LINES_AT_ONCE
     for run in np.unique(runs):
-        some = of.filter(runs == run).select(["screen_id"])
-        theirs = pc.field("screen_id").isin(some["screen_id"].combine_chunks())
-        own = replace(
-            day_terms, screens=day_terms.screens.filter(theirs), bookings=day_terms.bookings.filter(theirs)
-        )
-        tables = {**verdicts.tables(own), **wanted, "wanted_screens": some}
-        yield {"tables": tables, "batch": batch, **_bounds(warehouse, day)}
+        wanted_screens = on_screens.filter(runs == run).select(["screen_id"])
+        yield {
+            "tables": {**tables, "wanted_orders": wanted_orders, "wanted_screens": wanted_screens},
+            "day": day,
+            "batch": batch,
+            "version": version,
+            **_bounds(warehouse, day),
+        }
+
+
+def billable(judged_airings: str) -> str:
+    """A query for the billable `plays` and `impressions` of each `order_id`, `item` and `day`."""
+    return Template(SQL["billable"]).substitute(judged=judged_airings)
 
 
 def delivered(
-    warehouse: Warehouse, day: date, batch: int, version: int, of: pa.Table, orders: list[str]
+    warehouse: Warehouse,
+    day: date,
+    batch: int,
+    version: int,
+    on_screens: pa.Table,
+    orders: list[str],
+    rules: int = RULES,
 ) -> Iterator[dict[str, Any]]:
-    """Rows for `delivery.by_order`: the orders' billable plays on the screens `of`."""
-    if of.num_rows:
-        for arguments in queries(warehouse, day, batch, terms.for_day(warehouse, day, version), of, orders):
-            yield from warehouse.rows(_DELIVERED, version=version, day=day, **arguments)
+    """The rows of `billable` for some orders on some `screens`. Several may have the same item."""
+    for arguments in queries(warehouse, day, batch, version, on_screens, orders, rules):
+        yield from warehouse.rows(billable(judged(rules)), **arguments)
 
 
 def _ids(name: str, ids: list[str]) -> pa.Table:
@@ -67,7 +98,7 @@ def _ids(name: str, ids: list[str]) -> pa.Table:
 
 
 def _bounds(warehouse: Warehouse, day: date) -> dict[str, Any]:
-    start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+    bounds = days.bounds(day, day, warehouse.zone)
     # An airing lasts an hour at most, so none from further back can overlap the day's.
-    first_hour, last_hour = start // days.HOUR_MS - 1, (end - 1) // days.HOUR_MS
-    return {"start_ms": start, "end_ms": end, "first_hour": first_hour, "last_hour": last_hour}
+    first_hour, last_hour = bounds["start_ms"] // days.HOUR_MS - 1, (bounds["end_ms"] - 1) // days.HOUR_MS
+    return {**bounds, "first_hour": first_hour, "last_hour": last_hour}

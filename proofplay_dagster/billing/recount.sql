@@ -14,8 +14,9 @@ GROUP BY p.screen_id
 ORDER BY screen_id;
 
 -- name: plays
-SELECT screen_id, started_at, boot, seq, clock_offset_ms, duration_ms, type, order_id, content_id, source, received_at, batch
-FROM plays
+SELECT screen_id, started_at, boot, seq, clock_offset_ms, duration_ms, type, order_id, content_id, source, received_at, batch,
+    logged_audience
+FROM ($stored)
 WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
     AND screen_id IN (SELECT screen_id FROM wanted_screens);
 
@@ -25,7 +26,7 @@ WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp
     AND order_id IN (SELECT order_id FROM wanted_orders);
 
 -- name: billable
-SELECT order_id, {day:Date} AS day, screen_id, toInt64(count()) AS plays
-FROM ($judged)
+SELECT CAST(j.order_id AS String) AS order_id, item, {day:Date} AS day, toInt64(count()) AS plays, sum(audience) AS impressions
+FROM ($judged) AS j
 WHERE reason = 0
-GROUP BY order_id, screen_id;
+GROUP BY j.order_id, item;

@@ -1,4 +1,4 @@
-"""What a draft catalogue or batch does to the money, before the summaries have taken it in."""
+"""What a draft catalogue, or lines that are not stored yet, would do to the money."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,11 +12,12 @@ import pyarrow.compute as pc
 
 from proofplay_dagster.billing import closes, contracts, delivery, pricing, recount
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import audience, terms
+from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.summaries import watermarks
-from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -24,12 +25,10 @@ SQL = statements(__file__)
 
 MAX_LINES = 100_000_000  # To judge twice while someone waits.
 
-# One query, so that a refresh cannot come between the two sides.
-_UNAFFECTED = Template(SQL["both_sides"]).substitute(
-    before=audience.totals_of(SQL["not_rejudged"], "old"),
-    after=audience.totals_of(SQL["not_rejudged"], "new"),
-)
+_WITH_NEW = Template(SQL["with_new_airings"]).substitute(stored=verdicts.STORED_AIRINGS)
 
+_SCREEN_DAYS = pa.schema({"day": pa.date32(), "screen_id": pa.string()})
+_AUDIENCE = pa.decimal128(18, 6)
 
 _Amounts = dict[tuple[str, Month], Decimal]  # By order.
 
@@ -53,56 +52,73 @@ def effect(warehouse: Warehouse, old_version: int, new_version: int) -> list[Eff
 
     `new_version` may be a draft. Raises `TooManyLines` rather than judge more than `MAX_LINES`.
     """
-    versions = {"old": old_version, "new": new_version}
     orders = warehouse.query(SQL["affected_orders"], old=old_version, new=new_version)
     if not (order_ids := orders["order_id"].to_pylist()):
         return []
     rejudged = _screens_to_rejudge(warehouse, old_version, new_version)
-    pairs = pa.table(
-        {
-            "day": pa.array([mark.day for mark, of in rejudged for _ in range(len(of))], pa.date32()),
-            "screen_id": pa.array(
-                [s for _, of in rejudged for s in of["screen_id"].to_pylist()], pa.string()
-            ),
-        }
-    )
-    tables = {"wanted_orders": orders, "rejudged": pairs}
-    unaffected = warehouse.rows(_UNAFFECTED, tables=tables, **versions)
+    pairs = [
+        {"day": day, "screen_id": screen_id}
+        for day, (_, screens) in rejudged.items()
+        for screen_id in screens["screen_id"].to_pylist()
+    ]
+    tables = {"wanted_orders": orders, "rejudged": pa.Table.from_pylist(pairs, _SCREEN_DAYS)}
+    unaffected = warehouse.rows(SQL["not_rejudged"], tables=tables)
 
-    amounts = []
-    for side, version in versions.items():
-        rows = [row for row in unaffected if row["side"] == side]
-        for mark, of in rejudged:
-            rows += recount.delivered(warehouse, mark.day, mark.batch, version, of, order_ids)
-        amounts.append(_amounts(warehouse, version, rows))
-    return _effects(warehouse, *amounts)
+    def amounts(version: int) -> _Amounts:
+        rows = list(unaffected)
+        for day, (batch, screens) in rejudged.items():
+            rows += recount.delivered(warehouse, day, batch, version, screens, order_ids)
+        return _amounts(warehouse, version, rows)
+
+    return _effects(warehouse, amounts(old_version), amounts(new_version))
+
+
+def effect_of_lines(warehouse: Warehouse, airings: pa.Table) -> list[Effect]:
+    """Each order and month whose amount would change if some new airings were loaded. Nothing is written.
+
+    They have `screen_id`, `start_ms`, `boot`, `seq`, `clock_offset_ms`, `duration_ms`, `type`, `order_id`,
+    `content_id` and `source`, and may have their log's `audience`.
+    """
+    version, batch = terms.current_version(warehouse), batches.progress(warehouse).loaded
+    order_ids = list(terms.orders(warehouse, version))
+    new = {"new_airings": _without_nulls(airings)}
+    without, with_new = recount.billable(recount.judged()), recount.billable(recount.judged(stored=_WITH_NEW))
+    changes = []
+    for touched in warehouse.rows(SQL["touched_by_airings"], tables=new, zone=warehouse.zone.key):
+        day, among = touched["day"], pa.table({name: touched[name] for name in ("screen_id", "airings")})
+        stored = recount.screens(warehouse, day, batch, among).cast(among.schema)
+        screens = pa.concat_tables([stored, among]).group_by("screen_id").aggregate([("airings", "sum")])
+        screens = screens.rename_columns({"airings_sum": "airings"})
+        for arguments in recount.queries(warehouse, day, batch, version, screens, order_ids):
+            changes += warehouse.rows(with_new, **arguments | {"tables": arguments["tables"] | new})
+            changes += [
+                {**row, "plays": -row["plays"], "impressions": -row["impressions"]}
+                for row in warehouse.rows(without, **arguments)
+            ]
+    orders = pa.table({"order_id": pa.array({row["order_id"] for row in changes}, pa.string())})
+    tables = {"wanted_orders": orders, "rejudged": _SCREEN_DAYS.empty_table()}
+    before = warehouse.rows(SQL["not_rejudged"], tables=tables)
+    return _effects(warehouse, *(_amounts(warehouse, version, rows) for rows in (before, before + changes)))
 
 
 def effect_of_batch(warehouse: Warehouse, batch: int) -> list[Effect]:
-    """Each order and month whose amount a batch changes that is in `plays`, but not in the summaries."""
-    version = terms.current_version(warehouse)
-    order_ids = list(terms.orders(warehouse, version))
-    before = warehouse.rows(
-        audience.totals_of(delivery.SQL["all_orders"]), version=version, through=terms.FOREVER
-    )
-    after = list(before)
-    for touched in warehouse.rows(SQL["touched_by_batch"], batch=batch, zone=warehouse.zone.key):
-        day = touched["day"]
-        of = recount.screens(warehouse, day, batch, pa.table({"screen_id": touched["screen_ids"]}))
-        after += recount.delivered(warehouse, day, batch, version, of, order_ids)
-        after += [
-            {**row, "plays": -row["plays"], "impressions": -row["impressions"]}
-            for row in recount.delivered(warehouse, day, batch - 1, version, of, order_ids)
-        ]
-    return _effects(warehouse, _amounts(warehouse, version, before), _amounts(warehouse, version, after))
+    return effect_of_lines(warehouse, warehouse.query(SQL["of_batch"], batch=batch))
+
+
+def _without_nulls(airings: pa.Table) -> pa.Table:
+    """A table that is sent with a query cannot hold nulls, so a missing audience travels as -1."""
+    if "audience" not in airings.column_names:
+        airings = airings.append_column("audience", pa.nulls(len(airings), _AUDIENCE))
+    audience = airings["audience"].cast(_AUDIENCE).fill_null(Decimal(-1))
+    return airings.drop_columns("audience").append_column("audience", audience)
 
 
 def _amounts(warehouse: Warehouse, version: int, rows: list[dict[str, Any]]) -> _Amounts:
     priced = delivery.price_all(contracts.load(warehouse, version), delivery.by_order(rows))
     return {
-        (order_id, month): pricing.amount(own, month)
-        for order_id, own in priced.items()
-        for month in {Month.of(day.day) for day in own}
+        (order_id, month): pricing.amount(priced_days, month)
+        for order_id, priced_days in priced.items()
+        for month in {Month.of(day.day) for day in priced_days}
     }
 
 
@@ -120,20 +136,21 @@ def _effects(warehouse: Warehouse, old: _Amounts, new: _Amounts) -> list[Effect]
 
 def _screens_to_rejudge(
     warehouse: Warehouse, old_version: int, new_version: int
-) -> list[tuple[Watermark, pa.Table]]:
-    """For each day, the screens whose summaries may not hold for one of the versions."""
-    by_versions: dict[tuple[int, int], dict[date, Watermark]] = defaultdict(dict)
-    for row in warehouse.rows(SQL["marks"]):
-        mark = Watermark(**row)
-        apart = (min(mark.catalog_version, old_version), max(mark.catalog_version, new_version))
-        by_versions[apart][mark.day] = mark
-    rejudged, lines = [], 0
-    for apart, by_day in by_versions.items():
-        touched = watermarks.screens_to_rejudge(warehouse, list(by_day), *apart)
+) -> dict[date, tuple[int, pa.Table]]:
+    """For each day, its last summarized batch and the screens whose sums may not hold for both versions."""
+    by_day = watermarks.load_watermarks(warehouse)
+    by_versions = defaultdict(list)
+    for day, watermark in by_day.items():
+        judged_by = watermark.catalog_version
+        by_versions[min(judged_by, old_version), max(judged_by, new_version)].append(day)
+    rejudged, lines = {}, 0
+    for versions, its_days in by_versions.items():
+        touched = watermarks.screens_to_rejudge(warehouse, its_days, *versions)
         for day in touched["day"].unique().to_pylist():
-            of = recount.screens(warehouse, day, by_day[day].batch, touched.filter(pc.field("day") == day))
-            rejudged.append((by_day[day], of))
-            if (lines := lines + pc.sum(of["airings"], min_count=0).as_py()) > MAX_LINES:
+            batch = by_day[day].batch
+            screens = recount.screens(warehouse, day, batch, touched.filter(pc.field("day") == day))
+            rejudged[day] = batch, screens
+            if (lines := lines + pc.sum(screens["airings"], min_count=0).as_py()) > MAX_LINES:
                 raise TooManyLines(
                     phrase(
                         "More than %(most)s airings must be judged again, which is too many to price "

@@ -1,6 +1,3 @@
--- name: marks
-SELECT * FROM summary_marks;
-
 -- name: affected_orders
 -- Those with airings, and with a change of their own or of a screen that they ran on.
 WITH changes AS (
@@ -15,17 +12,36 @@ SELECT DISTINCT CAST(aired AS String) AS order_id FROM (
 );
 
 -- name: not_rejudged
-SELECT order_id, day, screen_id, plays FROM daily_delivery
+SELECT order_id, item, day, sum(d.plays) AS plays, sum(d.impressions) AS impressions
+FROM daily_delivery AS d
 WHERE reason = 'billable' AND order_id IN (SELECT order_id FROM wanted_orders)
-    AND (day, screen_id) NOT IN (SELECT toDate(day), screen_id FROM rejudged);
+    AND (day, screen_id) NOT IN (SELECT toDate(day), screen_id FROM rejudged)
+GROUP BY order_id, item, day;
 
--- name: both_sides
-SELECT 'old' AS side, * FROM ($before)
-UNION ALL
-SELECT 'new' AS side, * FROM ($after);
-
--- name: touched_by_batch
-SELECT toDate(fromUnixTimestamp64Milli(arrayJoin([first_start_ms, last_end_ms])), {zone:String}) AS day, groupUniqArray(toString(screen_id)) AS screen_ids
-FROM line_spans
-WHERE batch = {batch:UInt32} AND airings > 0
+-- name: touched_by_airings
+-- An airing that runs past midnight may overlap the next day's first.
+SELECT day, groupArray(id) AS screen_id, groupArray(lines) AS airings
+FROM (
+    SELECT
+        toDate(fromUnixTimestamp64Milli(arrayJoin([start_ms, start_ms + duration_ms])), {zone:String}) AS day,
+        toString(n.screen_id) AS id, count() AS lines
+    FROM new_airings AS n
+    GROUP BY day, id
+)
 GROUP BY day;
+
+-- name: with_new_airings
+-- Batch 0 is before every other, so a recount as of any batch reads them.
+SELECT
+    hour, screen_id, started_at, boot, seq, clock_offset_ms, duration_ms, type, order_id, content_id, source,
+    received_at, batch, logged_audience
+FROM ($stored)
+UNION ALL
+SELECT
+    toUInt32(intDiv(start_ms, 3600000)), screen_id, fromUnixTimestamp64Milli(start_ms, 'UTC'), boot, seq, clock_offset_ms,
+    toUInt32(duration_ms), type, order_id, content_id, source, now64(3, 'UTC'), toUInt32(0), nullIf(audience, -1)
+FROM new_airings;
+
+-- name: of_batch
+SELECT screen_id, toUnixTimestamp64Milli(started_at) AS start_ms, boot, seq, clock_offset_ms, duration_ms, type, order_id, content_id, source, audience
+FROM plays WHERE batch = {batch:UInt32};

@@ -1,11 +1,12 @@
 """All that it takes to judge the airings that start on one network day, and to count their audience."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
@@ -34,6 +35,7 @@ class DayTerms:
     if `bookings` has the screen for that item or for item 0.
     """
 
+    start_ms: int  # Of the day.
     # order_id: every order known that day.
     orders: pa.Table
     # order_id, item, spot_ms, needs_booking, has_own_bookings, places, has_creatives, weekdays, from_s,
@@ -50,6 +52,12 @@ class DayTerms:
     # screen_id, from_ms, audience (in millionths, or NO_AUDIENCE): each holds until the screen's next row.
     # They are in order, and each screen's first is from the day's start.
     audiences: pa.Table
+
+    def of_orders(self, order_ids: Sequence[str]) -> "DayTerms":
+        """The same terms, but only enough to judge the airings of some orders."""
+        theirs = pc.field("order_id").isin(pa.array(order_ids, pa.string()))
+        names = ("orders", "items", "bookings", "creatives")
+        return replace(self, **{name: getattr(self, name).filter(theirs) for name in names})
 
 
 def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
@@ -70,6 +78,7 @@ def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[
         for part in steady_offsets(zone, *bounds)
     ]
     return DayTerms(
+        start_ms=bounds[0],
         orders=query("orders"),
         items=items,
         bookings=query("bookings"),

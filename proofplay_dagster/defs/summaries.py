@@ -75,8 +75,8 @@ def _summarize(warehouse: Warehouse, day: date, is_refresh: bool) -> tuple[dict[
     done = (summarizing.refresh if is_refresh else summarizing.recalculate)(warehouse, day, watch)
     figures = {
         **metadata.figures(Counts(received=done.lines_judged, accepted=done.lines_judged), watch),
-        "through_batch": done.mark.batch,
-        "catalog_version": done.mark.catalog_version,
+        "through_batch": done.watermark.batch,
+        "catalog_version": done.watermark.catalog_version,
         "method": "recalculation" if done.in_full else "refresh",
     }
     failed = reconciliation.summaries(warehouse, day, before)

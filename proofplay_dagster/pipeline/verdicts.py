@@ -6,15 +6,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from proofplay_dagster.catalog.terms import DayTerms
+from proofplay_dagster.catalog.day_terms import DayTerms
+from proofplay_dagster.pipeline import lookups
 from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-OVERLAP_TOLERANCE_MS = 1500
+# The version of the verdict and the pricing together. Watermarks, closes and evidence record it.
+# Raise it whenever the same lines and catalogue would give another figure, and keep the old rule runnable.
+RULES = 2
+FIRST_RULES = 1
 
-# `billable`, then the reasons not to bill in the order that they are tried.
+OVERLAP_TOLERANCE_MS = 1500  # An airing of under 4.5 seconds gets a third of its duration instead.
+FROZEN_AFTER_MS = 60_000  # An airing that runs this far past its order's longest spot has frozen.
+
+# Each one's place is the number that the summaries store, so new reasons go at the end.
 REASONS = (
     "billable",
     "house",
@@ -26,7 +33,12 @@ REASONS = (
     "closed_hours",
     "short",
     "overlap",
+    "outside_daypart",
+    "wrong_creative",
 )
+REASON_NUMBERS = {name: number for number, name in enumerate(REASONS)}
+
+STORED_AIRINGS = SQL["stored_airings"]  # Every query that judges stored airings reads them from this one.
 
 
 def with_earlier_end(plays: str) -> str:
@@ -38,24 +50,33 @@ def with_earlier_end(plays: str) -> str:
 
 
 def judged(airings: str) -> str:
-    """A query for the rows of the query `airings`, each with its `reason`: a place in `REASONS`.
+    """A query that judges the rows of the query `airings`. Send it with the `tables` of their day's terms.
 
-    They all start on one network day, and have `screen_id`, `order_id`, `type`, `source`, `started_at`,
-    `duration_ms` and `earlier_end_ms`. Send it with `tables` of that day's terms.
+    They all start on one network day, and have `screen_id`, `order_id`, `content_id`, `type`, `source`,
+    `started_at`, `duration_ms`, `logged_audience` and `earlier_end_ms`. Each gains its `reason` (a place in
+    `REASONS`), `item`, `audience`, `default_audience` (whether that fell back to 1) and `frozen_ms`.
     """
     return Template(SQL["judged"]).substitute(
         airings=airings,
         overlap_tolerance_ms=OVERLAP_TOLERANCE_MS,
-        **{name: n for n, name in enumerate(REASONS)},
+        frozen_after_ms=FROZEN_AFTER_MS,
+        not_taken=lookups.NOT_TAKEN,
+        **REASON_NUMBERS,
     )
 
 
-def may_overlap(start: NDArray[np.int64], duration: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Of airings along a `timeline`: never false of one that the rule finds overlapped by another."""
-    may = ~changes(start)  # The rule breaks ties by boot and seq, and this order does not.
-    may[1:] |= start[1:] < np.maximum.accumulate(start + duration)[:-1] - OVERLAP_TOLERANCE_MS
-    return may
-
-
 def tables(terms: DayTerms) -> dict[str, pa.Table]:
-    return {"day_orders": terms.orders, "day_screens": terms.screens, "day_bookings": terms.bookings}
+    """What the query of `judged` reads besides the airings."""
+    return {"lookups": lookups.lay_out(terms)}
+
+
+def clear_by(start: NDArray[np.int64], duration: NDArray[np.integer]) -> NDArray[np.int64]:
+    """For each airing, the instant by which its screen's earlier airings must end, or else it overlaps."""
+    return start + np.minimum(duration // 3, OVERLAP_TOLERANCE_MS).astype(np.int64)
+
+
+def may_overlap(start: NDArray[np.int64], duration: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Of airings along a `timeline`: true of every one that the rule finds overlapped, and of a few more."""
+    may = ~changes(start)  # The rule breaks ties by boot and seq, and this order does not.
+    may[1:] |= clear_by(start, duration)[1:] < np.maximum.accumulate(start + duration)[:-1]
+    return may

@@ -1,3 +1,6 @@
+-- name: stored_airings
+SELECT * EXCEPT audience, audience AS logged_audience FROM plays;
+
 -- name: with_earlier_end
 -- The latest end of the screen's earlier airings, billable or not, or 0 if it has none.
 SELECT
@@ -8,38 +11,83 @@ SELECT
 FROM ($plays);
 
 -- name: judged
--- An id is looked up once a block, and gives its place in the day's terms, or 0. Joins would compare
--- text for each airing. Each list has a query of its own, as a tuple of them takes a tenth of a second to plan.
+-- lookups.py describes the lists. An id is looked up once a block, and gives its place in them, or 0. Joins would
+-- compare text for each airing. Each list has a query of its own, as a tuple of them takes a tenth of a second to plan.
 WITH
-    known_orders AS (SELECT * FROM day_orders ORDER BY order_id),
-    known_screens AS (SELECT * FROM day_screens ORDER BY screen_id),
-    (SELECT groupArray(order_id) FROM known_orders) AS order_ids,
-    (SELECT groupArray(screen_id) FROM known_screens) AS screen_ids,
     (id, ids) -> CAST(transform(id, ids, arrayEnumerate(ids), toUInt32(0)), 'UInt32') AS place_among,
-    (order_place, screen_place) -> bitShiftLeft(toUInt64(order_place), 32) + screen_place AS pair_of,
-    place_among(a.order_id, order_ids) AS its_order,
-    place_among(a.screen_id, screen_ids) AS its_screen,
-    (SELECT groupArray(in_flight) FROM known_orders)[its_order] AS is_in_flight,
-    (SELECT groupArray(has_bookings) FROM known_orders)[its_order] AS needs_booking,
-    (SELECT groupArray(spot_ms) FROM known_orders)[its_order] AS its_spot_ms,
-    (SELECT groupArray(opens_ms) FROM known_screens)[its_screen] AS its_opens_ms,
-    (SELECT groupArray(closes_ms) FROM known_screens)[its_screen] AS its_closes_ms,
-    toUnixTimestamp64Milli(a.started_at) AS its_start_ms
+    placed AS (
+        SELECT
+            *,
+            place_among(order_id, (SELECT order_ids FROM lookups)) AS its_order,
+            place_among(screen_id, (SELECT screen_ids FROM lookups)) AS its_screen,
+            place_among(content_id, (SELECT content_ids FROM lookups)) AS its_content,
+            toUnixTimestamp64Milli(started_at) AS its_start_ms,
+            intDiv(toUInt32(its_start_ms - (SELECT day_start_ms FROM lookups)), 1000) AS its_second
+        FROM ($airings)
+    ),
+    -- The order's items are narrowed step by step. Each candidate is scored by the number of steps that it did not
+    -- pass, and then by its place in the offer, where the most particular comes first. The lowest score wins.
+    narrowed AS (
+        WITH
+            place_among(bitShiftLeft(toUInt64(its_order), 32) + its_content, (SELECT creative_keys FROM lookups)) AS creative,
+            if(creative > 0 AND its_order > 0, (SELECT creative_offers FROM lookups)[creative], its_order) AS offer,
+            (SELECT zone_places FROM lookups)[its_screen] + (SELECT moments FROM lookups)[its_second + 1] AS moment,
+            -- These two sources have whole seconds only.
+            toUInt32(duration_ms + if(source IN ('legacy', 'xibo'), 1000, 500)) AS reached_ms,
+            (SELECT spot_ms FROM lookups) AS spots_ms
+        SELECT
+            *,
+            arrayMin(
+                candidate -> bitOr(candidate, multiIf(
+                    bitAnd(
+                        (SELECT booked FROM lookups)[(SELECT booked_places FROM lookups)[candidate] + bitShiftRight(its_screen, 3)],
+                        bitShiftLeft(toUInt8(1), toUInt8(bitAnd(its_screen, 7)))
+                    ) = 0, 0x40000000,
+                    (SELECT in_daypart FROM lookups)[(SELECT daypart_places FROM lookups)[candidate] + moment] = 0, 0x30000000,
+                    spots_ms[candidate] = $not_taken, 0x20000000,
+                    spots_ms[candidate] > reached_ms, 0x10000000,
+                    toUInt32(0)
+                )),
+                range((SELECT offer_starts FROM lookups)[offer], (SELECT offer_ends FROM lookups)[offer])
+            ) AS best_score,
+            if(
+                its_screen = 0, -1,
+                (SELECT audiences FROM lookups)[
+                    (SELECT audience_places FROM lookups)[its_screen]
+                        + intDiv(its_second, greatest((SELECT audience_seconds FROM lookups)[its_screen], 1))
+                ]
+            ) AS listed_millionths
+        FROM placed
+    ),
+    bitAnd(best_score, 0x0FFFFFFF) AS best,
+    bitShiftRight(best_score, 28) AS steps_left,
+    (SELECT longest_ms FROM lookups)[its_order] AS its_longest_ms
 SELECT
-    a.*,
+    * EXCEPT (its_order, its_screen, its_content, its_start_ms, its_second, best_score, listed_millionths),
     toInt8(multiIf(
-        a.order_id = '', $house,
-        a.type = 'partial', $partial,
+        order_id = '', $house,
+        type = 'partial', $partial,
         its_order = 0, $unknown_order,
         its_screen = 0, $unknown_screen,
-        NOT is_in_flight, $outside_flight,
-        needs_booking AND pair_of(its_order, its_screen) NOT IN (
-            SELECT pair_of(place_among(order_id, order_ids), place_among(screen_id, screen_ids)) FROM day_bookings
-        ), $not_booked,
-        NOT arrayExists((opens, closes) -> opens <= its_start_ms AND its_start_ms < closes, its_opens_ms, its_closes_ms), $closed_hours,
-        -- These two sources have whole seconds only.
-        a.duration_ms + if(a.source IN ('legacy', 'xibo'), 1000, 500) < its_spot_ms, $short,
-        its_start_ms + $overlap_tolerance_ms < a.earlier_end_ms, $overlap,
+        best = 0, $outside_flight,
+        steps_left = 4, $not_booked,
+        NOT arrayExists(
+            (opens, closes) -> opens <= its_start_ms AND its_start_ms < closes,
+            (SELECT opens_ms FROM lookups)[its_screen], (SELECT closes_ms FROM lookups)[its_screen]
+        ), $closed_hours,
+        steps_left = 3, $outside_daypart,
+        steps_left = 2, $wrong_creative,
+        steps_left = 1, $short,
+        its_start_ms + least(intDiv(duration_ms, 3), $overlap_tolerance_ms) < earlier_end_ms, $overlap,
         $billable
-    )) AS reason
-FROM ($airings) AS a;
+    )) AS reason,
+    (SELECT items FROM lookups)[best] AS item,
+    reinterpret(multiIf(
+        order_id = '', toInt64(0),
+        listed_millionths >= 0, listed_millionths,
+        isNull(logged_audience), 1000000,
+        reinterpretAsInt64(assumeNotNull(logged_audience))
+    ), 'Decimal(18, 6)') AS audience,
+    CAST(order_id != '' AND listed_millionths < 0 AND isNull(logged_audience), 'UInt8') AS default_audience,
+    toUInt32(if(its_longest_ms > 0 AND duration_ms > its_longest_ms + $frozen_after_ms, duration_ms - its_longest_ms, 0)) AS frozen_ms
+FROM narrowed;

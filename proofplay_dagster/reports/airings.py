@@ -1,17 +1,15 @@
 """One order's airings, counted by verdict. Nothing here returns anything of another order."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from string import Template
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import recount
-from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.reports.report import summed
@@ -80,16 +78,16 @@ def _totals(airings: str, by: str, *more: str) -> str:
 
 
 def _windows_from_plays(warehouse: Warehouse, selection: Selection, version: int) -> list[Row]:
-    """No summary has order, screen and window together. Judging as of each day's mark agrees with them."""
-    sql = _totals(Template(SQL["judged_windows"]).substitute(judged=recount.JUDGED), "window")
+    """No summary has order, screen and window together. So each day is judged as of its watermark."""
     screens_by_day = Template(SQL["screens_by_day"]).substitute(delivery=_DELIVERY)
     windows = defaultdict(list)
     for aired in warehouse.rows(screens_by_day, version=version, **selection.values()):
-        day, batch = aired["day"], aired["batch"]
+        day, batch, rules = aired["day"], aired["batch"], aired["rules"]
+        sql = _totals(Template(SQL["judged_windows"]).substitute(judged=recount.judged(rules)), "window")
         screens = recount.screens(warehouse, day, batch, pa.table({"screen_id": aired["screen_ids"]}))
-        every = terms.for_day(warehouse, day, aired["catalog_version"])
-        own = replace(every, bookings=every.bookings.filter(pc.field("order_id") == selection.order_id))
-        for arguments in recount.queries(warehouse, day, batch, own, screens, [selection.order_id]):
+        for arguments in recount.queries(
+            warehouse, day, batch, aired["catalog_version"], screens, [selection.order_id], rules
+        ):
             for row in warehouse.rows(sql, **arguments):
                 windows[row["window_ms"]].append(row)
     return [{"window_ms": ms, **summed(windows[ms], (*COUNTS, "airtime_ms"))} for ms in sorted(windows)]

@@ -19,7 +19,7 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-_AIRINGS = Template(SQL["airings"]).substitute(judged=recount.JUDGED)
+_AIRINGS = Template(SQL["airings"]).substitute(judged=recount.judged())
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,9 @@ def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tu
     else:
         orders = [choice.order_id]
     among = pa.table({"screen_id": pa.array(screen_ids, pa.string())})
-    if screens := recount.screens(warehouse, day, batch, among):
-        day_terms = terms.for_day(warehouse, day, version, screen_ids)
-        for arguments in recount.queries(warehouse, day, batch, day_terms, screens, orders):
-            parts.append(warehouse.rows(_AIRINGS, **arguments, **wanted))
+    screens = recount.screens(warehouse, day, batch, among)
+    for arguments in recount.queries(warehouse, day, batch, version, screens, orders):
+        parts.append(warehouse.rows(_AIRINGS, **arguments, **wanted))
     rows = sorted(
         (row for part in parts for row in part),
         key=lambda r: (r["start_ms"], r["screen_id"], r["boot"], r["seq"]),

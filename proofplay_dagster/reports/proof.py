@@ -12,7 +12,6 @@ from proofplay_dagster.billing import contracts, delivery, pricing, progress
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import PricedDay
-from proofplay_dagster.catalog import audience
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
@@ -29,7 +28,6 @@ SQL = statements(__file__)
 
 _OF_DAYS = ("order", "month", "day")
 _ATTEMPTS = 5
-_BILLABLE = audience.totals_of(SQL["billable"])
 
 
 class UnknownOrder(ProofplayError):
@@ -135,9 +133,7 @@ def gather(
         before = warehouse.rows(SQL["marks"])
         with ThreadPoolExecutor() as pool:
             counting = {by: pool.submit(airings.count, warehouse, selection, by, version) for by in wanted}
-            billable = warehouse.rows(
-                _BILLABLE, version=version, order_id=order_id, through=Month.of(last).last_day
-            )
+            billable = warehouse.rows(SQL["billable"], order_id=order_id, through=Month.of(last).last_day)
         counted = {by: future.result() for by, future in counting.items()}
         if _same_until(last, before, warehouse.rows(SQL["marks"])):
             break

@@ -9,5 +9,7 @@ WHERE order_id = {order_id:String} AND month IN (SELECT month FROM closes)
 ORDER BY month;
 
 -- name: billable
-SELECT order_id, day, screen_id, plays FROM daily_delivery
-WHERE order_id = {order_id:String} AND reason = 'billable' AND day <= {through:Date};
+SELECT order_id, item, day, sum(d.plays) AS plays, sum(d.impressions) AS impressions
+FROM daily_delivery AS d
+WHERE order_id = {order_id:String} AND reason = 'billable' AND day <= {through:Date}
+GROUP BY order_id, item, day;

@@ -44,7 +44,7 @@ def recounted(lines, zone):
             "partial": line.type == "partial",
             "unknown_screen": line.screen == "LIFT-2",
             "short": line.duration < 9_500,
-            "overlap": line.start < latest_end[line.screen] - 1_500,
+            "overlap": line.start + min(1_500, line.duration / 3) < latest_end[line.screen],
         }
         reason = next((reason for reason, applies in faults.items() if applies), "billable")
         latest_end[line.screen] = max(latest_end[line.screen], line.start + line.duration)
@@ -56,7 +56,7 @@ def recounted(lines, zone):
             ("screen_windows", start.date(), line.screen, window, reason),
         ):
             airings[key] += 1
-            airtime[key] += line.duration
+            airtime[key] += min(line.duration, 10_000) if line.order else line.duration  # The rest is frozen.
     return {
         table: {key[1:]: (airings[key], airtime[key]) for key in airings if key[0] == table} for table in KEYS
     }
@@ -175,6 +175,6 @@ def test_a_reader_never_sees_half_a_recalculation(network, monkeypatch):
         )
         while not rebuilding.done():
             seen.append(network.plays_by_day())
-    assert rebuilding.result()[-1].mark.edition == 4
+    assert rebuilding.result()[-1].watermark.build == 4
     assert seen
     assert all(plays_by_day == {"2026-10-05": 40} for plays_by_day in seen)

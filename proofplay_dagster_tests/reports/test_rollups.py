@@ -46,7 +46,7 @@ def check(warehouse):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(days, "now_ms", lambda: at("2026-10-06 10:40"))
         kept = occupied()
-        patch.setattr(occupancy.marks, "compare", lambda *_: [])  # As if nothing were rolled up.
+        patch.setattr(occupancy.builds, "compare", lambda *_: [])  # As if nothing were rolled up.
         assert kept == occupied()
     october = Month.of(FIFTH)
     draft = drafts.preview(warehouse, october)
@@ -64,7 +64,7 @@ def test_late_lines_and_new_terms_show_at_once_and_only_they_are_worked_out_agai
 
     moved = {**LIFT, "venue": "Jacarandá", "closes": "10:00", "audience": "1"}
     load_catalog(rolled_up, SIXTH, screens=[moved, {**MALL, "screen_id": "STRAY", "audience": "3"}])
-    assert check(warehouse) == [("32", "10.67")]  # Not judged again yet.
+    assert check(warehouse) == [("50", "13.33")]  # Not judged again yet.
     assert refreshing.refresh(warehouse) == Refreshed(amended_days=2, amended_screens=3)
     rolled_up.carry_on()
     assert check(warehouse) == [("32", "10.67")]  # The stray's 6 for the 6 after closing.

@@ -31,7 +31,8 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 _LINES = Template(SQL["lines"]).substitute(
-    judged=recount.JUDGED, columns=", ".join("toString(boot)" if name == "boot" else name for name in COLUMNS)
+    judged=recount.judged(verdicts.FIRST_RULES),
+    columns=", ".join("toString(boot)" if name == "boot" else name for name in COLUMNS),
 )
 
 
@@ -118,7 +119,9 @@ class _Body:
 
         previous = None
         of = recount.screens(warehouse, day, batch, aired)
-        for arguments in recount.queries(warehouse, day, batch, day_terms, of, [self._order_id]):
+        for arguments in recount.queries(
+            warehouse, day, batch, version, of, [self._order_id], verdicts.FIRST_RULES
+        ):
             for block in warehouse.stream(_LINES, reasons=list(verdicts.REASONS), **arguments):
                 runs = pc.run_end_encode(block["screen"])
                 edges = [0, *runs.run_ends.to_pylist()]

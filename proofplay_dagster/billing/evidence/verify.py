@@ -25,7 +25,7 @@ from proofplay_dagster.billing.evidence.envelope import Rejected
 from proofplay_dagster.billing.evidence.records import COLUMNS, Header, ScreenDay, Tally
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline import first_rules, verdicts
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
@@ -34,7 +34,9 @@ _BLOCK_BYTES = 4 << 20
 _RECORD = re.compile(rb"(?m)^(\{.*\n)")
 
 _RECOUNT = Template(SQL["recount"]).substitute(
-    judged=verdicts.judged(Template(SQL["airings"]).substitute(plays=verdicts.with_earlier_end(SQL["plays"])))
+    judged=first_rules.judged(
+        Template(SQL["airings"]).substitute(plays=verdicts.with_earlier_end(SQL["plays"]))
+    )
 )
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from player_agent.protocol import AGENT_HEADER, AIRING_TYPES, MAX_DURATION_MS
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, issued, recount
+from proofplay_dagster.billing import closes, issued, pricing, recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.operations.recovery.set_aside import SHOWN_BYTES, readable
 from proofplay_dagster.pipeline import verdicts
@@ -43,7 +43,18 @@ FIELDS = (
         "clock_offset_ms",
     ),
     *("received_at", "origin", "agent", "batch", "upload", "line_number", "text"),
-    *("fate", "verdict", "day", "in_summaries", "invoice", "invoice_month", "billed_as", "expired"),
+    *(
+        "fate",
+        "verdict",
+        "item",
+        "audience",
+        "day",
+        "in_summaries",
+        "invoice",
+        "invoice_month",
+        "billed_as",
+        "expired",
+    ),
 )
 
 Trace = dict[str, Any]
@@ -145,22 +156,24 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
     if line["type"] not in AIRING_TYPES:
         return {"fate": "duplicate" if line["type"] == RENUMBERED else "accepted"}
     day = line["start"].astimezone(warehouse.zone).date()
-    now = (batches.progress(warehouse).loaded, terms.current_version(warehouse))
+    now = (batches.progress(warehouse).loaded, terms.current_version(warehouse), verdicts.RULES)
+    watermark = watermarks.load_watermark(warehouse, day)
     onward = {
         "fate": "accepted",
-        "verdict": _verdict(warehouse, line, day, *now),
+        **_judged(warehouse, line, day, *now),
         "day": day,
-        "in_summaries": watermarks.load_watermark(warehouse, day).batch >= line["batch"],
+        "in_summaries": watermark.batch >= line["batch"],
     }
     ledger = closes.ledger(warehouse)
     for close in ledger:
         if day > close.month.last_day or close.batch < line["batch"]:
             continue
-        if _verdict(warehouse, line, day, close.batch, close.catalog_version) == "billable":
+        then = _judged(warehouse, line, day, close.batch, close.catalog_version, close.rules)
+        if then["verdict"] == "billable":
             numbers = [
-                own.number
-                for own in issued.invoices(warehouse, close.month)
-                if own.order_id == line["order_id"]
+                invoice.number
+                for invoice in issued.invoices(warehouse, close.month)
+                if invoice.order_id == line["order_id"]
             ]
             billed_as = "amount" if day >= close.month.first_day else "adjustment"
             if close == ledger[0] and close.earlier == "settled" and billed_as == "adjustment":
@@ -174,11 +187,15 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
     return onward
 
 
-def _verdict(warehouse: Warehouse, line: Trace, day: date, batch: int, version: int) -> str:
+def _judged(warehouse: Warehouse, line: Trace, day: date, batch: int, version: int, rules: int) -> Trace:
+    """An airing's `verdict`, `item` and `audience` as of a batch, a catalogue and a version of the rules."""
     screens = recount.screens(warehouse, day, batch, pa.table({"screen_id": [line["screen_id"]]}))
-    day_terms = terms.for_day(warehouse, day, version, [line["screen_id"]])
-    (arguments,) = recount.queries(warehouse, day, batch, day_terms, screens, [line["order_id"]])
-    sql = Template(SQL["verdict"]).substitute(judged=recount.JUDGED)
+    (arguments,) = recount.queries(warehouse, day, batch, version, screens, [line["order_id"]], rules)
+    sql = Template(SQL["verdict"]).substitute(judged=recount.judged(rules))
     ms = round(line["start"].timestamp() * 1000)
-    reason: int = warehouse.value(sql, boot=line["boot"], seq=line["seq"], ms=ms, **arguments)
-    return verdicts.REASONS[reason]
+    row = warehouse.row(sql, boot=line["boot"], seq=line["seq"], ms=ms, **arguments)
+    return {
+        "verdict": verdicts.REASONS[row["reason"]],
+        "item": row["item"] or None,
+        "audience": pricing.plain(row["audience"]) if line["order_id"] else None,
+    }

@@ -49,5 +49,6 @@ WHERE batch = {batch:UInt32} AND screen_id = {screen_id:String} AND received_at 
 ORDER BY upload;
 
 -- name: verdict
-SELECT any(reason) FROM ($judged)
-WHERE boot = {boot:UInt64} AND seq = {seq:UInt64} AND toUnixTimestamp64Milli(started_at) = {ms:Int64};
+SELECT reason, item, audience FROM ($judged)
+WHERE boot = {boot:UInt64} AND seq = {seq:UInt64} AND toUnixTimestamp64Milli(started_at) = {ms:Int64}
+LIMIT 1;

@@ -6,11 +6,13 @@ import pyarrow as pa
 from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster.days import HOUR_MS
 from proofplay_dagster.pipeline.parsing.lines import changes, column, steps, timeline
-from proofplay_dagster.pipeline.verdicts import OVERLAP_TOLERANCE_MS, may_overlap
+from proofplay_dagster.pipeline.verdicts import clear_by, may_overlap
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
+
+_NEVER_MS = 2**62
 
 
 def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms", *, with_holes: bool = False) -> pa.Table:
@@ -38,14 +40,15 @@ def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, 
     firsts = column(spans, "first_row")
     is_airing = column(lines, "type") < len(AIRING_TYPES)
     start, duration = column(lines, "start_ms"), column(lines, "duration_ms")
-    crowded = np.zeros(len(start), np.bool_)
-    crowded[is_airing] = may_overlap(timeline(column(lines, "screen"), start)[is_airing], duration[is_airing])
+    overlapping = np.zeros(len(start), np.bool_)
+    overlapping[is_airing] = may_overlap(
+        timeline(column(lines, "screen"), start)[is_airing], duration[is_airing]
+    )
     for name, values in {
         "last_end_ms": np.maximum.reduceat(start + duration, firsts),
         "airings": np.add.reduceat(is_airing, firsts, dtype=np.uint32),
-        "crowded": np.logical_or.reduceat(crowded, firsts),
+        "clear_by_ms": np.minimum.reduceat(np.where(is_airing, clear_by(start, duration), _NEVER_MS), firsts),
+        "crowded": np.logical_or.reduceat(overlapping, firsts),
     }.items():
         spans = spans.append_column(name, pa.array(values))
-    warehouse.execute(
-        SQL["store"], tables={"new": spans}, batch=batch, source=source, tolerance_ms=OVERLAP_TOLERANCE_MS
-    )
+    warehouse.execute(SQL["store"], tables={"new": spans}, batch=batch, source=source)

@@ -1,13 +1,14 @@
 """`plays` to the summaries of a day: `daily_delivery`, `order_windows` and `screen_windows`.
 
-A verdict is a function of the lines up to a batch and of a catalogue version, and a day's mark names
-both. So a refresh can tell what the summaries hold without reading them, and adds the difference.
+A verdict is a function of the lines up to a batch, a catalogue version and a version of the rules. A day's
+watermark names all three, so a refresh knows what the summaries hold without reading them, and adds the
+difference.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, partial
+from functools import cache
 from string import Template
 from typing import Any
 
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.parsing.lines import column, timeline
@@ -45,8 +46,9 @@ _AS_ONE_PART = {
 
 
 def _totals_of(plays: str, airings: str, with_earlier_end: Callable[[str], str] = str) -> str:
-    judged = verdicts.judged(Template(SQL[airings]).substitute(plays=with_earlier_end(SQL[plays])))
-    return Template(SQL["totals"]).substitute(plays=SQL[plays], judged=judged)
+    stored = Template(SQL[plays]).substitute(stored=verdicts.STORED_AIRINGS)
+    judged = verdicts.judged(Template(SQL[airings]).substitute(plays=with_earlier_end(stored)))
+    return Template(SQL["totals"]).substitute(plays=stored, judged=judged)
 
 
 _NEW_TOTALS = _totals_of("new_plays", "new_airings")
@@ -55,18 +57,27 @@ _CELL_TOTALS = _totals_of("cell_plays", "cell_airings", verdicts.with_earlier_en
 
 @dataclass(frozen=True)
 class Summarized:
-    mark: Watermark
+    watermark: Watermark
     lines_judged: int
     in_full: bool
 
 
+@dataclass(frozen=True)
+class DayTotals:
+    airings: int
+    billable_plays: int
+
+
 def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
-    """Bring a day up to the last loaded batch and the latest catalogue, reading only what changed."""
+    """Bring a day up to the last loaded batch and the latest catalogue, reading only what changed.
+
+    A day that older rules summarized is recalculated, as today's rule cannot take those sums back.
+    """
     with warehouse.exclusive_writer(watermarks.writer(day)) as warehouse:
         old = watermarks.load_watermark(warehouse, day)
-        new = Watermark(
-            day, old.edition, batches.progress(warehouse).loaded, terms.current_version(warehouse)
-        )
+        if not old.is_refreshable:
+            return recalculate(warehouse, day, watch)
+        new = _latest(warehouse, old.build)
         if new == old:
             return Summarized(old, 0, in_full=False)
         judge = _Judge(warehouse, day, watch)
@@ -87,21 +98,20 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
             if old.batch:
                 differences.append(judge.totals(_CELL_TOTALS, old, some, sign=-1))
         with watch.timing("insert"):
-            rows = pa.concat_tables([*differences, watermarks.rows([new])], promote_options="default")
-            # One part appears whole or not at all, so the mark can never disagree with the sums.
+            rows = pa.concat_tables([*differences, watermarks.rows({day: new})], promote_options="default")
+            # One part appears whole or not at all, so the watermark can never disagree with the sums.
             warehouse.insert("summaries", rows, _AS_ONE_PART)
         return Summarized(new, lines, in_full=False)
 
 
 def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
-    """Rebuild a day from its lines alone. Readers see the old edition until the new one is whole."""
+    """Rebuild a day from its lines alone. Readers see the old build until the new one is whole."""
     with warehouse.exclusive_writer(watermarks.writer(day)) as warehouse:
-        edition = warehouse.value(SQL["next_edition"], day=day)
-        new = Watermark(day, edition, batches.progress(warehouse).loaded, terms.current_version(warehouse))
+        new = _latest(warehouse, warehouse.value(SQL["next_build"], day=day))
         judge = _Judge(warehouse, day, watch)
         with watch.timing("plan"):
             cells = judge.all_cells(new)
-        crowded = cells.filter(pc.field("crowded"))
+        overlapping = cells.filter(pc.field("may_overlap"))
         hours = cells.group_by("hour").aggregate([("airings", "sum")]).sort_by("hour")
 
         def add(rows: pa.Table) -> None:
@@ -110,65 +120,71 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
 
         for some in _in_runs(hours.rename_columns({"airings_sum": "airings"}), _LINES_SUMMED_AT_ONCE):
             first, last = some["hour"][0].as_py(), some["hour"][-1].as_py()
-            add(judge.totals(_NEW_TOTALS, new, crowded, after=0, first_hour=first, last_hour=last))
-        for some in _in_runs(crowded, _LINES_SORTED_AT_ONCE):
+            add(judge.totals(_NEW_TOTALS, new, overlapping, after=0, first_hour=first, last_hour=last))
+        for some in _in_runs(overlapping, _LINES_SORTED_AT_ONCE):
             add(judge.totals(_CELL_TOTALS, new, some))
-        warehouse.insert(
-            "summaries", watermarks.rows([new])
-        )  # A crash above leaves an edition that nobody reads.
-        for old in warehouse.rows(SQL["other_editions"], day=day, edition=edition):
+        add(watermarks.rows({day: new}))  # A crash above this line leaves a build that nobody reads.
+        for old in warehouse.rows(SQL["other_builds"], day=day, build=new.build):
             warehouse.execute(SQL["drop_partition"], **old)
         return Summarized(new, _sum(cells["airings"]), in_full=True)
 
 
+def day_totals(warehouse: Warehouse, day: date) -> DayTotals:
+    """What a day's summaries add up to."""
+    return DayTotals(**warehouse.row(SQL["day_totals"], day=day))
+
+
+def _latest(warehouse: Warehouse, build: int) -> Watermark:
+    return Watermark(batches.progress(warehouse).loaded, terms.current_version(warehouse), build=build)
+
+
 class _Judge:
-    """Runs the queries over one day's airings."""
+    """Runs the queries over one day's airings. A cell is one screen's airings of one hour."""
 
     def __init__(self, warehouse: Warehouse, day: date, watch: Stopwatch) -> None:
         self._warehouse, self._watch = warehouse, watch
-        self._terms = cache(partial(terms.for_day, warehouse, day))
-        start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
+        self._terms = cache(lambda version: verdicts.tables(day_terms.for_day(warehouse, day, version)))
+        bounds = days.bounds(day, day, warehouse.zone)
         self._day: dict[str, Any] = {
             "day": day,
-            "start_ms": start,
-            "end_ms": end,
-            "first_hour": start // days.HOUR_MS,
-            "last_hour": (end - 1) // days.HOUR_MS,
+            **bounds,
+            "first_hour": bounds["start_ms"] // days.HOUR_MS,
+            "last_hour": (bounds["end_ms"] - 1) // days.HOUR_MS,
         }
 
     def changed_cells(self, old: Watermark, new: Watermark, rejudged: pa.Table) -> pa.Table:
-        """(screen, hour) cells in order of screen, by `line_spans`."""
+        """The cells that differ between two watermarks, in order of screen, as `line_spans` tells."""
         values = {"after": old.batch, "batch": new.batch, **self._day}
         return self._warehouse.query(SQL["changed_cells"], tables={"rejudged": rejudged}, **values)
 
-    def all_cells(self, mark: Watermark) -> pa.Table:
-        """The same, by the lines alone: their `airings`, and whether any may be overlapped (`crowded`)."""
+    def all_cells(self, watermark: Watermark) -> pa.Table:
+        """Every cell, from the lines alone: its `airings`, and whether any of them `may_overlap`."""
         hours = self._warehouse.query(SQL["hours"], **self._day)["hour"].to_pylist()
+        values: dict[str, Any] = {"batch": watermark.batch, "tolerance_ms": verdicts.OVERLAP_TOLERANCE_MS}
         cells = pa.concat_tables(
-            self._warehouse.query(
-                SQL["hour_cells"], hour=hour, batch=mark.batch, tolerance_ms=verdicts.OVERLAP_TOLERANCE_MS
-            )
+            self._warehouse.query(SQL["hour_cells"], hour=hour, **values)
             for hour in hours or [self._day["first_hour"]]
         ).sort_by([("screen_id", "ascending"), ("hour", "ascending")])
         screen = pc.dictionary_encode(cells["screen_id"].combine_chunks()).indices.to_numpy()
-        start, end = column(cells, "first_start_ms"), column(cells, "last_end_ms")
-        crowded = column(cells, "crowded") | verdicts.may_overlap(timeline(screen, start), end - start)
-        cells = cells.drop_columns("crowded").append_column("crowded", pa.array(crowded))
+        clear_by, end = (timeline(screen, column(cells, name)) for name in ("clear_by_ms", "last_end_ms"))
+        may_overlap = column(cells, "may_overlap").copy()
+        may_overlap[1:] |= clear_by[1:] < np.maximum.accumulate(end)[:-1]
+        cells = cells.drop_columns("may_overlap").append_column("may_overlap", pa.array(may_overlap))
         return cells.filter(pc.field("hour") >= self._day["first_hour"])
 
-    def totals(self, sql: str, mark: Watermark, cells: pa.Table, sign: int = 1, **values: Any) -> pa.Table:
-        """Rows for `summaries`, as things stood at `mark`."""
+    def totals(
+        self, sql: str, watermark: Watermark, cells: pa.Table, sign: int = 1, **values: Any
+    ) -> pa.Table:
+        """Rows for `summaries`, as things stood at a watermark."""
         with self._watch.timing("terms"):
-            tables = verdicts.tables(self._terms(mark.catalog_version))
+            tables = self._terms(watermark.catalog_version)
         with self._watch.timing("judge"):
             return self._warehouse.query(
                 sql,
                 tables={**tables, "cells": cells.select(["hour", "screen_id"])},
                 settings=_JUDGING,
-                batch=mark.batch,
-                edition=mark.edition,
                 sign=sign,
-                **self._day | values,
+                **vars(watermark) | self._day | values,
             )
 
 

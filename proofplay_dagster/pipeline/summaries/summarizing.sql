@@ -1,8 +1,8 @@
--- name: next_edition
+-- name: next_build
 SELECT max(edition) + 1 FROM summaries WHERE day = {day:Date};
 
--- name: other_editions
-SELECT DISTINCT _partition_id AS partition FROM summaries WHERE day = {day:Date} AND edition != {edition:UInt32};
+-- name: other_builds
+SELECT DISTINCT _partition_id AS partition FROM summaries WHERE day = {day:Date} AND edition != {build:UInt32};
 
 -- name: drop_partition
 ALTER TABLE summaries DROP PARTITION ID {partition:String};
@@ -11,20 +11,27 @@ ALTER TABLE summaries DROP PARTITION ID {partition:String};
 SELECT hour FROM plays WHERE hour BETWEEN {first_hour:UInt32} - 1 AND {last_hour:UInt32} GROUP BY hour;
 
 -- name: hour_cells
--- Less the tolerance, airings that overlap nothing cover as much time together as they do apart.
+-- If any airing of a cell is overlapped by another, then some airing is by the one just before it. Each is packed
+-- into one number, which sorts quickly: its start in the hour, and then its duration.
 WITH
     toUnixTimestamp64Milli(started_at) AS start,
-    start + greatest(duration_ms - {tolerance_ms:Int64}, 1) AS sure_end
+    arraySort(groupArray(bitShiftLeft(toUInt64(start - {hour:Int64} * 3600000), 32) + duration_ms)) AS packed,
+    airing -> bitShiftRight(airing, 32) AS start_of
 SELECT
-    screen_id, any(p.hour) AS hour, count() AS airings, min(start) AS first_start_ms, max(start + duration_ms) AS last_end_ms,
-    CAST(intervalLengthSum(start, sure_end) != sum(sure_end - start), 'Bool') AS crowded
+    screen_id, any(p.hour) AS hour, count() AS airings, max(start + duration_ms) AS last_end_ms,
+    min(start + least(intDiv(duration_ms, 3), {tolerance_ms:UInt32})) AS clear_by_ms,
+    CAST(arrayExists(
+        (earlier, later) -> start_of(later) = start_of(earlier)
+            OR start_of(later) + least(intDiv(toUInt32(later), 3), {tolerance_ms:UInt32}) < start_of(earlier) + toUInt32(earlier),
+        arrayPopBack(packed), arrayPopFront(packed)
+    ), 'Bool') AS may_overlap
 FROM plays AS p
 WHERE p.hour = {hour:UInt32} AND batch <= {batch:UInt32}
 GROUP BY screen_id;
 
 -- name: changed_cells
--- The cells with new airings, and those to be judged `again` as a whole: a crowded span's own and
--- the next, which its last airing may reach into, and those of screens whose terms have changed.
+-- The cells with new airings, and those to be judged `again` as a whole: that of a span whose airings may
+-- overlap (`crowded`), the next one, which its last airing may reach into, and those of screens whose terms have changed.
 WITH
     batch > {after:UInt32} AS is_new,
     screen_id IN (SELECT screen_id FROM rejudged) OR (hour, screen_id) IN (
@@ -41,25 +48,25 @@ GROUP BY screen_id, hour
 ORDER BY screen_id, hour;
 
 -- name: new_plays
-SELECT hour, screen_id, order_id, content_id, type, source, started_at, duration_ms
-FROM plays
+SELECT hour, screen_id, order_id, content_id, type, source, started_at, duration_ms, logged_audience
+FROM ($stored)
 WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch > {after:UInt32} AND batch <= {batch:UInt32};
 
 -- name: new_airings
 -- Those outside `cells`, which are known to overlap nothing.
-SELECT screen_id, order_id, content_id, type, source, started_at, duration_ms, 0 AS earlier_end_ms
+SELECT screen_id, order_id, content_id, type, source, started_at, duration_ms, logged_audience, 0 AS earlier_end_ms
 FROM ($plays)
 WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
     AND (hour, screen_id) NOT IN (SELECT hour, screen_id FROM cells);
 
 -- name: cell_plays
-SELECT hour, screen_id, order_id, content_id, type, source, started_at, duration_ms, boot, seq
-FROM plays
+SELECT hour, screen_id, order_id, content_id, type, source, started_at, duration_ms, logged_audience, boot, seq
+FROM ($stored)
 WHERE hour BETWEEN {first_hour:UInt32} - 1 AND {last_hour:UInt32} AND batch <= {batch:UInt32}
     AND (hour, screen_id) IN (SELECT arrayJoin([toUInt32(hour - 1), hour]), screen_id FROM cells);
 
 -- name: cell_airings
-SELECT screen_id, order_id, content_id, type, source, started_at, duration_ms, earlier_end_ms
+SELECT screen_id, order_id, content_id, type, source, started_at, duration_ms, logged_audience, earlier_end_ms
 FROM ($plays)
 WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
     AND (hour, screen_id) IN (SELECT hour, screen_id FROM cells);
@@ -74,21 +81,29 @@ WITH
     (id, ids) -> CAST(transform(id, ids, arrayEnumerate(ids), toUInt32(0)), 'UInt32') AS number_among
 SELECT
     {day:Date} AS day,
-    {edition:UInt32} AS edition,
+    {build:UInt32} AS edition,
+    {rules:UInt8} AS rules,
     toInt8(multiIf(grouping(window) = 1, 1, grouping(screen_number) = 1, 2, 3)) AS grain,
     orders[order_number] AS order_id, screens[screen_number] AS screen_id, window,
-    contents[content_number] AS content_id, reason,
+    contents[content_number] AS content_id, reason, item,
     {sign:Int8} * toInt64(count()) AS plays,
-    {sign:Int8} * toInt64(sum(duration_ms)) AS airtime_ms
+    {sign:Int8} * toInt64(sum(duration_ms)) AS airtime_ms,
+    {sign:Int8} * toInt64(sum(its_frozen_ms)) AS frozen_ms,
+    {sign:Int8} * sum(audience) AS impressions,
+    {sign:Int8} * toInt64(sum(default_audience)) AS default_audience_plays
 FROM (
     SELECT
         number_among(j.order_id, orders) AS order_number, number_among(j.screen_id, screens) AS screen_number,
-        number_among(j.content_id, contents) AS content_number, reason, duration_ms,
+        number_among(j.content_id, contents) AS content_number, reason, item, duration_ms,
+        j.frozen_ms AS its_frozen_ms, audience, default_audience,
         toUInt32(intDiv({start_ms:Int64}, 1000) + 600 * intDiv(toUnixTimestamp64Milli(started_at) - {start_ms:Int64}, 600000)) AS window
     FROM ($judged) AS j
 )
 GROUP BY GROUPING SETS (
-    (order_number, screen_number, content_number, reason),
-    (order_number, window, content_number, reason),
+    (order_number, screen_number, content_number, reason, item),
+    (order_number, window, content_number, reason, item),
     (screen_number, window, reason)
 );
+
+-- name: day_totals
+SELECT sum(plays) AS airings, sumIf(plays, reason = 'billable') AS billable_plays FROM daily_delivery WHERE day = {day:Date};

@@ -1,13 +1,19 @@
-"""What each day's summaries reflect, and which days have fallen behind."""
+"""Watermarks, which say what derived rows were made from, and the days whose summaries have fallen behind.
+
+The summaries, the rollups and the gap map follow one scheme. Their rows count only together with a
+`Watermark`, which is written with them or after them. A refresh adds what has changed since the watermark.
+It can do so only under the rules that made the rows, so after a change of rules it makes a new build.
+"""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
 import pyarrow as pa
 
 from proofplay_dagster.catalog import terms
+from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -17,6 +23,7 @@ _ROW = pa.schema(
     {
         "day": pa.date32(),
         "edition": pa.uint32(),
+        "rules": pa.uint8(),
         "grain": pa.int8(),
         "batch": pa.uint32(),
         "catalog_version": pa.uint32(),
@@ -27,33 +34,52 @@ _ROW = pa.schema(
 
 @dataclass(frozen=True)
 class Watermark:
-    """The summaries of `day` count the lines up to `batch`, as judged by `catalog_version`."""
+    """The rows of `build` count the lines up to `batch`, as judged by `catalog_version` under `rules`."""
 
-    day: date
-    edition: int = 0
     batch: int = 0
     catalog_version: int = 0
+    rules: int = RULES
+    build: int = 0
+
+    @property
+    def is_refreshable(self) -> bool:
+        """Whether today's rules made the rows. If not, they must be built again from the lines."""
+        return self.rules == RULES
 
 
 def writer(day: date) -> str:
-    """A day has one writer at a time, so a long backfill never holds up today."""
+    """The name of a day's lock. Each day has its own, so a long backfill never holds up today."""
     return f"summaries-{day}"
 
 
+def load_watermarks(
+    warehouse: Warehouse, first: date = terms.BEGINNING, last: date = terms.FOREVER
+) -> dict[date, Watermark]:
+    """The watermark of each day that has summaries, earliest first."""
+    return {
+        row.pop("day"): Watermark(**row) for row in warehouse.rows(SQL["of_days"], first=first, last=last)
+    }
+
+
 def load_watermark(warehouse: Warehouse, day: date) -> Watermark:
-    return next((Watermark(**row) for row in warehouse.rows(SQL["of_day"], day=day)), Watermark(day))
+    return load_watermarks(warehouse, day, day).get(day, Watermark())
 
 
-def rows(marks: Sequence[Watermark]) -> pa.Table:
-    """Marks as rows for `summaries`."""
-    return pa.Table.from_pylist([{**asdict(mark), "grain": 0, "plays": 1} for mark in marks], _ROW)
+def rows(by_day: Mapping[date, Watermark]) -> pa.Table:
+    """Watermarks as rows for `summaries`."""
+    return pa.Table.from_pylist(
+        [
+            {**vars(watermark), "day": day, "edition": watermark.build, "grain": 0, "plays": 1}
+            for day, watermark in by_day.items()
+        ],
+        _ROW,
+    )
 
 
 def stale_days(warehouse: Warehouse) -> list[date]:
-    """The days that a loaded batch or a change to the catalogue has touched since their marks."""
+    """The days that new lines, a change to the catalogue or new rules have touched since their watermarks."""
     touched = warehouse.query(SQL["touched_by_batches"])["day"].to_pylist()
-    _, changed = _judged_by_older_catalogs(warehouse, terms.current_version(warehouse))
-    return sorted({*touched, *changed})
+    return sorted({*touched, *_judged_otherwise(warehouse, load_watermarks(warehouse))})
 
 
 def screens_to_rejudge(
@@ -67,23 +93,25 @@ def screens_to_rejudge(
 
 
 def advance_untouched(warehouse: Warehouse) -> None:
-    """Record that the latest catalogue changes nothing on a day, so that nobody need look again."""
+    """Record on which days the latest catalogue changes nothing, so that they need no checking again."""
+    version, by_day = terms.current_version(warehouse), load_watermarks(warehouse)
+    changed = _judged_otherwise(warehouse, by_day)
+    for day, watermark in by_day.items():
+        if watermark.catalog_version < version and day not in changed:
+            with warehouse.exclusive_writer(writer(day)) as day_writer:
+                if load_watermark(day_writer, day) == watermark:
+                    day_writer.insert("summaries", rows({day: replace(watermark, catalog_version=version)}))
+
+
+def _judged_otherwise(warehouse: Warehouse, by_day: Mapping[date, Watermark]) -> set[date]:
+    """The days whose airings today's rules or the latest catalogue may judge otherwise."""
     version = terms.current_version(warehouse)
-    older, changed = _judged_by_older_catalogs(warehouse, version)
-    for mark in older:
-        if mark.day not in changed:
-            with warehouse.exclusive_writer(writer(mark.day)) as day_writer:
-                if load_watermark(day_writer, mark.day) == mark:
-                    day_writer.insert("summaries", rows([replace(mark, catalog_version=version)]))
-
-
-def _judged_by_older_catalogs(warehouse: Warehouse, version: int) -> tuple[list[Watermark], set[date]]:
-    """The marks from before `version`, and those of their days on which it may change a verdict."""
-    older = [Watermark(**row) for row in warehouse.rows(SQL["before_version"], version=version)]
-    by_version = defaultdict(list)
-    for mark in older:
-        by_version[mark.catalog_version].append(mark.day)
-    changed = set()
+    changed, by_version = set(), defaultdict(list)
+    for day, watermark in by_day.items():
+        if watermark.is_refreshable:
+            by_version[watermark.catalog_version].append(day)
+        else:
+            changed.add(day)
     for old_version, days in by_version.items():
         changed.update(screens_to_rejudge(warehouse, days, old_version, version)["day"].unique().to_pylist())
-    return older, changed
+    return changed

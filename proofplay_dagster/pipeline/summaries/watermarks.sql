@@ -1,8 +1,7 @@
--- name: of_day
-SELECT * FROM summary_marks WHERE day = {day:Date};
-
--- name: before_version
-SELECT * FROM summary_marks WHERE catalog_version < {version:UInt32};
+-- name: of_days
+SELECT day, batch, catalog_version, rules, edition AS build FROM summary_marks
+WHERE day BETWEEN {first:Date} AND {last:Date}
+ORDER BY day;
 
 -- name: touched_by_batches
 SELECT day

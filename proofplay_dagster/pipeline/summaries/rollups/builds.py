@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date
 
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.pipeline.summaries.watermarks import screens_to_rejudge
+from proofplay_dagster.pipeline.summaries.watermarks import Watermark, screens_to_rejudge
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -17,94 +17,96 @@ SQL = statements(__file__)
 
 @dataclass(frozen=True)
 class Inputs:
-    """The `rollup_marks` table describes each field."""
-
-    edition: int
-    batch: int
-    judged_by: int
-    catalog_version: int
+    summaries: Watermark
+    catalog_version: int  # Of the opening hours and places, which may be newer than the summaries'.
 
 
 @dataclass(frozen=True)
-class Day:
-    """A day that has summaries."""
+class RollupDay:
+    """A day that has summaries, and how its rollups stand against them."""
 
     day: date
     now: Inputs
-    generation: int  # 0 if there is none.
+    build: int  # Of the rollups, or 0 if there is none.
     made_from: Inputs
-    changed_screens: frozenset[str] = frozenset()  # Those whose rows in the generation no longer hold.
-    changed_orders: bool = False  # Whether some order's may not.
+    changed_screens: frozenset[str] = frozenset()  # Those whose rows in the build no longer hold.
+    changed_orders: bool = False  # Whether some order's rows may no longer hold.
 
     @property
     def is_kept(self) -> bool:
-        """Whether there is a generation of these summaries, however far behind."""
-        return bool(self.generation) and self.made_from.edition == self.now.edition
+        """Whether rollups have been made from this build of the summaries, however long ago."""
+        return bool(self.build) and self.made_from.summaries.build == self.now.summaries.build
 
     @property
     def is_current(self) -> bool:
         return self.is_kept and not self.changed_screens
 
 
-def compare(warehouse: Warehouse, first: date, last: date, version: int) -> list[Day]:
-    """The days with summaries, each against those and a catalogue. One query, unless something changed."""
-    found = {
-        row["day"]: Day(
+def compare(warehouse: Warehouse, first: date, last: date, version: int) -> list[RollupDay]:
+    """Compares each day's rollups with its summaries and a catalogue. One query, unless something changed."""
+    by_day = {
+        row["day"]: RollupDay(
             row["day"],
-            Inputs(row["edition"], row["batch"], row["judged_by"], version),
-            row["generation"],
-            Inputs(*row["made_from"].values()),
+            Inputs(Watermark(*row["summaries"].values()), version),
+            row["build"],
+            Inputs(Watermark(*row["made_from"].values()), row["catalog_version"]),
         )
         for row in warehouse.rows(SQL["days"], first=first, last=last)
     }
 
     def note(day: date, screen_ids: list[str], orders: bool) -> None:
-        own = found[day]
-        found[day] = replace(
-            own,
-            changed_screens=own.changed_screens.union(screen_ids),
-            changed_orders=own.changed_orders or (orders and bool(screen_ids)),
+        rollup = by_day[day]
+        by_day[day] = replace(
+            rollup,
+            changed_screens=rollup.changed_screens.union(screen_ids),
+            changed_orders=rollup.changed_orders or (orders and bool(screen_ids)),
         )
 
     rejudged, amended = defaultdict(list), defaultdict(list)
-    for own in [own for own in found.values() if own.is_kept]:
-        old, new = own.made_from, own.now
+    for rollup in [rollup for rollup in by_day.values() if rollup.is_kept]:
+        old, new = rollup.made_from.summaries, rollup.now.summaries
         if old.batch != new.batch:
-            note(own.day, _screens_with_lines(warehouse, own), orders=True)
-        if old.judged_by != new.judged_by:
-            rejudged[old.judged_by, new.judged_by].append(own.day)
-        if old.catalog_version != version:
-            amended[old.catalog_version].append(own.day)
+            note(rollup.day, _screens_with_lines(warehouse, rollup.day, old.batch, new.batch), orders=True)
+        if old.catalog_version != new.catalog_version:
+            rejudged[old.catalog_version, new.catalog_version].append(rollup.day)
+        if rollup.made_from.catalog_version != version:
+            amended[rollup.made_from.catalog_version].append(rollup.day)
     for versions, its_days in rejudged.items():
-        by_day = screens_to_rejudge(warehouse, its_days, *sorted(versions)).group_by("day")
-        for row in by_day.aggregate([("screen_id", "list")]).to_pylist():
+        screens = screens_to_rejudge(warehouse, its_days, *sorted(versions)).group_by("day")
+        for row in screens.aggregate([("screen_id", "list")]).to_pylist():
             note(row["day"], row["screen_id_list"], orders=True)
     for old_version, its_days in amended.items():
         after, through = sorted((old_version, version))
         for row in warehouse.rows(SQL["amended_screens"], after=after, through=through):
             for day in its_days:
                 if day >= row["first_day"]:
-                    note(day, row["screen_ids"], orders=row["alters_impressions"])
-    return list(found.values())
+                    note(day, row["screen_ids"], orders=False)
+    return list(by_day.values())
 
 
-def generations(some: Sequence[Day]) -> list[int]:
-    return [own.generation for own in some]
+def numbers(rollups: Sequence[RollupDay]) -> list[int]:
+    return [rollup.build for rollup in rollups]
 
 
-def record(warehouse: Warehouse, some: list[Day]) -> None:
-    """State that each day's generation holds for its inputs of now. This never displaces a later one."""
-    rows = [{"day": own.day, "generation": own.generation, **asdict(own.now)} for own in some]
+def record(warehouse: Warehouse, rollups: Sequence[RollupDay]) -> None:
+    """Record that each day's build holds for its present inputs. This never displaces a later build."""
+    rows = [
+        {
+            "day": rollup.day,
+            "generation": rollup.build,
+            "edition": rollup.now.summaries.build,
+            "batch": rollup.now.summaries.batch,
+            "judged_by": rollup.now.summaries.catalog_version,
+            "rules": rollup.now.summaries.rules,
+            "catalog_version": rollup.now.catalog_version,
+        }
+        for rollup in rollups
+    ]
     warehouse.insert("rollup_marks", pa.Table.from_pylist(rows))
 
 
-def _screens_with_lines(warehouse: Warehouse, own: Day) -> list[str]:
-    start, end = days.start_ms(own.day, warehouse.zone), days.end_ms(own.day, warehouse.zone)
+def _screens_with_lines(warehouse: Warehouse, day: date, after: int, through: int) -> list[str]:
     screen_ids: list[str] = warehouse.query(
-        SQL["screens_with_lines"],
-        first_hour=start // days.HOUR_MS - 1,  # An airing of that hour may overlap the day's first.
-        last_hour=(end - 1) // days.HOUR_MS,
-        after=own.made_from.batch,
-        through=own.now.batch,
+        SQL["screens_with_lines"], after=after, through=through, **days.bounds(day, day, warehouse.zone)
     )["id"].to_pylist()
     return screen_ids

@@ -1,10 +1,9 @@
-"""Each order's billable plays and impressions by day."""
+"""The billable plays and impressions of each order's items, by day."""
 
 from datetime import date
 from string import Template
 from typing import Any
 
-from proofplay_dagster.catalog import audience
 from proofplay_dagster.catalog.terms import BEGINNING
 from proofplay_dagster.pipeline.summaries.rollups import builds
 from proofplay_dagster.warehouse.client import Warehouse
@@ -12,18 +11,15 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-_FRESH = audience.totals_of(SQL["billable"])
-
 
 def source(warehouse: Warehouse, version: int, through: date) -> tuple[str, dict[str, Any]]:
-    """A query for `order_id`, `day`, `plays` and `impressions` as the summaries stand, and its values."""
-    every = builds.compare(warehouse, BEGINNING, through, version)
-    kept = {own.day: own.generation for own in every if own.is_kept and not own.changed_orders}
-    stale = [own.day for own in every if own.day not in kept]
-    sql = f"{SQL['kept']} UNION ALL {_FRESH}" if stale else SQL["kept"]
-    return sql, {"generations": list(kept.values()), "days": stale, "version": version}
+    """A query for `order_id`, `item`, `day`, `plays` and `impressions` as they stand now, and its values."""
+    rollups = builds.compare(warehouse, BEGINNING, through, version)
+    kept = {rollup.day: rollup.build for rollup in rollups if rollup.is_kept and not rollup.changed_orders}
+    stale = [rollup.day for rollup in rollups if rollup.day not in kept]
+    sql = f"{SQL['kept']} UNION ALL {SQL['fresh']}" if stale else SQL["kept"]
+    return sql, {"builds": list(kept.values()), "days": stale}
 
 
-def write(writer: Warehouse, own: builds.Day, generation: int) -> None:
-    sql = Template(SQL["write"]).substitute(rows=_FRESH)
-    writer.execute(sql, generation=generation, days=[own.day], version=own.now.catalog_version)
+def write(writer: Warehouse, day: date, build: int) -> None:
+    writer.execute(Template(SQL["write"]).substitute(rows=SQL["fresh"]), build=build, days=[day])

@@ -12,7 +12,7 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-GRACE_SECONDS = 300  # For a reader that has chosen its generations.
+GRACE_SECONDS = 300  # For a reader that has chosen its builds.
 
 
 @dataclass(frozen=True)
@@ -23,28 +23,30 @@ class Refreshed:
 
 
 def refresh(warehouse: Warehouse, first: date = BEGINNING, last: date = FOREVER) -> Refreshed:
-    """Write a new generation of each day that has changed, the latest first."""
+    """Write a new build of each day that has changed, the latest first."""
     for row in warehouse.rows(SQL["superseded"], grace=GRACE_SECONDS):
         warehouse.execute(SQL["drop_partition"], **row)
     every = builds.compare(warehouse, first, last, terms.current_version(warehouse))
-    # So that nobody need look at the same changes again.
-    builds.record(warehouse, [own for own in every if own.is_current and own.made_from != own.now])
+    # Record the changes that altered nothing, so that they need no checking again.
+    builds.record(
+        warehouse, [rollup for rollup in every if rollup.is_current and rollup.made_from != rollup.now]
+    )
     written = [
-        own for stale in reversed(every) if not stale.is_current for own in _write(warehouse, stale.day)
+        rollup for stale in reversed(every) if not stale.is_current for rollup in _write(warehouse, stale.day)
     ]
-    amended = [len(own.changed_screens) for own in written if own.is_kept]
+    amended = [len(rollup.changed_screens) for rollup in written if rollup.is_kept]
     return Refreshed(len(written) - len(amended), len(amended), sum(amended))
 
 
-def _write(warehouse: Warehouse, day: date) -> list[builds.Day]:
-    """The day as it was found, unless another writer has just done it."""
+def _write(warehouse: Warehouse, day: date) -> list[builds.RollupDay]:
+    """Returns how the day stood before, or nothing if another writer has just brought it up to date."""
     with warehouse.exclusive_writer(f"rollups-{day}") as writer:
-        found = builds.compare(writer, day, day, terms.current_version(writer))
-        for own in (stale := [own for own in found if not own.is_current]):
-            # Never that of an attempt that died, nor of another day.
-            generation = max(time.time_ns(), own.generation + 1)
-            order_days.write(writer, own, generation)
-            screen_days.write(writer, own, generation)
+        compared = builds.compare(writer, day, day, terms.current_version(writer))
+        for rollup in (stale := [rollup for rollup in compared if not rollup.is_current]):
+            # A number that no other day has, nor an attempt that died.
+            build = max(time.time_ns(), rollup.build + 1)
+            order_days.write(writer, day, build)
+            screen_days.write(writer, rollup, build)
             # If the summaries have moved on meanwhile, this claims less than the rows have.
-            builds.record(writer, [replace(own, generation=generation)])
+            builds.record(writer, [replace(rollup, build=build)])
         return stale

@@ -35,7 +35,7 @@ class Source:
 def sources(
     warehouse: Warehouse,
     period: Sequence[date],
-    compared: Sequence[builds.Day],
+    compared: Sequence[builds.RollupDay],
     version: int,
     among: frozenset[str] | None = None,
 ) -> Iterator[Source]:
@@ -43,18 +43,18 @@ def sources(
 
     What still holds is read as kept, and the rest is worked out.
     """
-    known = {own.day: own for own in compared if own.is_kept}
+    known = {rollup.day: rollup for rollup in compared if rollup.is_kept}
     alike = defaultdict(list)
-    for own in (known[day] for day in period if day in known):
-        alike[own.changed_screens].append(own)
+    for rollup in (known[day] for day in period if day in known):
+        alike[rollup.changed_screens].append(rollup)
     for changed, kept in alike.items():
-        values = {"generations": builds.generations(kept)}
+        values = {"builds": builds.numbers(kept)}
         if not changed:
             yield Source(SQL["kept"], values)
             continue
         yield Source(SQL["kept_but"], {**values, "tables": {"changed": _ids(changed)}})
         wanted = changed if among is None else changed & among
-        yield from _fresh(warehouse, [own.day for own in kept], version, wanted)
+        yield from _fresh(warehouse, [rollup.day for rollup in kept], version, wanted)
     yield from _fresh(warehouse, [day for day in period if day not in known], version, among)
 
 
@@ -67,23 +67,25 @@ def sums_of(source: str, keys: Sequence[str], hourly: bool, where: str = "true")
     return Template(SQL["sums"]).substitute(keys=", ".join(keys), cells=cells)
 
 
-def hours_of_cities(warehouse: Warehouse, ended: Sequence[builds.Day], cities: Sequence[str]) -> pa.Table:
+def hours_of_cities(
+    warehouse: Warehouse, ended: Sequence[builds.RollupDay], cities: Sequence[str]
+) -> pa.Table:
     """The `SUMS` by `day` and `slot` of days that are current and over, in some cities or in all."""
     sql = Template(SQL["hours_of_cities"]).substitute(sums=", ".join(f"sum({n}) AS {n}" for n in SUMS))
-    return warehouse.query(sql, generations=builds.generations(ended), cities=list(cities))
+    return warehouse.query(sql, builds=builds.numbers(ended), cities=list(cities))
 
 
-def write(writer: Warehouse, own: builds.Day, generation: int) -> None:
+def write(writer: Warehouse, rollup: builds.RollupDay, build: int) -> None:
     """The rows of screens that have not changed are copied."""
-    for source in sources(writer, [own.day], [own], own.now.catalog_version):
+    for source in sources(writer, [rollup.day], [rollup], rollup.now.catalog_version):
         sql = Template(SQL["write"]).substitute(rows=source.sql)
-        writer.execute(sql, generation=generation, **source.arguments)
+        writer.execute(sql, build=build, **source.arguments)
     hours = sums_of(SQL["kept"], ("day", "city", "slot"), hourly=True)
     writer.execute(
         Template(SQL["write_cities"]).substitute(sums=hours),
-        generation=generation,
-        generations=[generation],
-        now_ms=days.end_ms(own.day, writer.zone),
+        build=build,
+        builds=[build],
+        now_ms=days.end_ms(rollup.day, writer.zone),
     )
 
 

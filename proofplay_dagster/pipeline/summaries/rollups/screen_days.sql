@@ -1,9 +1,9 @@
 -- name: kept
-SELECT * EXCEPT generation FROM screen_days WHERE generation IN {generations:Array(UInt64)};
+SELECT * EXCEPT generation FROM screen_days WHERE generation IN {builds:Array(UInt64)};
 
 -- name: kept_but
 SELECT * EXCEPT generation FROM screen_days
-WHERE generation IN {generations:Array(UInt64)} AND screen_id NOT IN (SELECT screen_id FROM changed);
+WHERE generation IN {builds:Array(UInt64)} AND screen_id NOT IN (SELECT screen_id FROM changed);
 
 -- name: fresh
 WITH
@@ -50,11 +50,11 @@ SELECT
     arrayResize(all_paid, hours) AS hourly_paid, arrayResize(all_house, hours) AS hourly_house,
     arrayResize(all_unbilled, hours) AS hourly_unbilled, arrayResize(all_overlap, hours) AS hourly_overlap,
     arrayResize(all_closed, hours) AS hourly_closed, arrayResize(all_airings, hours) AS hourly_airings
-FROM (SELECT * FROM aired FULL JOIN opening USING (day, screen_id)) AS own
+FROM (SELECT * FROM aired FULL JOIN opening USING (day, screen_id)) AS cells
 LEFT JOIN (
     SELECT screen_id AS id, first_day, last_day, venue, venue_type, city, true AS listed
     FROM screen_terms(version = {version:UInt32})
-) AS s ON own.screen_id = s.id AND own.day >= s.first_day AND own.day <= s.last_day;
+) AS s ON cells.screen_id = s.id AND cells.day >= s.first_day AND cells.day <= s.last_day;
 
 -- name: days
 SELECT
@@ -90,11 +90,11 @@ GROUP BY $keys;
 -- name: hours_of_cities
 SELECT day, slot, $sums
 FROM city_hours
-WHERE generation IN {generations:Array(UInt64)} AND (empty({cities:Array(String)}) OR city IN {cities:Array(String)})
+WHERE generation IN {builds:Array(UInt64)} AND (empty({cities:Array(String)}) OR city IN {cities:Array(String)})
 GROUP BY day, slot;
 
 -- name: write
-INSERT INTO screen_days SELECT day, {generation:UInt64}, * EXCEPT day FROM ($rows);
+INSERT INTO screen_days SELECT day, {build:UInt64}, * EXCEPT day FROM ($rows);
 
 -- name: write_cities
-INSERT INTO city_hours SELECT day, {generation:UInt64}, * EXCEPT day FROM ($sums);
+INSERT INTO city_hours SELECT day, {build:UInt64}, * EXCEPT day FROM ($sums);

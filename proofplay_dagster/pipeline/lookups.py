@@ -1,0 +1,207 @@
+"""A day's terms, laid out as lists in which the billable rule finds each answer by position.
+
+Joining airings to items, bookings and audiences would cost several times as much as summing them, and would
+need a row for every item on every screen. Places count from 1, as ClickHouse's do. Place 0 is "not there",
+and reads as zero.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from proofplay_dagster.catalog.day_terms import DayTerms
+
+NOT_TAKEN = 2**32 - 1  # The `spot_ms` of a candidate that does not take the content.
+
+_LONGEST_DAY_S = 25 * 3600
+
+_MOST_PARTICULAR_FIRST = [
+    ("is_own", "descending"),
+    ("spot_ms", "descending"),
+    ("has_own_bookings", "descending"),
+    ("has_daypart", "descending"),
+    ("item", "ascending"),
+]
+
+_Lists = dict[str, Any]
+
+
+def lay_out(terms: DayTerms) -> pa.Table:
+    """One row, with a column for each list."""
+    booked, booked_places = _bookings(terms)
+    dayparts, daypart_places = _dayparts(terms)
+    offers, item_of_candidate = _offers(terms)
+    lists = {
+        "order_ids": terms.orders["order_id"],
+        **{name: terms.screens[name] for name in ("opens_ms", "closes_ms")},
+        "screen_ids": terms.screens["screen_id"],
+        **offers,
+        "items": terms.items["item"].take(item_of_candidate),
+        "booked": booked,
+        "booked_places": booked_places[item_of_candidate],
+        **dayparts,
+        "daypart_places": daypart_places[item_of_candidate],
+        **_audiences(terms),
+    }
+    row = {name: _as_one_list(values) for name, values in lists.items()}
+    return pa.table({**row, "day_start_ms": [terms.start_ms]})
+
+
+def _offers(terms: DayTerms) -> tuple[_Lists, NDArray[np.int64]]:
+    """An offer is the items that an airing may go to, the most particular first. They are its candidates.
+
+    Each order has one offer for each content that its creatives name, and one for all other content, which
+    has the order's own place. Also returns each candidate's row in `terms.items`.
+    """
+    order_ids, content_ids = terms.orders["order_id"], terms.creatives["content_id"].unique()
+    order_of_item = _places(terms.items["order_id"], order_ids)
+    items = pa.table(
+        {
+            "order": order_of_item,
+            "row": np.arange(len(order_of_item)),
+            "has_daypart": terms.items["daypart"].to_numpy() != 0,
+            **{name: terms.items[name] for name in ("item", "has_own_bookings", "has_creatives")},
+            "usual_ms": terms.items["spot_ms"],
+        }
+    )
+    key = _places(terms.creatives["order_id"], order_ids) << 32
+    key += _places(terms.creatives["content_id"], content_ids)
+    keys, nth_key = np.unique(key, return_inverse=True)
+    orders = np.concatenate([np.arange(1, len(order_ids) + 1), keys >> 32])
+    offers = pa.table({"offer": np.arange(1, len(orders) + 1), "order": orders})
+    creatives = terms.creatives.select(["item", "spot_ms", "is_own"])
+    creatives = creatives.append_column("offer", pa.array(len(order_ids) + 1 + nth_key, pa.int64()))
+
+    joined = offers.join(items, "order", join_type="inner").join(creatives, ["offer", "item"])
+    otherwise = np.where(joined["has_creatives"].to_numpy(), NOT_TAKEN, joined["usual_ms"].to_numpy())
+    candidates = (
+        joined.drop_columns(["spot_ms", "is_own"])
+        .append_column("spot_ms", pc.coalesce(joined["spot_ms"], pa.array(otherwise)).cast(pa.uint32()))
+        .append_column("is_own", joined["is_own"].fill_null(False))
+        .sort_by([("offer", "ascending"), *_MOST_PARTICULAR_FIRST])
+    )
+    edges = np.searchsorted(candidates["offer"].to_numpy(), np.arange(1, len(orders) + 2)) + 1
+    spot_ms = candidates["spot_ms"].to_numpy()
+    longest_ms = np.zeros(len(order_ids), np.uint32)
+    np.maximum.at(longest_ms, candidates["order"].to_numpy() - 1, spot_ms * (spot_ms != NOT_TAKEN))
+    lists = {
+        "content_ids": content_ids,
+        "creative_keys": keys.astype(np.uint64),
+        "creative_offers": np.arange(len(order_ids) + 1, len(orders) + 1, dtype=np.uint32),
+        "offer_starts": edges[:-1].astype(np.uint32),
+        "offer_ends": edges[1:].astype(np.uint32),
+        "spot_ms": spot_ms,
+        "longest_ms": longest_ms,
+    }
+    return lists, candidates["row"].to_numpy()
+
+
+def _bookings(terms: DayTerms) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """Maps with a bit for each screen, and the place of each item's map. Items booked alike share one."""
+    width = len(terms.screens) // 8 + 1
+
+    def maps_of(groups: NDArray[Any], screens: NDArray[np.int64]) -> dict[int, NDArray[np.uint8]]:
+        numbers, nth = np.unique(groups, return_inverse=True)
+        maps = np.zeros((len(numbers), width), np.uint8)
+        np.bitwise_or.at(maps.reshape(-1), nth * width + screens // 8, (1 << screens % 8).astype(np.uint8))
+        return dict(zip(numbers.tolist(), maps, strict=True))
+
+    places = terms.screens["places"].combine_chunks()
+    by_place = maps_of(places.flatten().to_numpy(), places.value_parent_indices().to_numpy() + 1)
+
+    # Bookings that name a screen are grouped by their order and item. Item 0 stands for all of the order's.
+    numbers = np.unique(np.append(terms.items["item"].to_numpy(), np.uint64(0)))
+
+    def group_of(rows: pa.Table) -> NDArray[np.int64]:
+        order = _places(rows["order_id"], terms.orders["order_id"])
+        return (order << 32) + _places(rows["item"], pa.array(numbers))
+
+    named = _places(terms.bookings["screen_id"], terms.screens["screen_id"])
+    by_group = maps_of(group_of(terms.bookings)[named > 0], named[named > 0])
+
+    maps = [np.full(width, 255, np.uint8)]  # For the items that need no booking.
+    known: dict[tuple[tuple[int, ...], tuple[int, ...]], int] = {}
+
+    def map_number(group: int, its_places: Iterable[int]) -> int:
+        groups = tuple(each for each in (group, (group >> 32 << 32) + 1) if each in by_group)
+        key = groups, tuple(sorted(place for place in its_places if place in by_place))
+        if key not in known:
+            known[key] = len(maps)
+            maps.append(np.zeros(width, np.uint8))
+            for part in (*map(by_group.__getitem__, key[0]), *map(by_place.__getitem__, key[1])):
+                maps[-1] |= part
+        return known[key]
+
+    columns = (terms.items[name].to_pylist() for name in ("places", "needs_booking"))
+    of_item = [
+        map_number(group, its_places) if needs_booking else 0
+        for group, its_places, needs_booking in zip(group_of(terms.items).tolist(), *columns, strict=True)
+    ]
+    return np.concatenate(maps), np.array(of_item, np.uint32) * np.uint32(width) + np.uint32(1)
+
+
+def _dayparts(terms: DayTerms) -> tuple[_Lists, NDArray[np.uint32]]:
+    """A table of dayparts by zone and moment, and the place of each item's daypart in it.
+
+    The day is cut into moments wherever any daypart starts or ends.
+    """
+    zones, numbers = terms.screens["timezone"].unique(), terms.items["daypart"].unique()
+    starts, ends = (terms.dayparts[name].combine_chunks() for name in ("starts_ms", "ends_ms"))
+    first_s, end_s = (_seconds(edges.flatten(), terms) for edges in (starts, ends))
+    cuts = np.unique(np.concatenate([[0], first_s, end_s]))
+
+    # Place 0 along either axis takes the rows that no item or screen of these terms has.
+    entered = np.zeros((len(numbers) + 1, len(zones) + 1, len(cuts)), np.int8)
+    row = starts.value_parent_indices().to_numpy()
+    daypart, zone = _places(terms.dayparts["daypart"], numbers), _places(terms.dayparts["timezone"], zones)
+    for edges, step in ((first_s, 1), (end_s, -1)):
+        np.add.at(entered, (daypart[row], zone[row], np.searchsorted(cuts, edges)), step)
+    in_daypart = entered.cumsum(axis=2, dtype=np.int8)
+    in_daypart[1:][numbers.to_numpy() == 0] = 1
+
+    lengths = np.diff(cuts, append=max(_LONGEST_DAY_S, cuts[-1]))
+    lists = {
+        "in_daypart": in_daypart.reshape(-1),
+        "zone_places": (_places(terms.screens["timezone"], zones) * len(cuts)).astype(np.uint32),
+        "moments": np.repeat(np.arange(len(cuts), dtype=np.uint32), lengths),  # For each second of the day.
+    }
+    return lists, (_places(terms.items["daypart"], numbers) * in_daypart[0].size + 1).astype(np.uint32)
+
+
+def _audiences(terms: DayTerms) -> _Lists:
+    """Each screen's audiences at even steps through the day: as many seconds apart as its changes allow."""
+    screen = _places(terms.audiences["screen_id"], terms.screens["screen_id"])
+    rows, screen = terms.audiences.filter(screen > 0), screen[screen > 0] - 1
+    from_s = _seconds(rows["from_ms"], terms)
+    step_s = np.full(len(terms.screens), _LONGEST_DAY_S)
+    np.gcd.at(step_s, screen, from_s)
+
+    is_first = from_s == 0
+    until_s = np.where(np.roll(is_first, -1), _LONGEST_DAY_S, np.roll(from_s, -1))
+    steps = (until_s - from_s) // step_s[screen]
+    places = np.zeros(len(step_s), np.uint32)
+    places[screen[is_first]] = (np.cumsum(steps) - steps + 1)[is_first]
+    return {
+        "audiences": np.repeat(rows["audience"].to_numpy(), steps),
+        "audience_places": places,
+        "audience_seconds": step_s.astype(np.uint32),
+    }
+
+
+def _places(values: pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> NDArray[np.int64]:
+    places: NDArray[np.int64] = pc.index_in(values, among).fill_null(-1).to_numpy().astype(np.int64) + 1
+    return places
+
+
+def _seconds(instants_ms: pa.Array | pa.ChunkedArray, terms: DayTerms) -> NDArray[np.int64]:
+    seconds: NDArray[np.int64] = (instants_ms.to_numpy() - terms.start_ms) // 1000
+    return seconds
+
+
+def _as_one_list(values: Any) -> pa.ListArray:
+    flat = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else pa.array(values)
+    return pa.ListArray.from_arrays([0, len(flat)], flat)
