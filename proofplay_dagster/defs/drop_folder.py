@@ -3,7 +3,7 @@
 import dagster as dg
 
 from proofplay_dagster.defs.resources import ClickHouse
-from proofplay_dagster.pipeline.files import drop_folder, logs
+from proofplay_dagster.pipeline.files import drop_folder, mappings
 from proofplay_dagster.settings import Settings
 
 
@@ -13,7 +13,7 @@ def store_dropped_files(context: dg.OpExecutionContext, clickhouse: ClickHouse) 
     settings = Settings.load()
     if settings.drop_folder is None:
         raise dg.Failure("PROOFPLAY_DROP_FOLDER is not set.")
-    types = logs.pairs(settings.drop_types.split(",") if settings.drop_types else [])
+    types = mappings.pairs(settings.drop_types.split(",") if settings.drop_types else [])
     with clickhouse.warehouse(context.run.run_id) as warehouse:
         taken, refused = drop_folder.take(warehouse, settings.drop_folder, types)
     context.log.info(f"Stored {taken - len(refused):,} files.")

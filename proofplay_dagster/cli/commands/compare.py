@@ -29,22 +29,24 @@ def command(
 ) -> None:
     """Compare a legacy dump with the warehouse: complete plays by screen and day.
 
-    Exits 1 if they differ, or if the dump has broken rows. Nothing is imported.
+    Exits 1 if they differ, or if the dump has broken rows or unmapped codes. Nothing is imported.
     """
     if first and last:
         check_period(first, last)
 
-    from proofplay_dagster.pipeline.files import files, logs
+    from proofplay_dagster.pipeline.files import files, logs, mappings
     from proofplay_dagster.reports.exporting import comparison
     from proofplay_dagster.warehouse.connect import open_warehouse
 
-    options = logs.Options(timezone=timezone, types=logs.pairs(type))
+    options = logs.Options(timezone=timezone, types=mappings.pairs(type))
     with open_warehouse() as warehouse:
-        found = comparison.compare(warehouse, files.find(paths), options, first, last)
-    differing = [day for day in found.days if day.difference]
-    print_rows([asdict(day) for day in (found.days if everything else differing)], output_format)
-    say(f"Screen days that differ: {len(differing):,} of {len(found.days):,}.")
-    if found.broken_rows:
-        say(f"Broken rows in the dump, which are on no day: {found.broken_rows:,}.")
-    if differing or found.broken_rows:
+        compared = comparison.compare(warehouse, files.find(paths), options, first, last)
+    differing = [day for day in compared.days if day.difference]
+    print_rows([asdict(day) for day in (compared.days if everything else differing)], output_format)
+    say(f"Screen days that differ: {len(differing):,} of {len(compared.days):,}.")
+    if compared.broken_rows:
+        say(f"Broken rows in the dump, which are on no day: {compared.broken_rows:,}.")
+    if compared.unknown_types:
+        say(f"Rows with unknown codes, which are on no day: {compared.unknown_types:,}. Map it with --type.")
+    if differing or compared.broken_rows or compared.unknown_types:
         raise SystemExit(1)

@@ -1,3 +1,5 @@
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -7,12 +9,16 @@ import click
 
 from proofplay_dagster.cli.output import format_option, print_object, printable, say
 
+_MAX_NAMED = 20
+_VENDORS = ("xibo", "broadsign", "brightsign")
 _SOURCES_OF_OPTIONS = {
-    "timezone": ("legacy", "xibo", "broadsign"),
+    "timezone": ("legacy", *_VENDORS),
     "type": ("legacy",),
-    "screen": ("xibo",),
+    "screen": ("xibo", "brightsign"),
+    "screen_from": ("broadsign",),
     "rows": ("xibo",),
-    "order": ("xibo",),
+    "order": _VENDORS,
+    "orders": _VENDORS,
 }
 
 
@@ -27,27 +33,45 @@ timezone_option = click.option(
     "--timezone",
     callback=_zone,
     metavar="ZONE",
-    help="The zone of screens that the catalogue lacks. By default, the network's.",
+    help="The zone of a Xibo export, or of screens that the catalogue lacks (by default, the network's).",
 )
 type_option = click.option(
-    "--type", multiple=True, metavar="CODE=TYPE", help="legacy: a code that is not a play, as in 2=partial."
+    "--type",
+    multiple=True,
+    metavar="CODE=TYPE",
+    help="legacy: what a code other than 1 means, as in 2=partial.",
 )
 
 
 @click.command("import")
 @click.option(
     "--source",
-    type=click.Choice(["legacy", "xibo", "broadsign", "spool"]),
+    type=click.Choice(["legacy", *_VENDORS, "spool"]),
     required=True,
     help="What kind of files they are.",
 )
 @timezone_option
 @type_option
-@click.option("--screen", help="xibo: the screen that wrote the files.")
+@click.option("--screen", help="xibo, brightsign: the screen that wrote the files.")
+@click.option(
+    "--screen-from",
+    type=click.Choice(["frame", "player"]),
+    help="broadsign: which id is the screen. By default, frame.",
+)
 @click.option(
     "--rows", type=click.Choice(["layout", "media"]), help="xibo: which are the airings. By default, layout."
 )
-@click.option("--order", multiple=True, metavar="ID=ORDER", help="xibo: the order of a layout or a media id.")
+@click.option(
+    "--order",
+    multiple=True,
+    metavar="ID=ORDER",
+    help="The order of a vendor's layout, media, campaign or file.",
+)
+@click.option(
+    "--orders",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The same from a CSV file or workbook, with the columns id and order_id.",
+)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @format_option
 def command(source: str, paths: tuple[Path, ...], output_format: str, **given: Any) -> None:
@@ -58,43 +82,64 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
     """
     for name, sources in _SOURCES_OF_OPTIONS.items():
         if given[name] and source not in sources:
-            raise click.UsageError(f"--{name} is not for --source {source}.")
+            raise click.UsageError(f"--{name.replace('_', '-')} is not for --source {source}.")
 
-    from proofplay_dagster.pipeline.files import files, intake, logs, progress, spool
-    from proofplay_dagster.pipeline.importing import batches, raw
+    from proofplay_dagster.pipeline.files import files, imports, logs, mappings, progress, repeats, spool
+    from proofplay_dagster.pipeline.importing import batches, importer
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     options = logs.Options(
         source,
         timezone=given["timezone"],
-        types=logs.pairs(given["type"]),
+        types=mappings.pairs(given["type"]),
+        orders=(mappings.orders_in(given["orders"]) if given["orders"] else {})
+        | mappings.pairs(given["order"]),
         screen_id=given["screen"] or "",
-        airings=given["rows"] or "layout",
-        orders=logs.pairs(given["order"]),
+        airings=given["rows"] or "",
+        by_player=given["screen_from"] == "player",
     )
     with open_warehouse(create=True) as warehouse:
         if (before := batches.progress(warehouse)).loaded < before.stored:
             say("First finishing the batches of an earlier import. Their lines are not in the counts below.")
+            importer.import_stored(warehouse)
         if source == "spool":
             runner.sync(warehouse, say)  # What the player sent before it died came first, and so stands.
-            uploads = (upload for path in paths for upload in spool.uploads(path))
-            stored = logs.Stored(intake.carry(warehouse, intake.in_batches(uploads), raw.PLAYER), {})
+            report = spool.store(warehouse, paths)
         else:
-            found = files.find(paths)
-            with progress.importing(found) as advance:
-                stored = logs.store(warehouse, found, options, advance)
-        for path, why in stored.refused.items():
+            every_file = files.find(paths)
+            with progress.importing(every_file) as advance:
+                report = logs.store(warehouse, every_file, options, advance)
+        for path, why in report.refused.items():
             say(printable(f"{path}: {why}"))
-        if stored.batches:
+        if report.batches:
             say("The lines are stored. Should the rest fail, `proofplay sync` or `up` finishes it.")
             runner.sync(warehouse, say)
-            counts = batches.counts(warehouse, stored.batches)
-            print_object(asdict(counts), output_format)
-            if counts.set_aside:
-                say("`proofplay set-aside show` gives the lines that were set aside, and why.")
-    if stored.refused:
-        raise click.ClickException(f"Files refused, wholly or in part: {len(stored.refused):,}.")
-    if not stored.batches:
+        counts = batches.counts(warehouse, report.batches)
+        if report.batches or report.skipped:
+            totals = {**asdict(counts), "skipped": report.skipped.total(), "import_id": report.import_id}
+            details = {"skipped_by_kind": report.skipped, "unmapped_ids": report.unmapped}
+            print_object(totals | (details if output_format == "json" else {}), output_format)
+        _say_rows("Skipped rows", report.skipped, "")
+        _say_rows(
+            "Ids without an order", report.unmapped, " Map them with --order or --orders, and import again."
+        )
+        codes = imports.unknown_codes(warehouse, report.import_id) if counts.set_aside else {}
+        _say_rows("Unknown codes", codes, " Map them with --type, and import again.")
+        for note in sorted(report.notes):
+            say(printable(note))
+        if counts.set_aside or report.skipped[repeats.SKIPPED]:
+            say("`proofplay set-aside show` gives the lines that were set aside, and why.")
+    if report.refused:
+        raise click.ClickException(f"Files refused, wholly or in part: {len(report.refused):,}.")
+    if not (report.batches or report.skipped[repeats.SKIPPED]):
         kind = "spool" if source == "spool" else f"{source} log"
         raise click.ClickException(f"There are no lines of a {kind} in {', '.join(map(str, paths))}.")
+
+
+def _say_rows(title: str, rows: Mapping[str, int], advice: str) -> None:
+    """Name the commonest, each with its number of rows."""
+    named = [f"{name or '(empty)'} ({count:,})" for name, count in Counter(rows).most_common(_MAX_NAMED)]
+    if named:
+        more = f", and {len(rows) - len(named):,} more" if len(rows) > len(named) else ""
+        say(printable(f"{title}: {', '.join(named)}{more}.{advice}"))

@@ -3,16 +3,17 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+from proofplay_dagster import days
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline.files import files, intake, logs, zones
+from proofplay_dagster.pipeline.files import files, imports, intake, logs
 from proofplay_dagster.warehouse.client import Warehouse
 
 IMPORTED = "imported"
 REFUSED = "refused"
+AUTHOR = "drop folder"
 
 QUIET_SECONDS = 60  # A file that changed since may still be being written.
 MAX_FILES_A_RUN = 20_000
@@ -40,11 +41,14 @@ def waiting(folder: Path) -> dict[Path, State]:
 
 def take(warehouse: Warehouse, folder: Path, types: Mapping[str, str]) -> tuple[int, dict[Path, str]]:
     """Store the files that are ready. Returns how many there were, and why any were refused."""
-    with warehouse.exclusive_writer(zones.WRITER) as warehouse:
-        ready = waiting(folder)
-        refused = logs.store(warehouse, ready, logs.Options(types=types), take=intake.store).refused
+    with warehouse.exclusive_writer(imports.WRITER) as warehouse:
+        if not (ready := waiting(folder)):
+            return 0, {}
+        refused = logs.store(
+            warehouse, ready, logs.Options(types=types), take=intake.store, author=AUTHOR
+        ).refused
         # A crash above this line imports the files again, and they count once. It cannot lose them.
-        today = datetime.now(warehouse.zone).date().isoformat()
+        today = days.today(warehouse.zone).isoformat()
         for path, state in ready.items():
             if _state(path) != state:
                 continue  # It has grown meanwhile, so the next run reads it again.

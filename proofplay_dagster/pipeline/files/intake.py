@@ -14,7 +14,7 @@ from proofplay_dagster.warehouse.client import Warehouse
 Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
 Batch = list[tuple[str, Upload]]
 
-TURN_SECONDS = 15.0  # After so long, the players' uploads get theirs.
+TURN_SECONDS = 15.0  # Release the import lock this often, so that live uploads are not held up.
 
 
 def store(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
@@ -31,17 +31,25 @@ def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> lis
         nonlocal is_over
         end = time.monotonic() + TURN_SECONDS
         for batch in left:
-            yield raw.table(*_apart(batch), source)
+            yield table(batch, source)
             if time.monotonic() >= end:
                 return
         is_over = True
 
     while not is_over:
-        own = importer.import_stored(warehouse, turn())
-        if problems := reconciliation.uploads(warehouse, own) + reconciliation.lines(warehouse, own).problems:
+        stored = importer.import_stored(warehouse, turn())
+        if (
+            problems := reconciliation.uploads(warehouse, stored)
+            + reconciliation.lines(warehouse, stored).problems
+        ):
             raise ProofplayError(" ".join(problems))
-        numbers += own
+        numbers += stored
     return numbers
+
+
+def table(batch: Batch, source: str) -> pa.Table:
+    """The batch as `raw_uploads` would give it back."""
+    return raw.table(*_apart(batch), source)
 
 
 def _apart(batch: Batch) -> tuple[list[Upload], list[str]]:

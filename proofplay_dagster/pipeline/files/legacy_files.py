@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.files import files
-from proofplay_dagster.pipeline.files.screen_rows import Refuse, ScreenRows, screen_id
+from proofplay_dagster.pipeline.files.screen_rows import Advance, ScreenRows, screen_id
 from proofplay_dagster.pipeline.parsing import scanning
 from proofplay_dagster.pipeline.parsing.formats import legacy, row_numbers
 from proofplay_dagster.pipeline.parsing.lines import array, changes, column
@@ -22,6 +22,8 @@ from proofplay_dagster.pipeline.parsing.upload_text import Piece
 # Large, so that a part that holds thousands of screens still has many rows of each.
 PART_BYTES = 16 * 1024 * 1024
 PART_ROWS = 250_000
+
+Refuse = Callable[[Path, str], None]  # Is called with a file that cannot be read to its end, and why.
 
 _LAST_FIELD = r"^(?:[^;]*;){7}(?P<id>[^;\r\n]*)\r?\n$"
 _TORN_ROW = rb"\d+(?:;\d*(?:;[^;\n]*){0,6})?\s*"
@@ -35,13 +37,13 @@ class _Part:
     rows: int
 
 
-def read(paths: Iterable[Path], refuse: Refuse, advance: Callable[[int], None]) -> Iterator[list[ScreenRows]]:
+def read(paths: Iterable[Path], refuse: Refuse, advance: Advance) -> Iterator[list[ScreenRows]]:
     """A list for each file, or for each part of a large one."""
     refused: set[Path] = set()
     # Threads read and split the next parts while the caller stores the last ones.
     split = one_ahead(map(_split, one_ahead(_gathered(paths, refuse, refused, advance))))
-    for part, found in chain.from_iterable(split):
-        if not part.rows_before and found and not any(each.screen_id for each in found):
+    for part, by_screen in chain.from_iterable(split):
+        if not part.rows_before and by_screen and not any(each.screen_id for each in by_screen):
             text = part.text.replace(b"\0", b"").strip()
             if not re.fullmatch(_TORN_ROW, text):
                 seems = files.kind(text)
@@ -54,11 +56,11 @@ def read(paths: Iterable[Path], refuse: Refuse, advance: Callable[[int], None]) 
                     "2026-10-05 08:03:10.",
                 )
         if part.path not in refused:
-            yield found
+            yield by_screen
 
 
 def _gathered(
-    paths: Iterable[Path], refuse: Refuse, refused: set[Path], advance: Callable[[int], None]
+    paths: Iterable[Path], refuse: Refuse, refused: set[Path], advance: Advance
 ) -> Iterator[list[_Part]]:
     parts: list[_Part] = []
     size = rows = 0
@@ -75,7 +77,7 @@ def _gathered(
         yield parts
 
 
-def _parts(path: Path, refuse: Refuse, advance: Callable[[int], None]) -> Iterator[_Part]:
+def _parts(path: Path, refuse: Refuse, advance: Advance) -> Iterator[_Part]:
     text, rows, before = bytearray(), 0, 0
     try:
         for block in files.blocks(path, advance):
@@ -85,7 +87,7 @@ def _parts(path: Path, refuse: Refuse, advance: Callable[[int], None]) -> Iterat
             text += block
             rows += block.count(b"\n")
             if len(text) >= PART_BYTES or rows >= PART_ROWS:
-                end = text.rfind(b"\n") + 1 or len(text)  # What has no newline in so long is no row.
+                end = text.rfind(b"\n") + 1 or len(text)  # Text this long without a newline is not a row.
                 yield _Part(path, bytes(text[:end]), before, rows)
                 text, rows, before = text[end:], 0, before + rows
     except ProofplayError as error:
@@ -107,7 +109,7 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
     in_order = array(rows if (np.diff(order) == 1).all() else rows.select(["text"]).take(order), "text")
     text, offsets = scanning.text_of(in_order), np.append(0, np.cumsum(pc.binary_length(in_order)))[bounds]
 
-    found: list[list[ScreenRows]] = [[] for _ in parts]
+    by_screen: list[list[ScreenRows]] = [[] for _ in parts]
     for part, screen, (begin, end), *rest in zip(
         *(key[order[firsts]].tolist() for key in keys[:2]),
         pairwise(offsets.tolist()),
@@ -115,27 +117,27 @@ def _split(parts: list[_Part]) -> list[tuple[_Part, list[ScreenRows]]]:
         row_numbers.written(column(rows, "line_number")[order], firsts),
         strict=True,
     ):
-        found[part].append(ScreenRows(parts[part].path, screens[screen], text[begin:end], *rest))
+        by_screen[part].append(ScreenRows(parts[part].path, screens[screen], text[begin:end], *rest))
     return [
         (part, each if part.text.endswith(b"\n") else _without_torn_id(part, each))
-        for part, each in zip(parts, found, strict=True)
+        for part, each in zip(parts, by_screen, strict=True)
     ]
 
 
 def _with_screens(rows: pa.Table) -> tuple[pa.Table, list[str]]:
     """The rows that are not blank, each with its `screen`: a place in the list, empty if none is known."""
     rows = rows.append_column("fragment", pa.array(np.zeros(rows.num_rows, np.int32)))
-    found = legacy.scanned(array(rows, "text"))
-    devices = found["screen_id"]
-    if not pc.all(found["is_read"], min_count=0).as_py():
-        broken = _fragments(rows.filter(pc.invert(found["is_read"])))
+    scan = legacy.scanned(array(rows, "text"))
+    devices = scan["screen_id"]
+    if not pc.all(scan["is_read"], min_count=0).as_py():
+        broken = _fragments(rows.filter(pc.invert(scan["is_read"])))
         broken = broken.filter(pc.invert(legacy.are_blank(broken["text"])))
         mended = legacy.scanned(broken["text"].combine_chunks())
-        rows, devices = rows.filter(found["is_read"]), devices.filter(found["is_read"])
+        rows, devices = rows.filter(scan["is_read"]), devices.filter(scan["is_read"])
         guessed = _guessed_devices(broken, pa.table({"part": rows["part"], "id": devices}))
-        own = pc.if_else(mended["is_read"], mended["screen_id"].cast(pa.binary()), guessed)
+        their_devices = pc.if_else(mended["is_read"], mended["screen_id"].cast(pa.binary()), guessed)
         rows = pa.concat_tables([rows, broken])
-        devices = pa.chunked_array([*devices.chunks, *own.dictionary_encode().chunks], devices.type)
+        devices = pa.chunked_array([*devices.chunks, *their_devices.dictionary_encode().chunks], devices.type)
     devices = devices.combine_chunks()
     names = [screen_id(legacy.identifier(device)) for device in devices.dictionary.to_pylist()]
     screens = pa.array(names, pa.string()).dictionary_encode()
@@ -164,13 +166,13 @@ def _fragments(broken: pa.Table) -> pa.Table:
     )
 
 
-def _without_torn_id(part: _Part, found: list[ScreenRows]) -> list[ScreenRows]:
+def _without_torn_id(part: _Part, by_screen: list[ScreenRows]) -> list[ScreenRows]:
     """A last row that was torn within its device's id would read as another screen's. It gets none."""
     last = str(part.rows_before + part.rows + 1)
     return [
         each._replace(screen_id="")
         if each.row_numbers == last
-        and any(other.screen_id.startswith(each.screen_id) and other is not each for other in found)
+        and any(other.screen_id.startswith(each.screen_id) and other is not each for other in by_screen)
         else each
-        for each in found
+        for each in by_screen
     ]

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Run:
-    """Hours, or batches, both ends included."""
+class Chunk:
+    """A range of hours or of batches, both ends included."""
 
     first: int
     last: int
     lines: int
 
 
-def of(counts: Iterable[tuple[int, int]], enough: int) -> list[Run]:
-    """Rising numbers, each with its lines, in runs that close once they have `enough`."""
-    runs: list[Run] = []
+def split(counts: Iterable[tuple[int, int]], enough: int) -> list[Chunk]:
+    """Group rising numbers, each given with its lines, into chunks that close at `enough` lines."""
+    chunks: list[Chunk] = []
     for number, lines in counts:
-        if not runs or runs[-1].lines >= enough:
-            runs.append(Run(number, number, 0))
-        runs[-1].last = number
-        runs[-1].lines += lines
-    return runs
+        if not chunks or chunks[-1].lines >= enough:
+            chunks.append(Chunk(number, number, 0))
+        chunks[-1].last = number
+        chunks[-1].lines += lines
+    return chunks

@@ -16,7 +16,7 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
-from proofplay_dagster.pipeline.files.zones import Zones
+from proofplay_dagster.pipeline.files.ties import Ties
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.reports.exporting import chunks
 from proofplay_dagster.warehouse.client import Warehouse
@@ -29,7 +29,7 @@ MIN_FILE_LINES = 100_000
 MAX_FILE_LINES = 500_000
 LINES_A_SORT = 1_000_000  # And up to one batch more.
 
-MARK = ".proofplay-export.json"
+WATERMARK = ".proofplay-export.json"
 
 
 @dataclass(frozen=True)
@@ -45,48 +45,45 @@ def export(
     first, last = first or BEGINNING, last or FOREVER
     folder.mkdir(parents=True, exist_ok=True)
     with warehouse.exclusive_writer("export") as warehouse:
-        mark = {"from": first.isoformat(), "to": last.isoformat()}
+        followed = {"from": first.isoformat(), "to": last.isoformat()}
         loaded = batches.progress(warehouse).loaded
-        period: dict[str, Any] = {
-            "start_ms": days.start_ms(first, warehouse.zone),
-            "end_ms": days.end_ms(last, warehouse.zone),
-        }
+        period = days.bounds(first, last, warehouse.zone)
         new = warehouse.rows(
-            SQL["batches"], first_batch=_reached(folder, mark, loaded) + 1, last_batch=loaded, **period
+            SQL["batches"], first_batch=_reached(folder, followed, loaded) + 1, last_batch=loaded, **period
         )
-        planned = chunks.of(((row["batch"], row["lines"]) for row in new), LINES_A_SORT)
+        planned = chunks.split(((row["batch"], row["lines"]) for row in new), LINES_A_SORT)
         if planned and planned[-1].lines < MIN_FILE_LINES:
             if len(planned) > 1:
                 rest = planned.pop()
-                planned[-1] = chunks.Run(planned[-1].first, rest.last, planned[-1].lines + rest.lines)
+                planned[-1] = chunks.Chunk(planned[-1].first, rest.last, planned[-1].lines + rest.lines)
             elif not flush:
                 return Exported({}, planned[0].lines)
 
         files = {}
-        for run in planned:
-            for number, rows in enumerate(_files(warehouse, run, period), 1):
+        for chunk in planned:
+            for number, rows in enumerate(_files(warehouse, chunk, period), 1):
                 # A name stands for one set of lines, so a loader may keep track by name.
-                path = folder / f"plays-{run.first:010}-{run.last:010}-{number:03}.log"
+                path = folder / f"plays-{chunk.first:010}-{chunk.last:010}-{number:03}.log"
                 text = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0]
                 write_durably(path, text.as_buffer().to_pybytes() + b"\n")
                 path.chmod(folder.stat().st_mode & 0o666)  # The loader may be another user.
                 files[path] = len(rows)
             # A crash above this line writes these plays again, which IGNORE drops. It cannot skip them.
-            write_durably(folder / MARK, json.dumps({**mark, "batch": run.last}).encode())
+            write_durably(folder / WATERMARK, json.dumps({**followed, "batch": chunk.last}).encode())
         return Exported(files, 0)
 
 
 def _reached(folder: Path, period: dict[str, str], loaded: int) -> int:
     """The last batch that the folder has had."""
-    path = folder / MARK
+    path = folder / WATERMARK
     try:
-        mark: Any = json.loads(path.read_bytes()) if path.exists() else {**period, "batch": 0}
-        batch, own = int(mark["batch"]), {name: mark[name] for name in period}
+        watermark: Any = json.loads(path.read_bytes()) if path.exists() else {**period, "batch": 0}
+        batch, followed = int(watermark["batch"]), {name: watermark[name] for name in period}
     except (ValueError, KeyError, TypeError):
         raise ProofplayError(f"{path} is damaged. Delete it to export everything again.") from None
-    if own != period:
+    if followed != period:
         raise ProofplayError(
-            f"{folder} follows the days from {own['from']} to {own['to']}. "
+            f"{folder} follows the days from {followed['from']} to {followed['to']}. "
             "Give other days a folder of their own."
         )
     if batch > loaded:
@@ -94,20 +91,23 @@ def _reached(folder: Path, period: dict[str, str], loaded: int) -> int:
     return batch
 
 
-def _files(warehouse: Warehouse, run: chunks.Run, period: dict[str, Any]) -> Iterator[pa.Array]:
+def _files(warehouse: Warehouse, chunk: chunks.Chunk, period: dict[str, Any]) -> Iterator[pa.Array]:
     """The rows of as few files as will hold them, all of much the same size."""
-    settled = Zones(warehouse).settled()
+    screen_zones = Ties(warehouse).screen_zones()
     zones = pa.table(
-        {"screen_id": pa.array(settled, pa.string()), "timezone": pa.array(settled.values(), pa.string())}
+        {
+            "screen_id": pa.array(screen_zones, pa.string()),
+            "timezone": pa.array(screen_zones.values(), pa.string()),
+        }
     )
-    size = ceil(run.lines / ceil(run.lines / MAX_FILE_LINES))
+    size = ceil(chunk.lines / ceil(chunk.lines / MAX_FILE_LINES))
     waiting = pa.chunked_array([], pa.string())
     for block in warehouse.stream(
         SQL["rows"],
         tables={"zones": zones},
         zone=warehouse.zone.key,
-        first_batch=run.first,
-        last_batch=run.last,
+        first_batch=chunk.first,
+        last_batch=chunk.last,
         **period,
     ):
         waiting = pa.chunked_array([*waiting.chunks, block["row"]])

@@ -41,20 +41,19 @@ SCHEMA = pa.schema(
 
 
 def read(warehouse: Warehouse, first: date, last: date, events: bool) -> Iterator[pa.RecordBatch]:
-    """Those that had been imported when it began, in order of hour, screen and start."""
+    """The lines that were loaded when the export began, in order of hour, screen and start."""
     loaded = batches.progress(warehouse).loaded
-    start_ms, end_ms = days.start_ms(first, warehouse.zone), days.end_ms(last, warehouse.zone)
-    hours = warehouse.rows(SQL["hours"], start_ms=start_ms, end_ms=end_ms)
-    for run in chunks.of(((row["hour"], row["lines"]) for row in hours), LINES_A_QUERY):
+    period = days.bounds(first, last, warehouse.zone)
+    hours = warehouse.rows(SQL["hours"], **period)
+    for chunk in chunks.split(((row["hour"], row["lines"]) for row in hours), LINES_A_QUERY):
         for block in warehouse.stream(
             SQL["lines"],
-            first_hour=run.first,
-            last_hour=run.last,
-            start_ms=start_ms,
-            end_ms=end_ms,
+            first_hour=chunk.first,
+            last_hour=chunk.last,
             loaded=loaded,
             events=events,
             renumbered=RENUMBERED,
+            **period,
         ):
             yield block.cast(SCHEMA)
 
@@ -70,7 +69,7 @@ def write_parquet(blocks: Iterable[pa.RecordBatch], file: IO[bytes]) -> int:
 
 
 def write_csv(blocks: Iterable[pa.RecordBatch], file: IO[bytes], cell: Callable[[str], str]) -> int:
-    """Likewise. `cell` makes an id safe for a spreadsheet."""
+    """Returns how many lines it wrote. `cell` makes an id safe for a spreadsheet."""
     file.write(f"{','.join(SCHEMA.names)}\n".encode())
     lines = 0
     for block in blocks:

@@ -15,14 +15,13 @@ ALTER TABLE raw_batches ADD COLUMN IF NOT EXISTS
 -- Read in another zone or for another screen, the same rows would count again. Only the first import that
 -- needs a tie writes it, so it must outlive that import while later ones have lines of the screen.
 CREATE TABLE IF NOT EXISTS import_ties (
-    kind      LowCardinality(String) COMMENT '`zone` of a screen''s logs, `cms_zone` of its rows in a CMS''s export, or `screen` of a Broadsign frame and player',
-    subject   String COMMENT 'The screen, or the frame',
-    player    String COMMENT 'With a frame, its player',
-    value     String COMMENT 'The zone, or the screen',
+    kind      LowCardinality(String) COMMENT '`zone` of a screen''s logs, `cms_zone` of its rows in a CMS''s export, `frame_player` or `player_screen`',
+    subject   String COMMENT 'The screen, which may be a Broadsign frame or player',
+    value     String COMMENT 'The zone, the frame''s first player, or the player''s screen',
     import_id UInt32
-) ENGINE = MergeTree ORDER BY (kind, subject, player) SETTINGS $durable;
+) ENGINE = MergeTree ORDER BY (kind, subject) SETTINGS $durable;
 
--- A duplicate leaves no line, and raw_uploads expires. So the uploads of an import's batches that had
+-- A duplicate leaves no line, and raw_uploads expires. So an import's uploads that may have had
 -- duplicates are kept here: they are the only record of those plays if the first copy is taken back.
 CREATE TABLE IF NOT EXISTS import_copies (
     batch       UInt32,
@@ -35,8 +34,6 @@ CREATE TABLE IF NOT EXISTS import_copies (
     gzipped     Bool,
     body        String CODEC(NONE)
 ) ENGINE = MergeTree ORDER BY (batch, upload) SETTINGS $durable;
-
-ALTER TABLE plays ADD COLUMN IF NOT EXISTS audience Nullable(Decimal(18, 6));
 
 ALTER TABLE staged_lines ADD COLUMN IF NOT EXISTS
     audiences Array(Nullable(Decimal(18, 6))) COMMENT 'What an imported log gave for each line. Empty for a player''s' CODEC(LZ4);

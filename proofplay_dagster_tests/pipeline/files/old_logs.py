@@ -26,10 +26,10 @@ def saved(path, content):
 
 def imported(network, *paths, **options):
     """The counts, and why files were `refused`, by name."""
-    stored = logs.store(network.warehouse, files.find(paths), logs.Options(**options))
+    report = logs.store(network.warehouse, files.find(paths), logs.Options(**options))
     network.carry_on()
-    refused = {path.name: why for path, why in stored.refused.items()}
-    return {**asdict(batches.counts(network.warehouse, stored.batches)), "refused": refused}
+    refused = {path.name: why for path, why in report.refused.items()}
+    return {**asdict(batches.counts(network.warehouse, report.batches)), "refused": refused}
 
 
 def starts(network):

@@ -7,6 +7,7 @@ from proofplay_dagster import days
 from proofplay_dagster.pipeline import replay
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.files import intake, legacy_files, logs
+from proofplay_dagster.pipeline.files.screen_rows import ImportReport
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.pipeline.parsing import upload_text
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -30,7 +31,7 @@ def test_a_folder_of_overlapping_files_is_billed_once_and_a_wrong_file_is_named(
     saved(tmp_path / "in/pop.json", b'{"api_key": "s3cret", "pop": []}')
 
     result = network.run("import", "--source", "legacy", tmp_path / "in", "--format", "csv", exit_code=1)
-    assert result.stdout == "received,accepted,duplicates,set_aside\n10,8,2,0\n"
+    assert result.stdout == "received,accepted,duplicates,set_aside,skipped,import_id\n10,8,2,0,0,1\n"
     assert "pop.json: it is not a legacy log, but JSON, such as --source broadsign takes" in result.stderr
     assert imported(network, tmp_path / "in")["accepted"] == 0
     assert [
@@ -81,9 +82,9 @@ def test_an_archive_or_utf_16_is_refused_whole_with_what_to_do(tmp_path):
         saved(tmp_path / "wide.log", text.encode("utf-16")),
     ]
     for source in ("legacy", "broadsign"):
-        refused = {}
-        assert not any(logs.read(paths, logs.Options(source), refused.__setitem__, lambda _: None))
-        assert list(refused.values()) == [
+        report = ImportReport()
+        assert not any(logs.read(paths, logs.Options(source), report, lambda _: None))
+        assert list(report.refused.values()) == [
             "it is a tar archive. Unpack it first.",
             "it is a zip archive. Unpack it first.",
             "it is UTF-16 text. Save it as UTF-8.",
@@ -179,10 +180,34 @@ def test_times_across_a_change_of_the_clocks_are_right_or_set_aside_until_someon
 def test_an_offset_says_which_of_two_times_is_meant(network, tmp_path):
     path = saved(tmp_path / "a.log", rows(2, "2026-11-01 01:30:00", screen="NYC"))
     imported(network, path, timezone=NEW_YORK)
-    for _ in range(2):
-        network.run("set-aside", "reprocess", "--screen", "NYC", "--offset", "1h", "--apply")
-        assert starts(network) == ["2026-11-01 06:30:00.000", "2026-11-01 06:30:10.000"]
-        imported(network, path, timezone=NEW_YORK)
+    network.run("set-aside", "reprocess", "--screen", "NYC", "--offset", "1h", "--apply")
+    imported(network, path, timezone=NEW_YORK)
+    assert (starts(network), set_aside(network)) == (
+        ["2026-11-01 06:30:00.000", "2026-11-01 06:30:10.000"],
+        [],
+    )
+
+
+def test_an_unknown_code_waits_for_its_mapping_and_is_set_aside_only_once(network, tmp_path):
+    codes = ["1", "play", "Partial", "error", "7", "7"]
+    content = [rows(1, f"2026-10-05 09:0{n}:00", n + 1, code=code)[0] for n, code in enumerate(codes)]
+    path = saved(tmp_path / "a.log", [*content, b"1791190000;7;SODA;soda-a;1;today;;LIFT-1\n"])
+    first = network.run("import", "--source", "legacy", path)
+    assert "Unknown codes: 7 (2), error (1). Map them with --type" in first.stderr
+    assert "unknown codes, which are on no day: 3." in network.run("compare", path, exit_code=1).stderr
+    assert imported(network, path) == {
+        "received": 3,
+        "accepted": 0,
+        "duplicates": 3,
+        "set_aside": 0,
+        "refused": {},
+    }
+    assert (network.plays_by_reason(), len(set_aside(network))) == ({"billable": 2, "partial": 1}, 4)
+
+    assert imported(network, path, types={"7": "play"})["accepted"] == 2
+    assert network.plays_by_reason() == {"billable": 4, "partial": 1}
+    assert [row[:2] for row in set_aside(network)] == [(4, "unknown_type"), (7, "unreadable")]
+    assert network.books()["set_aside"] == 2
 
 
 def test_a_second_zone_is_refused_and_a_replay_reads_as_the_import_did(network, tmp_path):

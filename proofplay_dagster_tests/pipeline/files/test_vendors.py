@@ -28,7 +28,16 @@ def request(*entries):
 def test_a_xibo_layout_is_the_airing_and_a_total_is_not(network, tmp_path):
     path = saved(tmp_path / "stats.xml", STATS)
     counts = network.json("import", "--source", "xibo", "--screen", "LIFT-1", "--order", "7=SODA", path)
-    assert counts == {"received": 4, "accepted": 2, "duplicates": 0, "set_aside": 2}
+    assert counts == {
+        "received": 4,
+        "accepted": 2,
+        "duplicates": 0,
+        "set_aside": 2,
+        "skipped": 3,
+        "import_id": 1,
+        "skipped_by_kind": {"media": 3},
+        "unmapped_ids": {},
+    }
     assert imported(network, path, **XIBO)["duplicates"] == 2  # Whatever the mapping.
     assert network.plays_by_reason() == {"billable": 1, "house": 1}
     total, broken = network.json("set-aside", "show")[:2]

@@ -1,74 +1,71 @@
-"""Broadsign's real-time proof-of-play JSON. A row is one entry of `pop`."""
+"""Broadsign's proof of play. A stored row is one entry of `pop` as JSON, or a line of the daily log."""
 
 import json
-import re
-from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
-import pyarrow as pa
-
-from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.parsing.formats import fields, local_time
 from proofplay_dagster.pipeline.parsing.formats.options import RowOptions
 
-_NAMES = (
+_ARRAY_FIELDS = (
     *("display_unit_id", "frame_id", "n_screens", "ad_copy_id", "campaign_id", "schedule_id"),
     *("impressions", "interactions", "end_time", "duration"),
 )
-_SPACE = re.compile(r"\s*")
+_DAILY_FIELDS = (
+    *("player_id", "end_time", "duration", "ad_copy_id", "n_screens", "campaign_id", "frame_id"),
+    *("display_unit_id", "impressions"),
+)
+_HOUSE_CAMPAIGN = "0"
 _MAX_DURATION_MS = 2**40  # Longer cannot be a duration at all. The import has a limit of its own.
-
-# The key is gone before anything else sees the file, wherever it stands.
-_DECODER = json.JSONDecoder(object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k != "api_key"})
+_MAX_AUDIENCE = 10**11
 
 
-def rows(content: bytes) -> Iterator[tuple[str, bytes]]:
-    """The frame, if it can be read, and the text of each entry of one request, a list of them, or a log."""
-    for request in _requests(content):
-        if not isinstance(request, dict) or not isinstance(request.get("pop"), list):
-            raise ProofplayError("its JSON is not an object with a `pop` list.")
-        for entry in request["pop"]:
-            try:
-                frame = _id(_named(entry).get("frame_id"))
-            except ValueError:
-                frame = ""
-            text = json.dumps(entry, ensure_ascii=False, separators=(",", ":"))
-            yield frame, text.encode(errors="backslashreplace")
+def parse(text: bytes, options: RowOptions) -> fields.Airing:
+    return airing(daily_entry(text) if b"\t" in text else named(json.loads(text)), options)
 
 
-def _requests(content: bytes) -> Iterator[Any]:
-    try:
-        text, position = content.decode("utf-8-sig").replace("\0", ""), 0
-        while (space := _SPACE.match(text, position)) and space.end() < len(text):
-            document, position = _DECODER.raw_decode(text, space.end())
-            yield from document if isinstance(document, list) else [document]
-    except (ValueError, RecursionError) as error:  # Their messages give the place, never the text.
-        raise ProofplayError(f"its JSON is broken: {error}.") from None
-
-
-def read(texts: pa.Array, options: RowOptions) -> pa.Table:
-    return fields.airings(texts, _airing)
-
-
-def _airing(text: bytes) -> fields.Airing:
-    entry = _named(json.loads(text))
-    campaign, ad_copy = _id(entry.get("campaign_id")), _id(entry.get("ad_copy_id"))
-    end, duration = local_time.wall_ms(str(entry.get("end_time"))), float(str(entry.get("duration")))
-    if not abs(duration) < _MAX_DURATION_MS:
-        raise ValueError(duration)
-    facts = (entry.get("display_unit_id"), campaign, ad_copy, entry.get("schedule_id"), round(duration))
-    return fields.Airing(facts, "play", campaign, ad_copy, end, end, earlier_ms=round(duration))
-
-
-def _named(entry: Any) -> dict[str, Any]:
+def named(entry: Any) -> dict[str, Any]:
+    """An entry of `pop` as an object. It is empty if the entry is neither an object nor an array."""
     if isinstance(entry, list):
-        return dict(zip(_NAMES, entry, strict=False))
-    if isinstance(entry, dict):
-        return entry
-    raise ValueError(entry)
+        return dict(zip(_ARRAY_FIELDS, entry, strict=False))
+    return entry if isinstance(entry, dict) else {}
 
 
-def _id(value: Any) -> str:
-    if type(value) not in (int, str):
-        raise ValueError(value)
-    return str(value)
+def daily_entry(line: bytes) -> dict[str, Any]:
+    """A line of the daily log as the same object. It is empty if the line was cut within these columns."""
+    cells = line.decode(errors="replace").split("\t")
+    return dict(zip(_DAILY_FIELDS, cells, strict=False)) if len(cells) > len(_DAILY_FIELDS) else {}
+
+
+def identifier(entry: dict[str, Any], name: str) -> str:
+    """Empty if the entry has no such id."""
+    return str(entry[name]) if type(entry.get(name)) in (int, str) else ""
+
+
+def airing(entry: dict[str, Any], options: RowOptions) -> fields.Airing:
+    """Raises `ValueError` if it cannot be read."""
+    end, duration = local_time.wall_ms(str(entry.get("end_time"))), float(str(entry.get("duration")))
+    has_ids = all(type(entry.get(name)) in (int, str) for name in ("campaign_id", "ad_copy_id"))
+    if not (has_ids and abs(duration) < _MAX_DURATION_MS):
+        raise ValueError(entry)
+    campaign, ad_copy = str(entry["campaign_id"]), str(entry["ad_copy_id"])
+    is_house = options.version > 1 and campaign == _HOUSE_CAMPAIGN
+    return fields.Airing(
+        facts=(entry.get("display_unit_id"), campaign, ad_copy, entry.get("schedule_id"), round(duration)),
+        type="play",
+        ids=(campaign,),
+        order_id="" if is_house else options.order((campaign,), campaign),
+        content_id=ad_copy,
+        start=end,
+        end=end,
+        earlier_ms=round(duration),
+        audience=_audience(entry.get("impressions")) if options.version > 1 else None,
+    )
+
+
+def _audience(impressions: Any) -> Decimal | None:
+    try:
+        audience = round(Decimal(str(impressions)), 6)
+        return audience if 0 <= audience < _MAX_AUDIENCE else None
+    except InvalidOperation:
+        return None

@@ -1,14 +1,18 @@
 """The columns that every format's reader gives, for the rows that it can read."""
 
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
+from player_agent.protocol import MAX_ID_CHARACTERS
 from proofplay_dagster.days import HOUR_MS
+from proofplay_dagster.pipeline.parsing.formats.options import RowOptions
 
 TEXT = pa.dictionary(pa.int32(), pa.binary())
 SCHEMA = pa.schema(
@@ -36,6 +40,7 @@ class Airing(NamedTuple):
     # change these, or a file that is imported again would count twice.
     facts: tuple[object, ...]
     type: str
+    ids: tuple[str, ...]  # By which a mapping may give its order, the most particular first.
     order_id: str | None  # None if its id is not mapped.
     content_id: str
     start: int
@@ -45,12 +50,17 @@ class Airing(NamedTuple):
     audience: Decimal | None = None
 
 
-def airings(texts: pa.Array, read: Callable[[bytes], Airing]) -> pa.Table:
-    """The rows for which `read` raises no `ValueError`, with their `audience`."""
+def as_id(name: str) -> str:
+    """A name, cut to the length of an id and without the characters that an id cannot have."""
+    return re.sub(r"[;\x00-\x1f\x7f-\x9f]", " ", name)[:MAX_ID_CHARACTERS]
+
+
+def airings(parse: Callable[[bytes, RowOptions], Airing], texts: pa.Array, options: RowOptions) -> pa.Table:
+    """The rows for which `parse` raises no `ValueError`, with their `audience`."""
     rows = []
     for row, text in enumerate(texts.to_pylist()):
-        with suppress(ValueError, RecursionError):
-            airing = read(text)
+        with suppress(ValueError, RecursionError, ParseError):
+            airing = parse(text, options)
             # A boot never spans hours, which keeps the search for duplicates to the airing's own.
             hour, within = divmod(airing.start, HOUR_MS)
             boot = zlib.crc32(";".join(map(str, (hour, *airing.facts))).encode())

@@ -29,12 +29,12 @@ def wall_ms(text: str) -> int:
     return (wall - _EPOCH) // _MS
 
 
-def _of_each(values: Times, function: Callable[[int], Any]) -> Times:
+def _map_runs(values: Times, function: Callable[[int], Any]) -> Times:
     """`function` of every value. They come in long runs, so it is called once for each distinct one."""
     runs = pc.run_end_encode(values)
     distinct = runs.values.dictionary_encode()
-    found = np.array([function(value) for value in distinct.dictionary.to_pylist()], np.int64)
-    return np.repeat(found[distinct.indices], np.diff(runs.run_ends, prepend=0), axis=0)
+    results = np.array([function(value) for value in distinct.dictionary.to_pylist()], np.int64)
+    return np.repeat(results[distinct.indices], np.diff(runs.run_ends, prepend=0), axis=0)
 
 
 def instants(start: Times, end: Times, zone: ZoneInfo) -> tuple[Times, Times, NDArray[np.bool_]]:
@@ -60,7 +60,7 @@ def instants(start: Times, end: Times, zone: ZoneInfo) -> tuple[Times, Times, ND
 
 def _readings(wall: Times, zone: ZoneInfo) -> tuple[Times, Times]:
     """By the offset before a change of the clocks, and by the one after it. Elsewhere they are equal."""
-    before, after = _of_each(wall // _STEP_MS, lambda step: _offsets(step, zone)).reshape(-1, 2).T
+    before, after = _map_runs(wall // _STEP_MS, lambda step: _offsets(step, zone)).reshape(-1, 2).T
     return wall - before, wall - after
 
 

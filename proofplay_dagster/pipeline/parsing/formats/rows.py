@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,15 +10,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from proofplay_dagster.pipeline.parsing.formats import broadsign, legacy, local_time, xibo
+from proofplay_dagster.pipeline.parsing.formats import brightsign, broadsign, fields, legacy, local_time, xibo
 from proofplay_dagster.pipeline.parsing.formats.options import RowOptions
 from proofplay_dagster.pipeline.parsing.lines import Reason
 
 LEGACY = "legacy"
 READERS: dict[str, Callable[[pa.Array, RowOptions], pa.Table]] = {
     LEGACY: legacy.read,
-    "xibo": xibo.read,
-    "broadsign": broadsign.read,
+    "xibo": partial(fields.airings, xibo.parse),
+    "broadsign": partial(fields.airings, broadsign.parse),
+    "brightsign": partial(fields.airings, brightsign.parse),
 }
 
 Words = NDArray[np.uint64]

@@ -1,2 +1,0 @@
--- name: stored
-SELECT screen_id, timezone FROM source_zones;
