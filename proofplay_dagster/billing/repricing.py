@@ -101,10 +101,6 @@ def effect_of_lines(warehouse: Warehouse, airings: pa.Table) -> list[Effect]:
     return _effects(warehouse, *(_amounts(warehouse, version, rows) for rows in (before, before + changes)))
 
 
-def effect_of_batch(warehouse: Warehouse, batch: int) -> list[Effect]:
-    return effect_of_lines(warehouse, warehouse.query(SQL["of_batch"], batch=batch))
-
-
 def _without_nulls(airings: pa.Table) -> pa.Table:
     """A table that is sent with a query cannot hold nulls, so a missing audience travels as -1."""
     if "audience" not in airings.column_names:

@@ -41,7 +41,3 @@ SELECT
     toUInt32(intDiv(start_ms, 3600000)), screen_id, fromUnixTimestamp64Milli(start_ms, 'UTC'), boot, seq, clock_offset_ms,
     toUInt32(duration_ms), type, order_id, content_id, source, now64(3, 'UTC'), toUInt32(0), nullIf(audience, -1)
 FROM new_airings;
-
--- name: of_batch
-SELECT screen_id, toUnixTimestamp64Milli(started_at) AS start_ms, boot, seq, clock_offset_ms, duration_ms, type, order_id, content_id, source, audience
-FROM plays WHERE batch = {batch:UInt32};

@@ -1,5 +1,6 @@
 """An upload in any broker: the screen is the key, the body is as sent, and the rest is one JSON header."""
 
+import hashlib
 import json
 
 from player_agent.protocol import MAX_INFLATED_BYTES, is_id
@@ -43,6 +44,12 @@ def unpack(key: bytes, header: bytes, body: bytes, appended_ms: int) -> Upload:
 def cost_bytes(upload: Upload) -> int:
     """What it takes of a batch. Never nothing, so that a flood of empty messages is cut into batches too."""
     return max(upload.inflated_bytes, len(upload.body), 64)
+
+
+def fingerprint(screen_id: str, received_ms: int, body: bytes) -> int:
+    """Tells an upload from any other that a broker might hold at the same offset."""
+    digest = hashlib.blake2b(f"{screen_id};{received_ms};".encode() + body, digest_size=8).digest()
+    return int.from_bytes(digest)
 
 
 def _is_sound(upload: Upload) -> bool:

@@ -7,6 +7,9 @@ from typing import Protocol
 
 from proofplay_dagster.errors import ProofplayError
 
+# A header of an upload whose time of receipt was replaced: what the endpoint's clock said.
+DOUBTED_RECEIPT = "doubted_receipt_ms"
+
 
 class BrokerUnavailable(ProofplayError):
     """The broker did not answer, or did not confirm."""
@@ -42,6 +45,8 @@ class Position:
 
     topic_id: str = ""
     next_offsets: Mapping[int, int] = field(default_factory=dict)  # By partition; absent is 0.
+    # By partition, that of the last record read, or 0 for a hole. A restored broker has another record there.
+    fingerprints: Mapping[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +65,7 @@ class Delivery:
     messages: list[Message]
     holes: list[Hole]
     position: Position  # After these messages and holes.
-    incident: str = ""  # `topic_recreated` or `warehouse_behind`, on the first delivery after it.
+    incident: str = ""  # A key of `raw.INCIDENTS`, on the first delivery after it.
     receipt: int = 0  # What the broker wants back, if it has no offsets.
 
 
@@ -104,7 +109,8 @@ class Backlog(Protocol):
 
 
 class Reader(Protocol):
-    retention_ms: int | None  # How long the broker keeps an upload that no one reads. None is for ever.
+    def retention_ms(self) -> int | None:
+        """How long the broker keeps an upload that no one reads. None is for ever."""
 
     def lag(self, after: Position | None) -> Lag:
         """What waits beyond `after`, or beyond what was last confirmed. Confirms nothing."""

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 import time
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
@@ -20,8 +21,9 @@ from proofplay_dagster.broker.interface import BrokerUnavailable, Publisher, Upl
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.ingest import metrics
-from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
+from proofplay_dagster.ingest.inflate import GZIP_MAGIC, DamagedGzip, InflatesTooFar, inflate
 from proofplay_dagster.ingest.limits import RETRY_SECONDS, Buckets, InFlight, Limits, Rates, Refusal
+from proofplay_dagster.ingest.receipt import ReceiptClock
 from proofplay_dagster.ingest.tokens import KEY_HEADER, Holder, Tokens
 
 # What each optional header must look like to be passed on. One that does not is left out.
@@ -37,6 +39,10 @@ _WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, HTT
 _REQUEST_COST_BYTES = 8 * 1024  # What a request holds before any of its body has come.
 _INFLATE_IN_LINE_BYTES = 16 * 1024  # Larger bodies go to a thread, so that they hold up no one.
 _MAX_DISCARDED_BYTES = 4 * protocol.MAX_INFLATED_BYTES
+_SHORTEST_LINE_BYTES = 50  # Shorter lines are charged as this, since each costs the importer as much.
+_JSON_TYPE = re.compile(r"[^;]*json", re.IGNORECASE)
+_JSON_BODY = re.compile(rb'\s*(\{\s*["}]|\[\s*[-"{\[\]0-9]|"[0-9])')
+_NOT_JSON = "The upload is JSON. Send plain text: one line for each record, of nine fields separated by ';'."
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +115,7 @@ class _Endpoint:
         self._tokens = tokens
         self._publisher = publisher
         self._limits = limits
+        self._clock = ReceiptClock()
         self._rates = Rates(limits)
         self._in_flight = InFlight(limits)
         self._log_turns = Buckets(1, 1 / 60)
@@ -149,8 +156,10 @@ class _Endpoint:
             log.warning("Answered %d to %s: %s", status, sender, sentence, extra=fields)
 
     async def _accept(self, request: Request, body: _Body, screen_id: str, key_number: int) -> None:
-        received_ms = now_ms()
+        received_ms, headers = self._clock.stamp({**_optional_headers(request), KEY_HEADER: str(key_number)})
         self._rates.admit(screen_id)
+        if _JSON_TYPE.match(request.headers.get("content-type", "")):
+            raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, _NOT_JSON)
         gzipped = _is_gzipped(request)
         self._in_flight.add(screen_id, held := _REQUEST_COST_BYTES)
         try:
@@ -171,11 +180,10 @@ class _Endpoint:
                 size, newlines = await asyncio.wrap_future(self._inflaters.submit(_measure, sent, gzipped))
             else:
                 size, newlines = _measure(sent, gzipped)
-            headers = {**_optional_headers(request), KEY_HEADER: str(key_number)}
             await self._publisher.publish(
                 Upload(screen_id, received_ms, sent, gzipped, size, newlines, headers)
             )
-            self._rates.charge(screen_id, max(size, len(sent)))
+            self._rates.charge(screen_id, max(size, len(sent), newlines * _SHORTEST_LINE_BYTES))
         except InflatesTooFar as error:
             self._rates.charge(screen_id, protocol.MAX_INFLATED_BYTES)
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
@@ -220,7 +228,20 @@ def _measure(sent: bytes, gzipped: bool) -> tuple[int, int]:
         raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
     if not text:
         raise Refusal(HTTPStatus.BAD_REQUEST, "The upload is empty.")
+    _refuse_other_formats(text)
     return len(text), text.count(b"\n")
+
+
+def _refuse_other_formats(text: bytes) -> None:
+    """No line of these could be read, and after a 202 their sender would delete them."""
+    if text.startswith(GZIP_MAGIC):
+        raise Refusal(
+            HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+            "The upload is gzip. Compress it once, and send it with 'Content-Encoding: gzip'.",
+        )
+    # Both ends must look like JSON, so that one damaged line does not get a file of good ones refused.
+    if _JSON_BODY.match(text.removeprefix(BOM_UTF8)) and text.rstrip().endswith((b"}", b"]", b'"')):
+        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, _NOT_JSON)
 
 
 def _optional_headers(request: Request) -> dict[str, str]:

@@ -6,6 +6,7 @@ from player_agent.protocol import MAX_INFLATED_BYTES
 from proofplay_dagster.errors import ProofplayError
 
 GZIP = 16 + isal_zlib.MAX_WBITS
+GZIP_MAGIC = b"\x1f\x8b\x08"
 # The inflater copies whatever follows a member. Feeding it pieces keeps a body of many members linear.
 _PIECE_BYTES = 16 * 1024
 

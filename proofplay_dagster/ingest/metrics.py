@@ -4,7 +4,7 @@ from http import HTTPStatus
 
 from prometheus_client import Counter, Histogram
 
-_ANSWERS = (202, 400, 401, 408, 413, 429, 503)
+_ANSWERS = (202, 400, 401, 408, 413, 415, 429, 503)
 
 _uploads = Counter("proofplay_uploads", "Uploads, by the status of their answer.", ["status"])
 _by_answer = {status: _uploads.labels(status) for status in _ANSWERS}  # So that each starts at 0.

@@ -72,7 +72,7 @@ def main() -> None:
     logs.start(home.settings, "proofplay_dagster.alerts")
     with dg.DagsterInstance.from_config(str(dagster_home.prepare(home))) as instance:
         own = [Watch(look.__name__, partial(look, instance)) for look in (failed_runs, failed_checks)]
-        rounds = Rounds([*watches.of(home), *own], Outbox(home))
+        rounds = Rounds([*watches.for_home(home), *own], Outbox(home))
         print(dagster_home.ALERTS_READY)
         rounds.run()
 

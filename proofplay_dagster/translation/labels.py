@@ -45,6 +45,7 @@ _LABELS = {
     "conflict": N_("Conflicts with an earlier line"),
     "ambiguous_time": N_("Ambiguous local time"),
     "not_one_play": N_("A total, not one play"),
+    "import_failed": N_("An upload that the import failed on"),
     "unmapped_id": N_("No order is mapped to its id"),
     "overlay": N_("An overlay above other plays"),
     "second_player": N_("From a frame's second player"),

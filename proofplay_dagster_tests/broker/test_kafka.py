@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.broker.interface import BrokerUnavailable, Hole, Position
@@ -87,8 +87,27 @@ def test_topic_made_anew_is_read_from_its_start(broker):
 
 def test_position_past_the_end_of_a_restored_broker_skips_nothing(broker):
     broker.publish(upload := an_upload())
-    ahead = Position(broker.take().position.topic_id, dict.fromkeys(range(3), 50))
-    assert uploads_of(broker.take(ahead)) == [upload]
+    broker.position = Position(broker.take().position.topic_id, dict.fromkeys(range(3), 50))
+    [delivery] = broker.drain()
+    assert (uploads_of(delivery), delivery.incident) == ([upload], "broker_restored")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"cleanup.policy": "compact,delete"}, {"retention.ms": "3600000"}, {"retention.bytes": "100000"}],
+)
+def test_topic_that_could_drop_an_upload_takes_none(broker, setting):
+    broker.admin.create_topics([NewTopic(broker.topic, 1, 1, config=setting)])[broker.topic].result()
+    with pytest.raises(BrokerUnavailable, match=f"Set {next(iter(setting))}="):
+        broker.publish(an_upload())
+
+
+@pytest.mark.parametrize(("setting", "kept_ms"), [(86_400_000, 86_400_000), (-1, None)])
+def test_a_topics_own_retention_is_known(broker, setting, kept_ms):
+    topic = NewTopic(broker.topic, 1, 1, config={"retention.ms": str(setting)})
+    broker.admin.create_topics([topic])[broker.topic].result()
+    broker.publish(an_upload())
+    assert broker.reader.retention_ms() == kept_ms
 
 
 def test_messages_from_strangers_keep_their_bytes_and_have_no_screen(broker):

@@ -104,6 +104,18 @@ def endpoint(running_endpoint):
     return running_endpoint
 
 
+def test_json_is_refused_with_the_reason_so_that_its_sender_keeps_it(endpoint):
+    bodies = [b'{"plays": []}', b'\xef\xbb\xbf [\n {"seq": 1}\n]\n', b'{"seq": 1}\n{"seq": 2}\n', b'["7;1"]']
+    answers = [endpoint.post(body) for body in bodies]
+    answers += [endpoint.post(gzip.compress(body), GZIP) for body in bodies]
+    answers += [endpoint.post(LINE, {"Content-Type": "Application/JSON; charset=utf-8"})]
+    assert {(answer.status, "is JSON" in answer.text) for answer in answers} == {(415, True)}
+    assert endpoint.post(gzip.compress(LINE)).status == 415
+    assert endpoint.new_uploads() == []
+    assert endpoint.post(LINE, {"Content-Type": "application/x-www-form-urlencoded"}).status == 202
+    assert endpoint.post(b'{"damaged\n' + LINE).status == 202
+
+
 def tight_app():
     settings = Settings.load()
     return create_app(Tokens(Home.open(settings)), open_publisher(settings.broker_url), TIGHT)

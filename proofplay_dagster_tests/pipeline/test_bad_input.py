@@ -10,6 +10,7 @@ from confluent_kafka import Producer
 from proofplay_dagster.broker.kafka.topic import Address
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster_tests.local.waiting import eventually
 from proofplay_dagster_tests.network import Line, an_upload, at, plays
 
 NINE = at("2026-10-05 09:00")
@@ -119,9 +120,30 @@ def test_a_message_that_cannot_be_read_is_set_aside_whole(network):
     assert network.books() == {"received": 4, "accepted": 2, "duplicates": 0, "set_aside": 2}
 
 
-def test_a_batch_of_nothing_but_bad_lines_is_accounted_for(network):
-    network.receive(an_upload(b"x\n" * 300_000, "LIFT-1"))
-    assert network.books() == {"received": 300_000, "accepted": 0, "duplicates": 0, "set_aside": 300_000}
+def test_a_screens_junk_is_counted_past_its_allowance_and_no_line_with_numbers_is_lost(network):
+    received, numbered = now_ms(), str(GOOD).encode()[:-5]
+    junk = an_upload(b"x\n" * 600_000 + numbered + f"\n{GOOD}".encode(), "LIFT-1", received)
+    network.receive(junk, an_upload([b"y" * 1_500_000] * 2, "MALL-1", received))
+    network.receive(an_upload(b"x\n" * 50, "LIFT-1", received), an_upload(b"torn", "QUIET-1", received))
+    assert network.books() == {"received": 600_055, "accepted": 1, "duplicates": 0, "set_aside": 600_054}
+    sql = "SELECT screen_id, count(), countIf(text != ''), count(seq) FROM set_aside_lines"
+    assert [tuple(row.values()) for row in network.warehouse.rows(f"{sql} GROUP BY 1 ORDER BY 1")] == [
+        ("LIFT-1", 1003, 1001, 1),
+        ("MALL-1", 2, 1, 0),
+        ("QUIET-1", 1, 1, 0),
+    ]
+    assert network.json("set-aside", "list")[0]["lines"] == 600_051
+    assert network.json("set-aside", "show", "--screen", "LIFT-1")[0]["text"].startswith("(50 unreadable")
+
+
+def test_the_parts_of_large_batches_merge(warehouse):
+    for _ in range(8):
+        warehouse.execute("INSERT INTO raw_uploads (body) SELECT randomString(5000000)")
+        warehouse.execute(
+            "INSERT INTO staged_lines (uuids) SELECT arrayMap(n -> generateUUIDv4(n), range(320000))"
+        )
+    eventually(lambda: warehouse.value("SELECT uniqExact(_part) FROM raw_uploads") < 8)
+    eventually(lambda: warehouse.value("SELECT uniqExact(_part) FROM staged_lines") < 8)
 
 
 def test_one_batch_may_span_more_days_than_clickhouse_likes_partitions(network):

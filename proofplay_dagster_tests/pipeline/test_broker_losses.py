@@ -1,12 +1,16 @@
 """What the broker loses is noticed and recorded, and what the warehouse loses is read again."""
 
 import time
+from dataclasses import replace
 
+import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from proofplay_dagster.broker.interface import Position
 from proofplay_dagster.broker.kafka.topic import Address
+from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster_tests.network import an_upload, plays
 
 LINES = plays(40)
@@ -47,6 +51,33 @@ def test_a_recreated_topic_is_read_from_its_start_and_recorded(network):
     network.receive(upload(2))
     assert network.plays_by_day() == {"2026-10-05": 30}
     assert network.json("reconcile")["recreated_topics"] == 1
+
+
+@pytest.mark.parametrize("has_fingerprints", [True, False])
+def test_a_broker_put_back_and_grown_past_the_position_is_read_again(network, use_settings, has_fingerprints):
+    copied = upload(0)
+    network.receive(copied, upload(1))
+    if not has_fingerprints:  # As release 0.1.0 left its ledger.
+        network.warehouse.execute(
+            "ALTER TABLE raw_batches UPDATE fingerprints = map() WHERE 1 SETTINGS mutations_sync = 2"
+        )
+    with network.reader() as reader:
+        assert reader.lag(raw.position(network.warehouse)).uploads == 0
+
+    # The older copy is another topic, whose id the ledger is given.
+    settings = network.home.settings
+    network.home = use_settings(replace(settings, broker_url=f"{settings.broker_url}-copy"))
+    network.publish(copied, upload(2))
+    with network.reader() as reader:
+        network.warehouse.execute(
+            "ALTER TABLE raw_batches UPDATE topic_id = {id:String} WHERE 1 SETTINGS mutations_sync = 2",
+            id=reader.lag(Position()).end.topic_id,
+        )
+        assert reader.lag(raw.position(network.warehouse)).uploads == 2
+    network.receive(upload(3))
+    network.catch_up()
+    assert network.books() == {"received": 50, "accepted": 40, "duplicates": 10, "set_aside": 0}
+    assert [alert.kind for alert in watches.broker_losses(network.home)] == ["broker_restored"]
 
 
 def test_a_warehouse_put_back_to_an_older_state_is_repaired_from_the_broker(network):

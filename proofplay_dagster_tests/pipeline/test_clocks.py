@@ -1,7 +1,12 @@
 """A wrong clock never bills to the wrong day, and a resend still counts once."""
 
+import pytest
+
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER, CORRECTED_HEADER, UNVERIFIED_HEADER
-from proofplay_dagster.days import DAY_MS, now_ms
+from proofplay_dagster.days import DAY_MS, HOUR_MS, now_ms
+from proofplay_dagster.ingest import receipt
+from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.pipeline.importing import receipts
 from proofplay_dagster_tests.network import an_upload, plays
 
 BEHIND = 83 * DAY_MS
@@ -93,3 +98,60 @@ def test_a_player_that_has_since_learnt_the_time_lifts_its_own_hold(network):
     network.receive(sent_with_clock(lines, 0))
     network.receive(doubted)
     assert network.books() == {"received": 12, "accepted": 3, "duplicates": 3, "set_aside": 6}
+
+
+def test_corrected_plays_sent_again_under_a_new_boot_count_once_however_the_batches_fall(network):
+    def copies(screen, behind_at_first, behind_later):
+        lines = stamped(plays(10, screen=screen), 5 * HOUR_MS)
+        again = [line.but(boot=2, uuid=str(line)[-36:]) for line in lines]
+        return sent_with_clock(lines, behind_at_first, boot=1), sent_with_clock(again, behind_later, boot=2)
+
+    clocks = [(5 * HOUR_MS, 0), (0, 5 * HOUR_MS), (5 * HOUR_MS, 9 * HOUR_MS)]
+    first, later = zip(*(copies(f"APART-{n}", *each) for n, each in enumerate(clocks)), strict=True)
+    together = [upload for n, each in enumerate(clocks) for upload in copies(f"TOGETHER-{n}", *each)]
+    network.receive(*first, *together)
+    network.receive(*later)
+    assert network.books() == {"received": 120, "accepted": 60, "duplicates": 60, "set_aside": 0}
+
+
+def test_a_clock_in_seconds_moves_no_play_and_an_impossible_offset_only_holds(network):
+    def in_seconds(screen, behind):
+        headers = {CLOCK_HEADER: str((now_ms() - behind) // 1000), BOOT_HEADER: "1"}
+        return an_upload(plays(3, screen=screen), headers=headers)
+
+    network.receive(in_seconds("RIGHT", 0), in_seconds("SLOW", HOUR_MS))
+    assert (network.plays_by_day(), network.set_aside()) == ({"2026-10-05": 3}, ["wrong_clock"] * 3)
+    network.receive(sent_with_clock(plays(3, screen="SLOW"), 0, boot=1))
+    assert network.plays_by_day() == {"2026-10-05": 6}
+
+
+def test_a_server_clock_that_jumps_moves_no_play_and_dates_nothing_in_the_future(network):
+    def during_a_jump(screen, jump, clock_age):
+        headers = {CLOCK_HEADER: str(now_ms() - clock_age), BOOT_HEADER: "1"}
+        return an_upload(plays(3, screen=screen), received=now_ms() + jump, headers=headers)
+
+    network.receive(
+        during_a_jump("AHEAD", 400 * DAY_MS, 0),
+        during_a_jump("BACK", -30 * DAY_MS, 0),
+        during_a_jump("IMPORTED-LATE", 400 * DAY_MS, HOUR_MS),
+    )
+    assert (network.plays_by_day(), network.set_aside()) == ({"2026-10-05": 6}, ["unverified_clock"] * 3)
+    assert network.warehouse.value("SELECT max(last_received_at) <= now64(3) FROM raw_batches")
+    assert [alert.kind for alert in watches.broker_losses(network.home)] == ["server_clock"]
+
+
+@pytest.mark.parametrize(
+    ("waited", "importer_ahead"), [(2 * DAY_MS, 0), (0, -400 * DAY_MS), (0, 400 * DAY_MS)]
+)
+def test_a_backlog_or_a_jump_of_the_importers_clock_leaves_a_receipt_alone(waited, importer_ahead):
+    received = now_ms() - waited
+    upload = an_upload(plays(1), received=received, headers={CLOCK_HEADER: str(received + 5 * HOUR_MS)})
+    assert receipts.checked(upload, received - 1000, now_ms() + importer_ahead) == upload
+
+
+def test_an_endpoint_whose_machine_jumps_holds_the_lines_of_a_player_that_did_not(monkeypatch):
+    clock, right, jumped = receipt.ReceiptClock(), now_ms(), now_ms() + 400 * DAY_MS
+    monkeypatch.setattr(receipt, "now_ms", lambda: jumped)
+    received, headers = clock.stamp({CLOCK_HEADER: str(right)})
+    assert receipt.agree(received, right) and headers[UNVERIFIED_HEADER] == "1"
+    assert clock.stamp({CLOCK_HEADER: str(jumped)}) == (jumped, {CLOCK_HEADER: str(jumped)})

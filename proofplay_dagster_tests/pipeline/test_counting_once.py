@@ -61,6 +61,14 @@ def test_same_uuid_boot_and_seq_with_another_start_is_a_conflict(network, receiv
     assert network.set_aside() == ["conflict"]
 
 
+def test_a_conflict_is_found_for_as_long_as_the_uuid_is_sure_to_be_stored(network):
+    line = Line(1, NINE, uuid=UUID)
+    network.receive(an_upload([line], received=now_ms() - 27 * DAY_MS))
+    retention.drop_expired(network.warehouse, now_ms())
+    network.receive(an_upload([line.but(start=NINE + 40 * DAY_MS)]))
+    assert (network.plays_by_day(), network.set_aside()) == ({"2026-10-05": 1}, ["conflict"])
+
+
 def test_replacement_player_that_reuses_boot_and_seq_loses_no_play(network, receive_in_turn):
     receive_in_turn(an_upload(plays(5)), an_upload(plays(5, "2026-10-06 09:00")))
     assert network.plays_by_day() == {"2026-10-05": 5, "2026-10-06": 5}
@@ -109,7 +117,7 @@ def naive_fates(arrivals):
         if identity in known or any(other.start == line.start for other, _ in mine):
             fates.append("duplicates")
         elif any(
-            (o.boot, o.seq) == (line.boot, line.seq) and received - when <= 3 * DAY_MS for o, when in mine
+            (o.boot, o.seq) == (line.boot, line.seq) and received - when <= 28 * DAY_MS for o, when in mine
         ):
             fates.append("set_aside")
             continue

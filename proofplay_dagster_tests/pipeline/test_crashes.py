@@ -7,10 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from clickhouse_connect.driver.exceptions import DatabaseError
 
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
 from proofplay_dagster.days import DAY_MS, now_ms
+from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.operations.recovery import reprocessing
+from proofplay_dagster.operations.recovery.set_aside import Choice
 from proofplay_dagster.pipeline.importing import raw, stage
+from proofplay_dagster.pipeline.parsing import scanning
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Line, Network, an_upload, at, plays
@@ -79,7 +84,7 @@ def test_importers_side_by_side_count_once(network, monkeypatch):
     assert (network.books(), network.plays_by_day()) == expected(6)
 
 
-def test_a_batch_that_cannot_be_staged_keeps_no_upload_in_the_broker(network, monkeypatch):
+def test_a_fault_that_every_upload_meets_sets_none_aside_and_keeps_none_in_the_broker(network, monkeypatch):
     monkeypatch.setattr(raw, "MAX_BATCH_LINES", 10)
     network.publish(*(upload for screen in range(6) for upload in a_days_uploads(f"LIFT-{screen}")))
     with monkeypatch.context() as broken:
@@ -91,3 +96,56 @@ def test_a_batch_that_cannot_be_staged_keeps_no_upload_in_the_broker(network, mo
         assert reader.lag(raw.position(network.warehouse)).uploads == 0
     network.catch_up()
     assert (network.books(), network.plays_by_day()) == expected(6)
+
+
+def with_a_fatal_screen(stumble):
+    """`scanning.scan`, which does that on meeting the screen FATAL."""
+    scan = scanning.scan
+    return lambda text, **options: stumble() if b";FATAL;" in bytes(text) else scan(text, **options)
+
+
+def import_and_die_on_the_fatal_screen():
+    scanning.scan = with_a_fatal_screen(lambda: os.kill(os.getpid(), signal.SIGKILL))
+    with open_warehouse() as warehouse:
+        Network(warehouse).import_waiting()
+
+
+def test_an_upload_that_cannot_be_staged_is_set_aside_and_reprocessed_after_the_fix(network, monkeypatch):
+    def refuse():
+        raise DatabaseError("Too many parts.")
+
+    *_, with_a_wrong_clock = a_days_uploads("FATAL")
+    network.publish(*a_days_uploads("LIFT-1"), with_a_wrong_clock, an_upload(b"torn", "FATAL"))
+    with monkeypatch.context() as broken:
+        broken.setattr(stage, "store", lambda *_: refuse())
+        for _ in range(2):
+            with pytest.raises(DatabaseError):
+                network.import_waiting()
+    with monkeypatch.context() as broken:
+        broken.setattr(scanning, "scan", with_a_fatal_screen(lambda: 1 / 0))
+        network.catch_up()
+        assert raw.read(network.warehouse, 1)["body"].null_count == 1  # So that a rebuild leaves it out too.
+    assert network.plays_by_day() == expected(1)[1]
+    assert sorted(network.set_aside()) == ["import_failed", "unreadable", "unreadable"]
+    assert [alert.kind for alert in watches.failed_uploads(network.home)] == ["import_failed"]
+
+    planned = reprocessing.plan(network.warehouse, Choice("import_failed"), reprocessing.Fix(), "operator")
+    reprocessing.apply(network.warehouse, planned)
+    network.carry_on()
+    assert network.plays_by_day() == {"2026-10-05": 12, "2026-10-06": 14}
+    assert network.books() == {"received": 40, "accepted": 27, "duplicates": 11, "set_aside": 2}
+    assert list(watches.failed_uploads(network.home)) == []
+
+
+def test_an_upload_that_kills_the_importer_is_set_aside_by_the_next_runs(network):
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([__name__])
+    network.publish(*a_days_uploads("LIFT-1"), an_upload(plays(2, screen="FATAL")))
+    exit_codes = []
+    for _ in range(6):
+        importer = processes.Process(target=import_and_die_on_the_fatal_screen)
+        importer.start()
+        importer.join()
+        exit_codes.append(importer.exitcode)
+    assert exit_codes == [-signal.SIGKILL] * 5 + [0]
+    assert network.books() == {"received": 37, "accepted": 24, "duplicates": 11, "set_aside": 2}

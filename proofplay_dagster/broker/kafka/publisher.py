@@ -1,6 +1,7 @@
 """Publishing to Kafka. Only a delivery report counts as the broker's word."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,6 +12,8 @@ from proofplay_dagster.broker.kafka import envelope
 from proofplay_dagster.broker.kafka.topic import MAX_MESSAGE_BYTES, Address, Topic
 from proofplay_dagster.broker.publishing import CHECK_SECONDS, CONFIRM_SECONDS, Readiness, answer_to
 
+SETTINGS_KEPT_SECONDS = 60  # A topic's settings can be changed while the endpoint runs.
+
 
 class KafkaPublisher:
     """After a failure it refuses uploads quickly, rather than queueing them, until a check passes."""
@@ -19,6 +22,7 @@ class KafkaPublisher:
         self._address = address
         self._topic = Topic(address, CHECK_SECONDS)
         self._topic_id = ""
+        self._settings_due = 0.0
         self._producer = self._new_producer()
         self._is_broken = False
         self._readiness = Readiness("Kafka", self._check)
@@ -27,7 +31,7 @@ class KafkaPublisher:
         self._reporter.start()
 
     async def publish(self, upload: Upload) -> None:
-        if self._readiness.trouble and not await self.is_ready():
+        if self._needs_check() and not await self.is_ready():
             raise BrokerUnavailable(self._readiness.trouble)
 
         def send(on_answer: Callable[[KafkaError | None], None]) -> None:
@@ -63,11 +67,15 @@ class KafkaPublisher:
         self._producer.purge()  # Whatever is left was never answered with 202.
         self._producer.flush(0)
 
+    def _needs_check(self) -> bool:
+        return bool(self._readiness.trouble) or time.monotonic() > self._settings_due
+
     def _check(self) -> None:
         try:
             contents = self._topic.contents()
-            if self._readiness.trouble or self._topic_id != contents.topic_id:
+            if self._needs_check() or self._topic_id != contents.topic_id:
                 self._topic.check_durable(contents)
+                self._settings_due = time.monotonic() + SETTINGS_KEPT_SECONDS
             # A client can be left unusable by a failure, or by a topic made anew under the same name.
             if self._is_broken or self._topic_id not in ("", contents.topic_id):
                 self._is_broken = False

@@ -15,7 +15,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from proofplay_dagster.broker.envelope import cost_bytes
+from proofplay_dagster.broker.envelope import cost_bytes, fingerprint
 from proofplay_dagster.broker.interface import (
     Backlog,
     BrokerHealth,
@@ -28,7 +28,7 @@ from proofplay_dagster.broker.interface import (
     Upload,
 )
 from proofplay_dagster.broker.kafka import envelope
-from proofplay_dagster.broker.kafka.topic import RETENTION_MS, Address, Contents, Topic
+from proofplay_dagster.broker.kafka.topic import Address, Contents, Topic
 from proofplay_dagster.errors import ProofplayError
 
 GROUP = "proofplay-importer"
@@ -41,16 +41,18 @@ log = logging.getLogger(__name__)
 class KafkaReader:
     """For one thread at a time."""
 
-    retention_ms: int | None = RETENTION_MS
-
     def __init__(self, address: Address) -> None:
         self._address = address
         self._topic = Topic(address, PATIENCE_SECONDS)
 
+    def retention_ms(self) -> int | None:
+        kept_ms = int(self._topic.settings()["retention.ms"])
+        return kept_ms if kept_ms >= 0 else None
+
     def lag(self, after: Position | None) -> Lag:
         contents = self._topic.contents()
         after = after or Position(contents.topic_id, self._confirmed(contents))
-        starts = _starts(after, contents)
+        starts = _starts(self._resumed(after, contents), contents)
         oldest = []
         for partition, held in contents.offsets.items():
             if waiting := range(max(starts[partition], held.start), held.stop):
@@ -61,13 +63,16 @@ class KafkaReader:
 
     def reading(self, after: Position) -> AbstractContextManager[Backlog]:
         contents, incident = self._topic.contents(), ""
+        resumed = self._resumed(after, contents)
         if after.topic_id not in ("", contents.topic_id):
             incident = "topic_recreated"
+        elif resumed != after:
+            incident = "broker_restored"
         elif any(
             offset > after.next_offsets.get(each, 0) for each, offset in self._confirmed(contents).items()
         ):
             incident = "warehouse_behind"
-        return nullcontext(_Backlog(self, after, _end(contents), incident))
+        return nullcontext(_Backlog(self, resumed, _end(contents), incident))
 
     def reading_dead_letters(self) -> AbstractContextManager[Backlog]:
         raise ProofplayError(
@@ -84,6 +89,9 @@ class KafkaReader:
         if until.topic_id != contents.topic_id:
             raise BrokerUnavailable(f"The topic {self._address.topic} was made anew while it was being read.")
         next_offsets = _starts(after, contents)
+        if any(next_offsets[each] > held.stop for each, held in contents.offsets.items()):
+            raise BrokerUnavailable(f"The topic {self._address.topic} was put back while it was being read.")
+        fingerprints = dict(after.fingerprints) if after.topic_id == contents.topic_id else {}
         ends = {
             each: min(until.next_offsets.get(each, 0), held.stop) for each, held in contents.offsets.items()
         }
@@ -102,11 +110,11 @@ class KafkaReader:
             line_limit = lines + (max_lines - lines) / (len(turns) - turn)
             offset, end = next_offsets[partition], ends[partition]
             with self._reading(partition, range(max(offset, contents.offsets[partition].start), end)) as read:
-                for found, upload in read:
-                    if found > offset:
-                        holes.append(Hole(partition, offset, found - 1))
-                    taken.append(Message(f"{partition}:{found}", upload))
-                    offset = found + 1
+                for record_offset, upload in read:
+                    if record_offset > offset:
+                        holes.append(Hole(partition, offset, record_offset - 1))
+                    taken.append(Message(f"{partition}:{record_offset}", upload))
+                    offset = record_offset + 1
                     size += cost_bytes(upload)
                     lines += upload.newlines
                     if size >= size_limit or lines >= line_limit:
@@ -116,18 +124,38 @@ class KafkaReader:
                         holes.append(Hole(partition, offset, end - 1))
                         offset = end
             next_offsets[partition] = offset
-        return Delivery(taken, holes, Position(contents.topic_id, next_offsets))
+            ends_in_record = taken and taken[-1].origin == f"{partition}:{offset - 1}"
+            fingerprints[partition] = _fingerprint(taken[-1].upload) if ends_in_record else 0
+        return Delivery(taken, holes, Position(contents.topic_id, next_offsets, fingerprints))
+
+    def _resumed(self, after: Position, contents: Contents) -> Position:
+        """The position, with each partition that Kafka has put back to an older copy moved to its start.
+
+        Such a partition gives its offsets to other uploads. Reading it again is safe: a line counts once.
+        """
+        if after.topic_id != contents.topic_id:
+            return after
+        next_offsets, fingerprints = dict(after.next_offsets), dict(after.fingerprints)
+        for partition, held in contents.offsets.items():
+            offset = next_offsets.get(partition, 0)
+            is_restored = offset > held.stop
+            if offset - 1 in held and partition in fingerprints:
+                with self._reading(partition, range(offset - 1, offset)) as last:
+                    is_restored = any(_fingerprint(upload) != fingerprints[partition] for _, upload in last)
+            if is_restored:
+                next_offsets[partition], fingerprints[partition] = held.start, 0
+        return Position(after.topic_id, next_offsets, fingerprints)
 
     def _confirmed(self, contents: Contents) -> dict[int, int]:
         # Not through the admin client, which has no group and crashes when told of another coordinator.
         places = [TopicPartition(self._address.topic, each) for each in contents.offsets]
         try:
-            found = self._consumer.committed(places, timeout=3)
+            committed = self._consumer.committed(places, timeout=3)
             self._consumer.list_topics(self._address.topic, 3)  # Else its first fetch waits a second.
         except KafkaException as error:
             log.info("Kafka did not tell the importer's offsets: %s", error.args[0].str())
             return {}
-        return {place.partition: place.offset for place in found if place.offset >= 0}
+        return {place.partition: place.offset for place in committed if place.offset >= 0}
 
     def commit(self, position: Position) -> None:
         """Only so that Kafka's own tools show the lag, so a failure costs nothing and is not raised."""
@@ -216,13 +244,10 @@ def _end(contents: Contents) -> Position:
 
 
 def _starts(after: Position, contents: Contents) -> dict[int, int]:
-    """Where to go on reading each partition.
-
-    A position past a partition's end means that the broker went back to an older state, and is giving
-    those offsets to other uploads. That partition is read again: a line counts once however often it comes.
-    """
+    """Where to go on reading each partition."""
     known = after.next_offsets if after.topic_id == contents.topic_id else {}
-    return {
-        partition: offset if (offset := known.get(partition, 0)) <= held.stop else held.start
-        for partition, held in contents.offsets.items()
-    }
+    return {partition: known.get(partition, 0) for partition in contents.offsets}
+
+
+def _fingerprint(upload: Upload) -> int:
+    return fingerprint(upload.screen_id, upload.received_ms, upload.body)

@@ -21,6 +21,7 @@ from proofplay_dagster.errors import ProofplayError
 DEFAULT_NAME = "proofplay.uploads"
 PARTITIONS = 3  # Each is fsynced apart, so more of them would slow a single disk down.
 RETENTION_MS = 3 * 24 * 3_600_000
+MIN_RETENTION_MS = 24 * 3_600_000  # Of a topic that someone else made.
 MAX_MESSAGE_BYTES = MAX_UPLOAD_BYTES + 100_000  # With the key and headers; inside Kafka's own default.
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
@@ -136,23 +137,29 @@ class Topic:
                         raise
                     time.sleep(0.05)
 
-    def check_durable(self, contents: Contents) -> None:
-        """Refuse a topic, made by someone else, that could lose a confirmed upload with one broker."""
-        if contents.replicas == 1:
-            return
+    def settings(self) -> dict[str, str]:
         topic = ConfigResource(ResourceType.TOPIC, self._address.topic)
         with self.explaining():
-            found = self._answer(self.admin.describe_configs([topic], request_timeout=self._timeout)[topic])
-        needed = _needed_in_sync(contents.replicas)
-        if int(found["min.insync.replicas"].value) < needed:
-            wanted = f"min.insync.replicas={needed}"
-        elif found["unclean.leader.election.enable"].value == "true":
-            wanted = "unclean.leader.election.enable=false"
-        else:
-            return
-        raise BrokerUnavailable(
-            f"The topic {topic.name} could lose an upload that it has confirmed. Set {wanted}."
-        )
+            entries = self._answer(self.admin.describe_configs([topic], request_timeout=self._timeout)[topic])
+        return {name: entry.value for name, entry in entries.items()}
+
+    def check_durable(self, contents: Contents) -> None:
+        """Refuse a topic whose settings could lose a confirmed upload before it is imported."""
+        settings, needed = self.settings(), _needed_in_sync(contents.replicas)
+        is_unsafe = {
+            "cleanup.policy=delete": "compact" in settings["cleanup.policy"],
+            f"retention.ms={RETENTION_MS}": 0 <= int(settings["retention.ms"]) < MIN_RETENTION_MS,
+            # A limit on size drops uploads of any age, so no alert could come in time.
+            "retention.bytes=-1": int(settings["retention.bytes"]) >= 0,
+            f"min.insync.replicas={needed}": int(settings["min.insync.replicas"]) < needed,
+            "unclean.leader.election.enable=false": contents.replicas > 1
+            and settings["unclean.leader.election.enable"] == "true",
+        }
+        if wanted := [setting for setting, is_wanted in is_unsafe.items() if is_wanted]:
+            raise BrokerUnavailable(
+                f"The topic {self._address.topic} could lose an upload that it has confirmed. "
+                f"Set {' and '.join(wanted)}."
+            )
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

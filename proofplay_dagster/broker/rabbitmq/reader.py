@@ -29,10 +29,11 @@ log = logging.getLogger(__name__)
 
 
 class RabbitReader:
-    retention_ms: int | None = None
-
     def __init__(self, address: Address) -> None:
         self._address = address
+
+    def retention_ms(self) -> None:
+        return None
 
     def lag(self, after: Position | None) -> Lag:
         end = after or Position()

@@ -111,8 +111,8 @@ class Session:
         A queue that is too busy to answer is reported as (0, 0).
         """
         with self.explaining():
-            found = self.channel.queue_declare(queue, passive=True, timeout=self.seconds).method
-        return found.message_count or 0, found.consumer_count or 0
+            counts = self.channel.queue_declare(queue, passive=True, timeout=self.seconds).method
+        return counts.message_count or 0, counts.consumer_count or 0
 
     def close(self) -> None:
         """Whatever has not been acked goes back to the head of its queue."""

@@ -77,19 +77,35 @@ def show(output_format: str, limit: int, **choice: Any) -> None:
 @_choice_options
 @click.option("--offset", callback=_offset_ms, help="Add this to their times: 83d, -3h, or 0 to trust them.")
 @click.option("--belongs-to", "owner", metavar="SCREEN", help="Their screen, which used another's token.")
+@click.option("--type", "types", multiple=True, metavar="CODE=TYPE", help="For imported rows: a code's type.")
+@click.option(
+    "--order", "orders", multiple=True, metavar="ID=ORDER", help="For imported rows: an id's order."
+)
 @click.option("--apply", is_flag=True, help="Do it. Without this, only the effect is shown.")
-def reprocess(output_format: str, offset: int | None, owner: str | None, apply: bool, **choice: Any) -> None:
+def reprocess(
+    output_format: str,
+    offset: int | None,
+    owner: str | None,
+    types: tuple[str, ...],
+    orders: tuple[str, ...],
+    apply: bool,
+    **choice: Any,
+) -> None:
     """Take them through the import again, after a fix.
 
-    The fix is a clock offset, the right screen, or an earlier PROOFPLAY_FIRST_DAY. The effect on money
-    is shown first.
+    The fix is a clock offset, the right screen, a mapping, an earlier PROOFPLAY_FIRST_DAY, or a release
+    that can import them. The effect on money is shown first.
     """
     from proofplay_dagster.operations.recovery import reprocessing, set_aside
+    from proofplay_dagster.pipeline.files.mappings import pairs
+    from proofplay_dagster.pipeline.importing import importer
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
+    fix = reprocessing.Fix(offset, owner, pairs(types), pairs(orders))
     with open_warehouse() as warehouse:
-        planned = reprocessing.plan(warehouse, set_aside.Choice(**choice), offset, getpass.getuser(), owner)
+        importer.import_stored(warehouse)
+        planned = reprocessing.plan(warehouse, set_aside.Choice(**choice), fix, getpass.getuser())
         runner.refresh(warehouse, say)
         preview = reprocessing.preview(warehouse, planned)
         counts, effects = preview.counts, [asdict(effect) for effect in preview.effects]
@@ -104,13 +120,11 @@ def reprocess(output_format: str, offset: int | None, owner: str | None, apply: 
         if not apply:
             say("Nothing was changed. Add --apply to do it.")
             return
-        reprocessing.apply(warehouse, planned)
+        counts = reprocessing.apply(warehouse, planned)
         runner.refresh(warehouse, say)
-    say(
-        f"Done. {planned.more:,} more lines did not fit in one batch: run it again."
-        if planned.more
-        else "Done."
-    )
+    say(f"Done: {counts.accepted:,} lines were accepted, and {counts.set_aside:,} stay set aside.")
+    if planned.more:
+        say(f"{planned.more:,} more lines did not fit in one batch: run it again.")
 
 
 def _print(rows: list[dict[str, Any]], output_format: str) -> None:

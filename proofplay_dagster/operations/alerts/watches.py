@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 
 from proofplay_dagster import days
-from proofplay_dagster.broker.connect import open_publisher, open_reader
+from proofplay_dagster.broker.connect import open_publisher
 from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.days import HOUR_MS
 from proofplay_dagster.errors import ProofplayError
@@ -32,11 +32,14 @@ SET_ASIDE_LINES, SET_ASIDE_SHARE = 100, 0.001
 SILENT_SCREENS, SILENT_SHARE, SILENT_WITHIN_MS = 5, 0.02, 2 * HOUR_MS
 
 
-def of(home: Home) -> list[Watch]:
+def for_home(home: Home) -> list[Watch]:
     return [
         *(Watch(look.__name__, partial(look, home)) for look in (parts, disk, broker, warehouse, lag)),
         Watch(broker_troubles.__name__, partial(broker_troubles, home)),
-        *(Watch(look.__name__, partial(look, home), 60) for look in (broker_losses, set_aside_lines)),
+        *(
+            Watch(look.__name__, partial(look, home), 60)
+            for look in (broker_losses, set_aside_lines, failed_uploads)
+        ),
         Watch(silent_screens.__name__, partial(silent_screens, home), 300),
     ]
 
@@ -67,7 +70,9 @@ def broker(home: Home) -> Iterator[Alert]:
         is_ready = False
     if not is_ready:
         yield Alert(
-            "broker_refusing", "", "The broker is not accepting uploads. The players keep their files."
+            "broker_refusing",
+            "",
+            "The broker is not accepting uploads. The players keep their files. See ingest.log.",
         )
 
 
@@ -89,14 +94,14 @@ def lag(home: Home) -> Iterator[Alert]:
                 position = raw.position(opened)
         except CannotTell:  # Just when the lag matters most, so the broker's own word must do.
             position = None
-        waiting = reader.lag(position)
+        waiting, kept_ms = reader.lag(position), reader.retention_ms()
     age_ms = 0 if waiting.oldest_received_ms is None else days.now_ms() - waiting.oldest_received_ms
     text = f"{waiting.uploads:,} uploads wait in the broker, the oldest for {age_ms / HOUR_MS:.1f} hours."
     if age_ms >= STALLED_MS:
         yield Alert("import_stalled", "", text)
     elif not waiting.is_exact:
         raise CannotTell("The broker's oldest upload is out of sight.")
-    if (kept_ms := reader.retention_ms) and age_ms >= kept_ms // 2:
+    if kept_ms and age_ms >= kept_ms // 2:
         yield Alert("lag_near_retention", "", f"{text} It drops them after {kept_ms // HOUR_MS} hours.")
 
 
@@ -135,27 +140,39 @@ def set_aside_lines(home: Home) -> Iterator[Alert]:
         )
 
 
+def failed_uploads(home: Home) -> Iterator[Alert]:
+    with _warehouse(home) as opened:
+        uploads = opened.value(SQL["failed_uploads"])
+    if uploads:
+        yield Alert(
+            "import_failed",
+            "",
+            f"{uploads:,} uploads made the import fail, and were set aside whole. "
+            "See `proofplay set-aside show --reason import_failed`.",
+        )
+
+
 def silent_screens(home: Home) -> Iterator[Alert]:
     today = days.instant(days.now_ms(), home.settings.timezone).date()
     with _warehouse(home) as opened:
-        found = reading.read(opened, today - timedelta(days=1), today)
-    if found.heard_through is None:
+        gap_map = reading.read(opened, today - timedelta(days=1), today)
+    if gap_map.heard_through is None:
         return
-    if found.is_stalled:
+    if gap_map.is_stalled:
         yield Alert(
             "gap_map_stalled",
             "",
-            f"The gap map has heard nothing since {found.heard_through:%Y-%m-%d %H:%M}. Either the players "
+            f"The gap map has heard nothing since {gap_map.heard_through:%Y-%m-%d %H:%M}. Either the players "
             "cannot reach the endpoint, or the jobs are not running.",
         )
-    silences = found.gaps[(found.gaps["kind"] == "silent") & found.gaps["is_ongoing"]]
+    silences = gap_map.gaps[(gap_map.gaps["kind"] == "silent") & gap_map.gaps["is_ongoing"]]
     since_ms = days.now_ms() - mapping.DUE_MS - SILENT_WITHIN_MS
     screens = int((silences.groupby("screen")["start_ms"].min() >= since_ms).sum())
-    if screens >= max(SILENT_SCREENS, SILENT_SHARE * len(found.screens)):
+    if screens >= max(SILENT_SCREENS, SILENT_SHARE * len(gap_map.screens)):
         yield Alert(
             "silent_screens_jump",
             "",
-            f"{screens:,} of {len(found.screens):,} screens went silent in their opening hours within "
+            f"{screens:,} of {len(gap_map.screens):,} screens went silent in their opening hours within "
             f"{SILENT_WITHIN_MS // HOUR_MS} hours. See `proofplay report gaps`.",
         )
 
@@ -176,5 +193,5 @@ def _warehouse(home: Home) -> Iterator[Warehouse]:
 
 @contextmanager
 def _reader(home: Home) -> Iterator[Reader]:
-    with _unless_down(), services.broker_url(home) as url, closing(open_reader(url)) as reader:
+    with _unless_down(), services.broker_reader(home) as reader:
         yield reader

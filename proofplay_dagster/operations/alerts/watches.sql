@@ -15,3 +15,6 @@ SELECT
     sumIf(set_aside, NOT is_recent) / greatest(sumIf(received, NOT is_recent), 1) AS usual_share
 FROM staged_batches
 WHERE staged_at > now() - INTERVAL 7 DAY;
+
+-- name: failed_uploads
+SELECT count() FROM open_set_aside_lines WHERE reason = 'import_failed';

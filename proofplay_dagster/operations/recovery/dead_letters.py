@@ -1,17 +1,16 @@
 """The messages that RabbitMQ keeps apart: seeing them, and taking them into the warehouse."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
 from player_agent.protocol import is_id
 from proofplay_dagster import days
-from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.broker.interface import Backlog, Delivery, Upload
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
-from proofplay_dagster.ingest.inflate import DamagedGzip, InflatesTooFar, inflate
+from proofplay_dagster.ingest.inflate import GZIP_MAGIC, DamagedGzip, InflatesTooFar, inflate
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline.files import intake
 from proofplay_dagster.pipeline.importing import batches, importer, raw
@@ -62,11 +61,7 @@ def replay(warehouse: Warehouse, screen_id: str | None) -> tuple[int, Counts]:
 
 @contextmanager
 def _reading(home: Home) -> Iterator[Backlog]:
-    with (
-        services.broker_url(home) as url,
-        closing(open_reader(url)) as reader,
-        reader.reading_dead_letters() as backlog,
-    ):
+    with services.broker_reader(home) as reader, reader.reading_dead_letters() as backlog:
         yield backlog
 
 
@@ -88,7 +83,7 @@ def _vouched(upload: Upload, screen_id: str | None) -> Upload:
     return replace(
         upload,
         screen_id=screen_id,
-        gzipped=upload.body.startswith(b"\x1f\x8b"),
+        gzipped=upload.body.startswith(GZIP_MAGIC),
         inflated_bytes=len(text),
         newlines=text.count(b"\n"),
     )

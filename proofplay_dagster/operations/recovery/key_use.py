@@ -14,8 +14,8 @@ SQL = statements(__file__)
 def dependents(warehouse: Warehouse, key_number: int) -> list[dict[str, Any]]:
     """Those whose last upload used it, and the active ones that have sent none that is still kept."""
     heard = {row["screen_id"]: row for row in warehouse.rows(SQL["last_uploads"], header=KEY_HEADER)}
-    today = days.instant(days.now_ms(), warehouse.zone).date()
-    found = [
+    today = days.today(warehouse.zone)
+    screens = [
         {
             "screen_id": screen_id,
             "uses_key": "yes",
@@ -24,9 +24,9 @@ def dependents(warehouse: Warehouse, key_number: int) -> list[dict[str, Any]]:
         for screen_id, row in heard.items()
         if row["key_number"] == key_number
     ]
-    found += [
+    screens += [
         {"screen_id": screen_id, "uses_key": "unknown", "last_upload": None}
         for screen_id, screen in terms.screens(warehouse, terms.current_version(warehouse)).items()
         if screen_id not in heard and today <= min(screen.last_day, screen.active_until)
     ]
-    return sorted(found, key=lambda row: row["screen_id"])
+    return sorted(screens, key=lambda row: row["screen_id"])

@@ -3,39 +3,47 @@
 They become a new batch, with the time of their first receipt, and meet every check as any line does.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from player_agent.protocol import MAX_INFLATED_BYTES
 from proofplay_dagster.billing import repricing
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.ingest.inflate import GZIP_MAGIC
 from proofplay_dagster.operations.recovery.set_aside import Choice
-from proofplay_dagster.pipeline.importing import batches, importer, main_tables, raw, stage
+from proofplay_dagster.pipeline.importing import batches, importer, raw, stage
 from proofplay_dagster.pipeline.importing.batches import Counts
-from proofplay_dagster.pipeline.parsing import parser
 from proofplay_dagster.pipeline.parsing.formats import row_numbers
-from proofplay_dagster.pipeline.parsing.formats.options import READING
-from proofplay_dagster.pipeline.parsing.lines import AUTHOR, OFFSET
-from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.parsing.formats.options import READING, RowOptions
+from proofplay_dagster.pipeline.parsing.lines import AUTHOR, IMPORT, OFFSET
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
+_WHOLE_UPLOADS_AT_ONCE = raw.MAX_BATCH_BYTES // MAX_INFLATED_BYTES
+
 
 @dataclass(frozen=True)
-class Plan:
+class Fix:
+    offset_ms: int | None = None  # To add to the lines' times. Zero vouches for them as they are.
+    owner: str | None = None  # The screen whose lines they are, if its player had another screen's token.
+    types: Mapping[str, str] = field(default_factory=dict)  # More mappings, for the rows of imported logs.
+    orders: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reprocessing:
     """One batch's worth of the chosen lines, the oldest first."""
 
-    uploads: list[Upload]
-    origins: list[str]
-    source: str
+    uploads: pa.Table
     places: pa.Table  # Of the lines in `set_aside_lines`.
     more: int  # Chosen too, but left for another batch.
 
@@ -46,13 +54,8 @@ class Preview:
     effects: list[Effect]
 
 
-def plan(
-    warehouse: Warehouse, choice: Choice, offset_ms: int | None, author: str, owner: str | None = None
-) -> Plan:
-    """`offset_ms` is to be added to the lines' times. Zero vouches for them as they are.
-
-    `owner` is the screen whose lines they are, where its player was given another screen's token.
-    """
+def plan(warehouse: Warehouse, choice: Choice, fix: Fix, author: str) -> Reprocessing:
+    offset_ms, owner = fix.offset_ms, fix.owner
     if owner is not None and (choice.reason != "wrong_screen" or choice.screen_id is None):
         raise ProofplayError(
             "--belongs-to needs --reason wrong_screen, and --screen to name the token's screen."
@@ -66,8 +69,15 @@ def plan(
         raise ProofplayError(
             "No line that can be reprocessed is set aside with this reason, screen and days."
         )
-    source, chosen = lines["source"][0].as_py(), lines["chosen"][0].as_py()
-    lines = lines.filter(pc.field("source") == source)
+    source, import_id, chosen = (lines[name][0].as_py() for name in ("source", "import_id", "chosen"))
+    lines = lines.filter((pc.field("source") == source) & (pc.field("import_id") == import_id))
+    whole = np.flatnonzero(lines["line_number"].to_numpy() == 0)[:_WHOLE_UPLOADS_AT_ONCE]
+    if len(whole) == _WHOLE_UPLOADS_AT_ONCE:
+        lines = lines[: int(whole[-1]) + 1]
+    whole_headers = {
+        (row["from_batch"], row["upload"]): dict(row["headers"])
+        for row in lines.select(["from_batch", "upload", "headers"]).take(whole).to_pylist()
+    }
 
     keys = ["from_batch", "upload", "origin", "screen_id", "received_ms", "reading"]
     texts = lines.select([*keys, "line_number"]).append_column("text", lines["text"].cast(pa.binary()))
@@ -76,59 +86,53 @@ def plan(
     if owner is not None:
         grouped = [{**row, "screen_id": owner} for row in grouped]
     headers = {AUTHOR: author} | ({} if offset_ms is None else {OFFSET: str(offset_ms)})
-    return Plan(
-        [_upload(row, headers) for row in grouped],
-        [f"reprocessed {row['origin'].removeprefix('reprocessed ')}" for row in grouped],
-        source,
-        lines.select(["from_batch", "upload", "line_number"]),
-        chosen - lines.num_rows,
-    )
+    if import_id:
+        headers[IMPORT] = str(import_id)
+    uploads = [
+        _upload(row, fix, headers, whole_headers.get((row["from_batch"], row["upload"]))) for row in grouped
+    ]
+    origins = [f"reprocessed {row['origin'].removeprefix('reprocessed ')}" for row in grouped]
+    places = lines.select(["from_batch", "upload", "line_number"])
+    return Reprocessing(raw.table(uploads, origins, source), places, chosen - lines.num_rows)
 
 
-def _upload(row: dict[str, Any], headers: dict[str, str]) -> Upload:
-    if row["reading"]:
-        headers = headers | {
-            READING: row["reading"],
-            row_numbers.HEADER: ",".join(map(str, row["line_number_list"])),
-        }
-    return Upload(row["screen_id"], row["received_ms"], b"\n".join(row["text_list"]), headers=headers)
+def _upload(
+    row: dict[str, Any], fix: Fix, headers: dict[str, str], whole_headers: dict[str, str] | None
+) -> Upload:
+    """`whole_headers` are those of an upload that was set aside whole."""
+    body = b"\n".join(row["text_list"])
+    if whole_headers is not None:
+        headers = whole_headers | headers
+    elif row["reading"]:
+        numbers = ",".join(map(str, row["line_number_list"]))
+        options = RowOptions.from_header(row["reading"]).remapped(fix.types, fix.orders)
+        headers = headers | {READING: str(options), row_numbers.HEADER: numbers}
+    is_gzipped = whole_headers is not None and body.startswith(GZIP_MAGIC)
+    return Upload(row["screen_id"], row["received_ms"], body, is_gzipped, headers=headers)
 
 
-def preview(warehouse: Warehouse, planned: Plan) -> Preview:
-    """What would become of the lines, and of the money. Nothing is changed."""
-    with _drafted(warehouse, planned) as (batch, counts):
-        return Preview(counts, repricing.effect_of_batch(warehouse, batch))
+def preview(warehouse: Warehouse, planned: Reprocessing) -> Preview:
+    """What would become of the lines, and of the money. Nothing is written."""
+    counts, airings = stage.preview(warehouse, planned.uploads)
+    return Preview(counts, repricing.effect_of_lines(warehouse, airings) if airings.num_rows else [])
 
 
-def apply(warehouse: Warehouse, planned: Plan) -> Counts:
-    """Take the lines to the main tables. The summaries follow at their next refresh."""
+def apply(warehouse: Warehouse, planned: Reprocessing) -> Counts:
+    """Take the lines to the main tables. The summaries follow at their next refresh.
+
+    Refuses if every line would be set aside again, so that no useless offset is stored.
+    """
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
-        stored = batches.progress(warehouse).stored
+        stored = importer.import_stored(warehouse).start - 1
         if warehouse.value(SQL["already_reprocessed"], tables={"places": planned.places}, batch=stored):
             raise ProofplayError("Someone else has just reprocessed some of these lines. Look at them again.")
-        batch = raw.store(
-            warehouse, planned.uploads, planned.origins, planned.source, reprocessed=planned.places
-        )
-        _finish_batches(warehouse)
+        counts, _ = stage.preview(warehouse, planned.uploads)
+        is_whole = 0 in planned.places["line_number"].to_numpy()  # Its lines get reasons of their own.
+        if counts.set_aside == counts.received and not is_whole:
+            raise ProofplayError(
+                f"All {counts.received:,} lines would be set aside again, so nothing was changed. "
+                "`proofplay set-aside show` gives their reasons and times."
+            )
+        batch = raw.store_table(warehouse, planned.uploads, reprocessed=planned.places)
+        importer.import_stored(warehouse)
         return batches.counts(warehouse, range(batch, batch + 1))
-
-
-@contextmanager
-def _drafted(warehouse: Warehouse, planned: Plan) -> Iterator[tuple[int, Counts]]:
-    """The lines in the tables as the next batch, which no ledger has and so no reader counts."""
-    with warehouse.exclusive_writer(batches.WRITER) as warehouse:
-        _finish_batches(warehouse)
-        loaded = batches.progress(warehouse).loaded
-        tables = (*stage.TABLES, *main_tables.TABLES)
-        batches.undo_unfinished(warehouse, tables, loaded)
-        try:
-            parsed = parser.parse(raw.table(planned.uploads, planned.origins, planned.source))
-            counts = stage.stage(warehouse, loaded + 1, parsed, Stopwatch())
-            main_tables.load(warehouse, loaded + 1)
-            yield loaded + 1, counts
-        finally:
-            batches.undo_unfinished(warehouse, tables, loaded)  # After a crash, the next import does it.
-
-
-def _finish_batches(warehouse: Warehouse) -> None:
-    importer.import_stored(warehouse)

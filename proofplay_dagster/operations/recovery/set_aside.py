@@ -45,7 +45,10 @@ def totals(warehouse: Warehouse, choice: Choice) -> list[dict[str, Any]]:
 def lines(warehouse: Warehouse, choice: Choice, limit: int) -> list[dict[str, Any]]:
     """The newest, each with its text and the upload that it came in."""
     rows = _rows(warehouse, choice, "lines", ("received_at",), limit=limit, shown=SHOWN_BYTES)
-    return [{**row, "text": readable(row["text"])} for row in rows]
+    for row in rows:
+        count = row.pop("line_count")
+        row["text"] = readable(row["text"]) or f"({count:,} unreadable lines, whose text was not kept)"
+    return rows
 
 
 def readable(hexadecimal: str) -> str:

@@ -4,7 +4,7 @@ SELECT
     + (SELECT count() FROM screen_events WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type != {renumbered:String});
 
 -- name: set_aside
-SELECT count() FROM set_aside_lines WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};
+SELECT sum(line_count) FROM set_aside_lines WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};
 
 -- name: sums
 -- The three are read at one moment, together with the last batch that they count.

@@ -5,7 +5,6 @@ and held otherwise. Either is stored for the range of lines, so that every later
 even when the clock has been put right meanwhile.
 """
 
-import re
 from collections.abc import Mapping
 from datetime import date
 from typing import Any
@@ -16,7 +15,8 @@ from numpy.typing import NDArray
 
 from player_agent import protocol
 from proofplay_dagster import days
-from proofplay_dagster.pipeline.parsing.lines import AUTHOR, OFFSET, Reason, changes, column
+from proofplay_dagster.ingest.receipt import agree, milliseconds, player_clock_ms
+from proofplay_dagster.pipeline.parsing.lines import AUTHOR, OFFSET, Reason, beside, changes, column
 from proofplay_dagster.pipeline.parsing.parser import Parsed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -24,45 +24,69 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 MAX_AHEAD_MS = 600_000
-
-_HOLDS = {"wrong_clock": Reason.WRONG_CLOCK, "unverified_clock": Reason.UNVERIFIED_CLOCK}
+_YEAR_2000_MS = 946_684_800_000
+_FINDING = pa.schema({"row": pa.int64(), "kind": pa.string(), "offset_ms": pa.int64(), "author": pa.string()})
 
 
 def settle(
-    warehouse: Warehouse, batch: int, parsed: Parsed, ranges: pa.Table, first_day: date
+    warehouse: Warehouse,
+    batch: int,
+    parsed: Parsed,
+    ranges: pa.Table,
+    first_day: date,
+    unstored: pa.Table | None = None,
 ) -> tuple[pa.Table, pa.Table]:
     """The batch's lines whose time can be believed, and those that are held, with the `hold`'s reason.
 
-    Each has its `start_ms`. Lines that start too early or too late are rejected.
+    Each has its `start_ms`. Lines that start too early or too late are rejected. `unstored` are the
+    batch's own `findings`, unless they are stored already.
     """
     lines = parsed.lines
     corrections = warehouse.rows(SQL["corrections"], tables={"ranges": ranges}, batch=batch)
+    corrections = sorted(corrections + (unstored.to_pylist() if unstored else []), key=_precedence)
 
-    start = column(lines, "sent_ms")
+    start = sent = column(lines, "sent_ms")
+    receipts = column(parsed.uploads, "received_ms")
     held = np.zeros(len(start), np.uint8)
     if corrections:
         start = start.copy()
-        covered = _Coverage(parsed, corrections)
+        covered, is_vouched = _Coverage(parsed, corrections), _vouched(parsed)[column(lines, "upload")]
+        is_corrected = np.zeros(len(start), np.bool_)
         for correction in corrections:  # The one that counts comes last.
             rows = covered.by(correction)
-            start[rows] = column(lines, "sent_ms")[rows] + correction["offset_ms"]
-            held[rows] = _HOLDS.get(correction["kind"], 0)
-        # A player that could not know the time may have learnt it since, as after its card was copied.
-        held[(held == Reason.UNVERIFIED_CLOCK.value) & _vouched(parsed)[column(lines, "upload")]] = 0
+            if correction["kind"] == "corrected":
+                moved = sent[rows] + correction["offset_ms"]
+                latest_ms = (correction.get("received_ms") or receipts.max()) + MAX_AHEAD_MS
+                is_possible = (moved >= _YEAR_2000_MS) & (moved <= latest_ms)
+                start[rows[is_possible]] = moved[is_possible]
+                is_corrected[rows[is_possible]] = True
+                # An offset that gives a line an impossible time was mismeasured, and only casts doubt on it.
+                doubted = rows[~is_possible]
+                held[doubted[~is_vouched[doubted]]] = Reason.WRONG_CLOCK
+            elif correction["kind"] == "unverified_clock":
+                # The player may have learnt the time since it sent the first copy.
+                held[rows] = np.where(is_vouched[rows], 0, Reason.UNVERIFIED_CLOCK)
+            elif correction["kind"] == "wrong_clock":
+                held[rows] = Reason.WRONG_CLOCK
+        held[is_corrected] = 0
 
     lines = lines.append_column("start_ms", pa.array(start))
     on_hold = lines.append_column("hold", pa.array(held)).filter(held > 0)
     if on_hold.num_rows:
         lines = lines.filter(held == 0)
-    start, received = (
-        column(lines, "start_ms"),
-        column(parsed.uploads, "received_ms")[column(lines, "upload")],
-    )
+    start, received = column(lines, "start_ms"), receipts[column(lines, "upload")]
     faults = {
         Reason.BEFORE_FIRST_DAY: start < days.start_ms(first_day, warehouse.zone),
         Reason.IN_THE_FUTURE: start > received + MAX_AHEAD_MS,
     }
     return parsed.rejects.sift(lines, faults), on_hold
+
+
+def _precedence(correction: dict[str, Any]) -> tuple[bool, int, int]:
+    """An operator's latest offset counts. Without one, the first finding does."""
+    if correction["author"] and correction["kind"] == "corrected":
+        return True, correction["batch"], correction["upload"]
+    return False, -correction["batch"], -correction["upload"]
 
 
 def _vouched(parsed: Parsed) -> NDArray[np.bool_]:
@@ -77,9 +101,9 @@ def _vouched(parsed: Parsed) -> NDArray[np.bool_]:
 
 def _skew_ms(headers: Mapping[str, str], received_ms: int) -> int | None:
     """What to add to the player's clock: 0 if it is near enough, and None if it was not sent."""
-    if (clock := _milliseconds(headers.get(protocol.CLOCK_HEADER))) is None:
+    if (clock := player_clock_ms(headers, received_ms)) is None:
         return None
-    return received_ms - clock if abs(received_ms - clock) > protocol.MAX_CLOCK_SKEW_MS else 0
+    return 0 if agree(clock, received_ms) else received_ms - clock
 
 
 def ranges_of(parsed: Parsed) -> pa.Table:
@@ -97,43 +121,34 @@ def ranges_of(parsed: Parsed) -> pa.Table:
     return ranges.append_column("screen_id", parsed.uploads["screen_id"].take(ranges["upload"]))
 
 
-def store_findings(warehouse: Warehouse, batch: int, parsed: Parsed, ranges: pa.Table) -> None:
-    """Store what the batch's headers say of its lines' clocks."""
+def findings(batch: int, parsed: Parsed, ranges: pa.Table) -> pa.Table:
+    """What the batch's headers say of its lines' clocks, as rows of `clock_corrections`."""
     headers = [dict(pairs) for pairs in parsed.uploads["headers"].to_pylist()]
-    if not any(headers):
-        return
     received = column(parsed.uploads, "received_ms").tolist()
     places = zip(ranges["upload"].to_pylist(), ranges["boot"].to_pylist(), strict=True)
-    findings = [
-        (row, kind, offset, headers[upload].get(AUTHOR, ""))
+    rows = [
+        {"row": row, "kind": kind, "offset_ms": offset, "author": headers[upload].get(AUTHOR, "")}
         for row, (upload, boot) in enumerate(places)
         for kind, offset in _findings(headers[upload], received[upload], boot)
     ]
-    if findings:
-        rows, *columns = map(list, zip(*findings, strict=True))
-        found = ranges.take(rows).append_column("batch", pa.repeat(batch, len(rows)))
-        for name, values in zip(("kind", "offset_ms", "author"), columns, strict=True):
-            found = found.append_column(name, [values])
-        warehouse.insert("clock_corrections", found)
+    facts = pa.Table.from_pylist(rows, _FINDING)
+    covered = ranges.take(facts["row"]).append_column("batch", pa.repeat(batch, len(rows)))
+    return beside(covered, facts.drop_columns("row"))
 
 
 def _findings(headers: Mapping[str, str], received_ms: int, boot: int) -> list[tuple[str, int]]:
     """What an upload's headers say of one boot's lines in it: kinds of correction, with their offsets."""
     if OFFSET in headers:
         return [("corrected", int(headers[OFFSET]))]
-    findings = []
-    if offset := _milliseconds(headers.get(protocol.CORRECTED_HEADER)):
-        findings.append(("corrected_by_player", offset))
+    kinds = []
+    if offset := milliseconds(headers.get(protocol.CORRECTED_HEADER)):
+        kinds.append(("corrected_by_player", offset))
     if headers.get(protocol.UNVERIFIED_HEADER) == "1":
-        findings.append(("unverified_clock", 0))
+        kinds.append(("unverified_clock", 0))
     elif skew := _skew_ms(headers, received_ms):
         is_its_boot = headers.get(protocol.BOOT_HEADER) == str(boot)
-        findings.append(("corrected", skew) if is_its_boot else ("wrong_clock", 0))
-    return findings
-
-
-def _milliseconds(header: str | None) -> int | None:
-    return int(header) if header and re.fullmatch(r"[-+]?[0-9]{1,18}", header) else None
+        kinds.append(("corrected", skew) if is_its_boot else ("wrong_clock", 0))
+    return kinds
 
 
 class _Coverage:

@@ -23,7 +23,7 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-CONFLICT_WINDOW_MS = 3 * DAY_MS
+CONFLICT_WINDOW_MS = 28 * DAY_MS  # A UUID is stored for a month, and this is the shortest.
 
 _IDENTITY = ("screen", "sent_ms", "boot", "seq")
 _EARLIER = pa.schema(
@@ -71,12 +71,9 @@ def fates(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
 
 def uncounted(warehouse: Warehouse, batch: int, held: pa.Table, parsed: Parsed) -> pa.Table:
     """Those held lines whose identity no earlier batch has accepted. A copy needs no clock to be one."""
-    dated = held.filter(pc.field("sent_ms") >= 0)
-    if not dated.num_rows:
+    if not held.num_rows:
         return held
-    earlier = _earlier_lines(
-        warehouse, batch, dated, parsed, int(column(parsed.uploads, "received_ms").min())
-    )
+    earlier = _earlier_lines(warehouse, batch, held, parsed, int(column(parsed.uploads, "received_ms").min()))
     places = held.select(["upload", "line_number", "hold", *_IDENTITY])
     return places.join(earlier.select(_IDENTITY), list(_IDENTITY), join_type="left anti")
 
@@ -91,12 +88,14 @@ def _earlier_lines(
     """
     screens, is_legacy = parsed.screens, parsed.source == LEGACY
     # A correction may be younger than a line's first copy, which then stands at its start as sent.
-    sent = column(lines, "sent_ms")
-    moved = lines.filter((sent != column(lines, "start_ms")) & (sent >= 0))
+    moved = lines.filter(column(lines, "sent_ms") != column(lines, "start_ms"))
     probes = pa.concat_tables(
         spans.of(some, screens, start, with_holes=True)
         for some, start in ((lines, "start_ms"), (moved, "sent_ms"))
     )
+    # Or the first copy was corrected, under this boot or another, and this one is not, or by another offset.
+    shifted = warehouse.query(SQL["shifted"], tables={"probes": probes}, batch=batch)
+    probes = pa.concat_tables([probes.select(shifted.column_names), shifted], promote_options="default")
     if is_legacy:
         last = pc.add(probes["last_start_ms"], 999)
         probes = probes.drop_columns("last_start_ms").append_column("last_start_ms", last)
@@ -109,11 +108,11 @@ def _earlier_lines(
 
     if not cells.num_rows:
         return _EARLIER.empty_table()
-    found = [lines_in("stage", cells)]
-    older = cells.filter(pc.invert(pc.is_in(cells["batch"], pc.unique(found[0]["batch"]))))
+    parts = [lines_in("stage", cells)]
+    older = cells.filter(pc.invert(pc.is_in(cells["batch"], pc.unique(parts[0]["batch"]))))
     if older.num_rows:  # Their batches have left the stage.
-        found += [lines_in("plays", older), lines_in("screen_events", older)]
-    earlier = pa.concat_tables(found)
+        parts += [lines_in("plays", older), lines_in("screen_events", older)]
+    earlier = pa.concat_tables(parts)
     if is_legacy:
         cut = earlier.filter(pc.field("sent_ms") != pc.field("legacy_ms"))
         cut = cut.set_column(cut.column_names.index("sent_ms"), cut.field("sent_ms"), cut["legacy_ms"])
@@ -140,8 +139,8 @@ def _screens_with_repeats(lines: pa.Table) -> NDArray[np.int32]:
 
 
 def _among(values: NDArray[Any], wanted: NDArray[Any]) -> NDArray[np.bool_]:
-    found: NDArray[np.bool_] = pc.is_in(values, pa.array(wanted)).to_numpy(zero_copy_only=False)
-    return found
+    is_among: NDArray[np.bool_] = pc.is_in(values, pa.array(wanted)).to_numpy(zero_copy_only=False)
+    return is_among
 
 
 def _decide(lines: pa.Table, settled: int) -> NDArray[np.uint8]:

@@ -1,9 +1,28 @@
+-- name: shifted
+-- The probes, moved by each offset that an earlier batch gave to their screen's lines with those starts.
+SELECT DISTINCT
+    toUInt32(intDiv(arrayJoin([first_start_ms, last_start_ms]), 3600000)) AS hour,
+    screen_id, boot, first_seq, last_seq, first_start_ms, last_start_ms
+FROM (
+    SELECT
+        CAST(p.screen_id, 'String') AS screen_id, p.boot AS boot, p.first_seq AS first_seq, p.last_seq AS last_seq,
+        p.first_start_ms + c.offset_ms AS first_start_ms, p.last_start_ms + c.offset_ms AS last_start_ms
+    FROM clock_corrections AS c
+    INNER JOIN probes AS p ON c.screen_id = p.screen_id
+    WHERE c.kind = 'corrected' AND c.batch < {batch:UInt32}
+        AND c.first_start_ms <= p.last_start_ms AND p.first_start_ms <= c.last_start_ms
+);
+
 -- name: cells
 -- Where earlier batches put lines that share a start, or lately a boot and seq, with the probes.
 -- Nearly every span of the last days ends before its boot's probes begin, which a lookup tells ahead of the join.
-WITH (
-    SELECT (groupArray(boot), groupArray(seq)) FROM (SELECT boot, min(first_seq) AS seq FROM probes GROUP BY boot)
-) AS first_seqs
+WITH
+    (
+        SELECT (groupArray(boot), groupArray(seq)) FROM (SELECT boot, min(first_seq) AS seq FROM probes GROUP BY boot)
+    ) AS first_seqs,
+    (
+        SELECT min(batch) FROM raw_batches WHERE last_received_at >= fromUnixTimestamp64Milli({since_ms:Int64})
+    ) AS first_batch
 SELECT s.batch AS batch, toString(s.screen_id) AS screen_id, s.hour AS hour
 FROM line_spans AS s
 INNER JOIN (
@@ -20,8 +39,11 @@ INNER JOIN (
     SELECT screen_id, boot, min(first_seq) AS first, max(last_seq) AS last
     FROM probes GROUP BY screen_id, boot, hour
 ) AS p ON s.boot = p.boot AND s.screen_id = p.screen_id
-WHERE s.batch >= (
-        SELECT min(batch) FROM raw_batches WHERE last_received_at >= fromUnixTimestamp64Milli({since_ms:Int64})
+WHERE s.batch >= first_batch
+    AND intDiv(s.hour, 24) IN (
+        SELECT d.day FROM boot_days AS d
+        INNER JOIN probes AS q ON d.boot = q.boot AND d.screen_id = q.screen_id
+        WHERE d.last_batch >= first_batch AND d.first_seq <= q.last_seq AND q.first_seq <= d.last_seq
     )
     AND s.last_seq >= transform(s.boot, first_seqs.1, first_seqs.2, toUInt64(18e18))
     AND s.batch < {batch:UInt32} AND s.first_seq <= p.last AND p.first <= s.last_seq;

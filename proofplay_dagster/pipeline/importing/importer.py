@@ -24,7 +24,7 @@ class StepTimers:
 
 
 class Imported(NamedTuple):
-    stored: raw.Stored
+    stored: raw.Drained
     staged: range
     loaded: main_tables.Loaded
 
@@ -33,10 +33,10 @@ def import_waiting(warehouse: Warehouse, reader: Reader, watches: StepTimers) ->
     """Take what waits in the broker, and what any step has left, to the main tables."""
     with warehouse.exclusive_writer(batches.WRITER) as warehouse, ThreadPoolExecutor(1) as meanwhile:
         meanwhile.submit(scanning.wake)
-        before, stored = batches.progress(warehouse), raw.Stored()
+        before, stored = batches.progress(warehouse), raw.Drained()
         with closing(raw.draining(warehouse, reader, watches.storing, stored)) as arriving:
             if before.staged < before.stored:
-                # One of those may be why the last run died. It must not keep uploads in the broker to expire.
+                # One of those may kill this run, so first store the uploads that could expire in the broker.
                 deque(arriving, maxlen=0)
             loaded = _stage_and_load(warehouse, watches, arriving)
         return Imported(stored, range(before.staged + 1, loaded.batches.stop), loaded)
@@ -44,12 +44,14 @@ def import_waiting(warehouse: Warehouse, reader: Reader, watches: StepTimers) ->
 
 def import_stored(warehouse: Warehouse, more: Iterable[pa.Table] = ()) -> range:
     """Take what is in `raw_uploads` to the main tables, and then `more` batches. Returns their numbers."""
-    with (
-        warehouse.exclusive_writer(batches.WRITER) as warehouse,
-        closing(raw.storing(warehouse, more)) as arriving,
-    ):
+    with warehouse.exclusive_writer(batches.WRITER) as warehouse:
+
+        def store(uploads: pa.Table) -> pa.Table:
+            raw.store_table(warehouse, uploads)
+            return uploads
+
         first = batches.progress(warehouse).stored + 1
-        return range(first, _stage_and_load(warehouse, StepTimers(), arriving).batches.stop)
+        return range(first, _stage_and_load(warehouse, StepTimers(), map(store, more)).batches.stop)
 
 
 def _stage_and_load(

@@ -1,17 +1,26 @@
 """Broker to `raw_uploads`: the uploads as received, in numbered batches."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from proofplay_dagster.broker.interface import Backlog, Delivery, Position, Reader, Upload
+from proofplay_dagster.broker.envelope import fingerprint
+from proofplay_dagster.broker.interface import (
+    DOUBTED_RECEIPT,
+    Backlog,
+    Delivery,
+    Message,
+    Position,
+    Reader,
+    Upload,
+)
 from proofplay_dagster.days import now_ms
-from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.pipeline.importing import batches, receipts
 from proofplay_dagster.pipeline.parsing.lines import IMPORT
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
@@ -30,6 +39,10 @@ TABLES = ("raw_uploads", "reprocessed_lines")
 
 INCIDENTS = {
     "topic_recreated": "The broker's topic was made anew. Uploads still unread in the old one are lost.",
+    "broker_restored": "The broker was put back to an older copy, and is read again from its start. "
+    "Uploads that it had confirmed since that copy, and that were not yet imported, are lost.",
+    "server_clock": "The endpoint's clock was wrong for some uploads. Check its time service, and "
+    "`proofplay set-aside list --reason unverified_clock` for lines that were held.",
     "warehouse_behind": "The warehouse lacks uploads that it once had. They are read again from the broker.",
 }
 
@@ -40,7 +53,7 @@ _HOLES = pa.list_(pa.struct({"partition": pa.int32(), "first_offset": pa.int64()
 
 
 @dataclass
-class Stored:
+class Drained:
     batches: range = range(0)
     uploads: int = 0
     lines: int = 0  # Newlines, as the endpoint counted them.
@@ -52,31 +65,52 @@ class Stored:
 def position(warehouse: Warehouse) -> Position:
     """How far the broker has been stored.
 
-    The warehouse's word counts, not the broker's committed offsets. So a warehouse that is put back
+    The warehouse's ledger decides, not the broker's committed offsets. So a warehouse that is put back
     to an older state reads again whatever the broker still has. Batches from a broker without offsets
     are passed over, so a network that returns to Kafka goes on where it left it.
     """
     rows = warehouse.rows(SQL["position"])
-    return Position(rows[0]["topic_id"], dict(rows[0]["next_offsets"])) if rows else Position()
+    if not rows:
+        return Position()
+    topic_id, next_offsets, fingerprints = rows[0].values()
+    if not fingerprints:  # The ledger's row is older than that column.
+        last_uploads = warehouse.query(SQL["last_uploads"], topic_id=topic_id)
+        fingerprints = {
+            row["partition"]: fingerprint(row["screen_id"], row["received_ms"], row["body"])
+            for row in _with_binary_body(last_uploads).to_pylist()
+        }
+    return Position(topic_id, dict(next_offsets), dict(fingerprints))
 
 
-def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Stored:
+def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Drained:
     """Store what waits in the broker now, up to `MAX_BATCHES_A_RUN` batches."""
-    deque(draining(warehouse, reader, watch, stored := Stored()), maxlen=0)
+    deque(draining(warehouse, reader, watch, stored := Drained()), maxlen=0)
     return stored
 
 
-def draining(warehouse: Warehouse, reader: Reader, watch: Stopwatch, stored: Stored) -> Generator[pa.Table]:
+def draining(warehouse: Warehouse, reader: Reader, watch: Stopwatch, stored: Drained) -> Generator[pa.Table]:
     """The same, counted in `stored`. Yields each batch's uploads, as `read` would, once the ledger has it."""
     with warehouse.exclusive_writer(batches.WRITER) as warehouse, ExitStack() as closed:
         first = _next_batch(warehouse)
         stored.batches = range(first, first)
         backlog = closed.enter_context(reader.reading(position(warehouse)))
         for delivery in closed.enter_context(closing(_deliveries(backlog, watch))):
-            yield _store_delivery(warehouse, delivery, watch, stored)
+            yield _store_delivery(warehouse, _with_checked_receipts(warehouse, delivery), watch, stored)
 
 
-def _store_delivery(warehouse: Warehouse, delivery: Delivery, watch: Stopwatch, stored: Stored) -> pa.Table:
+def _with_checked_receipts(warehouse: Warehouse, delivery: Delivery) -> Delivery:
+    now = now_ms()
+    earlier_ms = warehouse.value(SQL["earlier_receipt"]) or now
+    messages = [
+        Message(message.origin, receipts.checked(message.upload, earlier_ms, now))
+        for message in delivery.messages
+    ]
+    is_doubted = any(DOUBTED_RECEIPT in message.upload.headers for message in messages)
+    incident = delivery.incident or ("server_clock" if is_doubted else "")
+    return replace(delivery, messages=messages, incident=incident)
+
+
+def _store_delivery(warehouse: Warehouse, delivery: Delivery, watch: Stopwatch, stored: Drained) -> pa.Table:
     # Stable, so that a screen's uploads keep the broker's order when their times tie.
     messages = sorted(delivery.messages, key=lambda message: message.upload.received_ms)
     uploads = [message.upload for message in messages]
@@ -124,24 +158,25 @@ def store(
     uploads: Sequence[Upload],
     origins: Sequence[str],
     source: str,
-    delivery: Delivery | None = None,
-    reprocessed: pa.Table | None = None,
+    delivery: Delivery = _NO_DELIVERY,
 ) -> int:
     """Store uploads, in order of arrival and within the limits of one batch. Returns its number."""
+    return store_table(warehouse, table(uploads, origins, source), delivery)
+
+
+def store_table(
+    warehouse: Warehouse,
+    uploads: pa.Table,
+    delivery: Delivery = _NO_DELIVERY,
+    reprocessed: pa.Table | None = None,
+) -> int:
+    """The same, for a `table` of them. `reprocessed` are the set-aside lines that the batch replaces."""
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
         batch = _next_batch(warehouse)
         if reprocessed:
             warehouse.insert("reprocessed_lines", _of_batch(batch, reprocessed))
-        _insert(warehouse, batch, table(uploads, origins, source), delivery or _NO_DELIVERY)
+        _insert(warehouse, batch, uploads, delivery)
         return batch
-
-
-def storing(warehouse: Warehouse, tables: Iterable[pa.Table]) -> Generator[pa.Table]:
-    """Store each `table` as a batch, and yield it once the ledger has it."""
-    with warehouse.exclusive_writer(batches.WRITER) as warehouse:
-        for batch, uploads in enumerate(tables, _next_batch(warehouse)):
-            _insert(warehouse, batch, uploads, _NO_DELIVERY)
-            yield uploads
 
 
 def _next_batch(warehouse: Warehouse) -> int:
@@ -164,6 +199,7 @@ def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Deliv
         "last_received_at": pa.array([max(received, default=now_ms())], INSTANT),
         "topic_id": [delivery.position.topic_id],
         "next_offsets": pa.array([dict(delivery.position.next_offsets)], pa.map_(pa.int32(), pa.int64())),
+        "fingerprints": pa.array([dict(delivery.position.fingerprints)], pa.map_(pa.int32(), pa.uint64())),
         "holes": pa.array([[asdict(hole) for hole in delivery.holes]], _HOLES),
         "incident": [delivery.incident],
         "import_id": [int(headers.get(IMPORT, 0))],
@@ -198,6 +234,9 @@ def _binary(values: list[bytes]) -> pa.Array:
 
 
 def read(warehouse: Warehouse, batch: int) -> pa.Table:
-    """A batch's uploads. The row number is the `upload`."""
-    uploads = warehouse.query(SQL["read"], batch=batch)
+    """A batch's uploads. The row number is the `upload`. One that the stage set aside whole has no body."""
+    return _with_binary_body(warehouse.query(SQL["read"], batch=batch))
+
+
+def _with_binary_body(uploads: pa.Table) -> pa.Table:
     return uploads.drop_columns("body").append_column("body", uploads["body"].cast(pa.binary()))

@@ -2,16 +2,19 @@
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import asdict
+from contextlib import closing, suppress
+from dataclasses import asdict, replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster.days import DAY_MS, HOUR_MS
 from proofplay_dagster.pipeline.ahead import one_ahead
-from proofplay_dagster.pipeline.importing import batches, clocks, duplicates, raw, set_aside, spans
+from proofplay_dagster.pipeline.importing import batches, clocks, duplicates, isolation, raw, set_aside, spans
 from proofplay_dagster.pipeline.importing.duplicates import Fate
 from proofplay_dagster.pipeline.parsing import parser
 from proofplay_dagster.pipeline.parsing.lines import (
@@ -37,52 +40,111 @@ def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
         first = progress.staged + 1
+        journal = isolation.Journal(warehouse.home.folder("locks") / f"{warehouse.database}.staging")
 
         def read(batch: int) -> pa.Table:
             with watch.timing("read"):
                 return raw.read(warehouse, batch)
 
-        def parse(uploads: pa.Table) -> Parsed:
-            with watch.timing("parse"):
-                return parser.parse(uploads)
+        def parse(uploads: pa.Table) -> tuple[pa.Table, Parsed | None]:
+            with (
+                watch.timing("parse"),
+                suppress(Exception),
+            ):  # Isolation meets the error again, and reports it.
+                return uploads, parser.parse(uploads)
+            return uploads, None
 
+        def isolate(batch: int, uploads: pa.Table) -> batches.Counts:
+            attempt = partial(_stage_afresh, warehouse, batch, watch)
+            return isolation.stage_what_can_be(journal, batch, uploads, attempt)
+
+        def record(batch: int, counts: batches.Counts) -> int:
+            # A crash above this row stages the batch again from nothing, so it never meets its own lines.
+            warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
+            return batch
+
+        if journal.was_interrupted():  # One at a time, so that a death is charged to the right batch.
+            for batch in range(first, progress.stored + 1):
+                yield record(batch, isolate(batch, read(batch)))
+            first = progress.stored + 1
         # Neither needs anything of earlier batches, so both go on while this thread stages.
         with (
-            closing(one_ahead(chain(map(read, range(first, progress.stored + 1)), arriving))) as uploads,
-            closing(one_ahead(map(parse, uploads))) as each_parsed,
+            journal.watching(),
+            closing(one_ahead(chain(map(read, range(first, progress.stored + 1)), arriving))) as each_read,
+            closing(one_ahead(map(parse, each_read))) as each_parsed,
         ):
-            for batch, parsed in enumerate(each_parsed, first):
+            for batch, (uploads, parsed) in enumerate(each_parsed, first):
                 if batch == first:
-                    batches.undo_unfinished(warehouse, TABLES, progress.staged)
-                counts = stage(warehouse, batch, parsed, watch)
-                # A crash above this row stages the batch again from nothing, so it never meets its own lines.
-                warehouse.insert("staged_batches", pa.Table.from_pylist([{"batch": batch, **asdict(counts)}]))
-                yield batch
+                    batches.undo_unfinished(warehouse, TABLES, first - 1)
+                counts = parsed and isolation.unless_faulty(partial(stage, warehouse, batch, parsed, watch))
+                yield record(batch, counts or isolate(batch, uploads))
+
+
+def _stage_afresh(
+    warehouse: Warehouse, batch: int, watch: Stopwatch, uploads: pa.Table, faulty: list[int]
+) -> batches.Counts:
+    """Stage uploads in the place of any earlier attempt, setting the `faulty` ones aside unread."""
+    batches.undo_unfinished(warehouse, TABLES, batch - 1)
+    bodies = pc.if_else(np.isin(np.arange(len(uploads)), faulty), None, uploads["body"])
+    parsed = parser.parse(uploads.drop_columns("body").append_column("body", bodies))
+    parsed.rejects.add_messages(faulty, Reason.IMPORT_FAILED)
+    return stage(
+        warehouse, batch, replace(parsed, uploads=uploads, received=parsed.received + len(faulty)), watch
+    )
 
 
 def stage(warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch) -> batches.Counts:
     """Write a batch's rows. They count for nothing until the ledger has it."""
-    with watch.timing("check"):
-        ranges = clocks.ranges_of(parsed)
-        clocks.store_findings(warehouse, batch, parsed, ranges)
-        lines, held = clocks.settle(warehouse, batch, parsed, ranges, warehouse.home.settings.first_day)
-        still_held = duplicates.uncounted(warehouse, batch, held, parsed)
-        parsed.rejects.add(still_held, column(still_held, "hold"))
-    lines, tally = new_lines(warehouse, batch, lines, parsed, watch)
-    rejects = parsed.rejects.table()
+    lines, findings, counts = _sift(warehouse, batch, parsed, watch)
     with watch.timing("insert"), ThreadPoolExecutor(2) as threads:
-        writes = [threads.submit(set_aside.store, warehouse, batch, parsed.uploads, rejects)]
+        writes = [
+            threads.submit(warehouse.insert, "clock_corrections", findings),
+            threads.submit(set_aside.store, warehouse, batch, parsed.uploads, parsed.rejects.table()),
+        ]
         if lines.num_rows:
             writes.append(threads.submit(spans.store, warehouse, batch, lines, parsed.screens, parsed.source))
             store(warehouse, batch, lines, parsed)
         for write in writes:
             write.result()
-    return batches.Counts(
+    return counts
+
+
+def preview(warehouse: Warehouse, uploads: pa.Table) -> tuple[batches.Counts, pa.Table]:
+    """What would become of uploads after the batches staged so far, and their new airings. Writes nothing."""
+    parsed = parser.parse(uploads)
+    lines, _, counts = _sift(warehouse, batches.progress(warehouse).staged + 1, parsed, Stopwatch())
+    lines = lines.filter(pc.field("type") < len(AIRING_TYPES))
+    names = ("start_ms", "boot", "seq", "duration_ms", "audience")
+    airings = {name: lines[name] for name in names if name in lines.column_names}
+    airings |= {name: lines[name].cast(pa.binary()).cast(pa.string()) for name in ("order_id", "content_id")}
+    airings |= {
+        "screen_id": parsed.screens.take(lines["screen"]),
+        "clock_offset_ms": pc.subtract(lines["start_ms"], lines["sent_ms"]),
+        "type": pa.array(TYPES).take(lines["type"]),
+        "source": pa.repeat(parsed.source, lines.num_rows),
+    }
+    return counts, pa.table(airings)
+
+
+def _sift(
+    warehouse: Warehouse, batch: int, parsed: Parsed, watch: Stopwatch
+) -> tuple[pa.Table, pa.Table, batches.Counts]:
+    """The lines to keep, the findings about their clocks, and the counts. Other lines join the rejects."""
+    with watch.timing("check"):
+        ranges = clocks.ranges_of(parsed)
+        findings = clocks.findings(batch, parsed, ranges)
+        first_day = warehouse.home.settings.first_day
+        lines, held = clocks.settle(warehouse, batch, parsed, ranges, first_day, findings)
+        still_held = duplicates.uncounted(warehouse, batch, held, parsed)
+        parsed.rejects.add(still_held, column(still_held, "hold"))
+    lines, tally = new_lines(warehouse, batch, lines, parsed, watch)
+    counts = batches.Counts(
         received=parsed.received,
         accepted=tally[Fate.NEW],
         duplicates=tally[Fate.DUPLICATE] + tally[Fate.RENUMBERED] + len(held) - len(still_held),
-        set_aside=rejects.num_rows,
+        set_aside=parsed.rejects.table().num_rows,
     )
+    return lines, findings, counts
 
 
 def new_lines(

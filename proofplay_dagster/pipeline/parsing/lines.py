@@ -6,7 +6,7 @@ batch's sorted screens), `boot`, `seq`, `type` (a place in `TYPES`), `order_id`,
 The rows of some logs also have an `audience`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import IntEnum, auto
 from typing import Any
 
@@ -43,6 +43,7 @@ class Reason(IntEnum):
     CONFLICT = auto()
     AMBIGUOUS_TIME = auto()
     NOT_ONE_PLAY = auto()
+    IMPORT_FAILED = auto()
     UNMAPPED_ID = auto()
     OVERLAY = auto()
     SECOND_PLAYER = auto()
@@ -57,9 +58,10 @@ class Rejects:
     def add(self, lines: pa.Table, reasons: NDArray[np.uint8]) -> None:
         self._parts.append(lines.select(["upload", "line_number"]).append_column("reason", pa.array(reasons)))
 
-    def add_messages(self, uploads: list[int]) -> None:
+    def add_messages(self, uploads: Sequence[int], reason: Reason) -> None:
+        """Whole uploads, each of which counts as one line."""
         places = {"upload": np.array(uploads, np.uint32), "line_number": np.zeros(len(uploads), np.uint32)}
-        self.add(pa.table(places), np.full(len(uploads), Reason.UNREADABLE_MESSAGE, np.uint8))
+        self.add(pa.table(places), np.full(len(uploads), reason, np.uint8))
 
     def sift(self, lines: pa.Table, faults: Mapping[Reason, NDArray[np.bool_]]) -> pa.Table:
         """The lines that have none of the faults. The others are added, each for its first."""

@@ -26,7 +26,7 @@ from proofplay_dagster.pipeline.parsing.lines import (
 )
 from proofplay_dagster.pipeline.parsing.upload_text import Piece
 
-_MAX_LINE_BYTES = 1024  # Three ids of 64 four-byte characters, and room to spare.
+MAX_LINE_BYTES = 1024  # Three ids of 64 four-byte characters, and room to spare.
 _BLANK = r"^[[:space:]]*$"
 _TYPE_NUMBERS = {name.encode(): TYPES.index(name) for name in AIRING_TYPES + EVENT_TYPES}
 
@@ -61,7 +61,7 @@ def parse(uploads: pa.Table) -> Parsed:
         found, faults = _file_rows(uploads, pieces, rows.screen_keys(screens)[screen_of_upload], rejects)
     else:
         found, faults = _players_lines(screens, screen_of_upload, pieces, rejects)
-    rejects.add_messages(unreadable)
+    rejects.add_messages(unreadable, Reason.UNREADABLE_MESSAGE)
     received = found.num_rows + rejects.table().num_rows
     found = _checked(found, screen_of_upload[column(found, "upload")], faults, rejects)
     return Parsed(uploads, screens, in_order(found, "sent_ms"), rejects, received)
@@ -82,7 +82,7 @@ def _players_lines(
     parts = []
     for piece in pieces:
         lines = piece.scanned()
-        is_short = pc.less(pc.binary_length(lines["text"]), _MAX_LINE_BYTES)
+        is_short = pc.less(pc.binary_length(lines["text"]), MAX_LINE_BYTES)
         is_read = pc.and_(pc.and_(lines["is_read"], lines["has_uuid"]), is_short)
         part = lines.drop_columns(["text", "is_read", "has_uuid"])
         if not pc.all(is_read, min_count=0).as_py():

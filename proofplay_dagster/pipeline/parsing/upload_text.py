@@ -60,7 +60,8 @@ def pieces(uploads: pa.Table, numbers: Iterable[int], unreadable: list[int]) -> 
         if not screens[number] and rows is None:  # No endpoint vouches for it.
             unreadable.append(number)
             continue
-        body = bodies[number].as_py()
+        if (body := bodies[number].as_py()) is None:  # It is set aside whole.
+            continue
         try:
             text = (inflate(body) if gzipped[number] else body).removeprefix(BOM_UTF8)
         except (DamagedGzip, InflatesTooFar):

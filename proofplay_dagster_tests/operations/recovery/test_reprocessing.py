@@ -3,11 +3,12 @@ from datetime import date
 
 import pytest
 
-from player_agent.protocol import UNVERIFIED_HEADER
-from proofplay_dagster.days import DAY_MS
+from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER, UNVERIFIED_HEADER
+from proofplay_dagster.days import DAY_MS, now_ms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.recovery import reprocessing
 from proofplay_dagster.operations.recovery.set_aside import Choice
+from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, plays
 
 HELD = [line.but(start=line.start - 83 * DAY_MS) for line in plays(4)]
@@ -65,7 +66,7 @@ def test_a_clock_offset_shows_its_money_first_and_then_bills_each_play_once(held
 
 def test_an_earlier_first_day_lets_older_lines_in(network, use_settings):
     network.receive(an_upload(plays(3, "2025-12-31 09:00")))
-    assert network.json("set-aside", "reprocess", "--apply")["set_aside"] == 3
+    assert network.json("set-aside", "reprocess")["set_aside"] == 3
     use_settings(replace(network.home.settings, first_day=date(2025, 12, 1)))
     network.run("set-aside", "reprocess", "--reason", "before_first_day", "--apply")
     assert network.plays_by_day() == {"2025-12-31": 3}
@@ -73,21 +74,40 @@ def test_an_earlier_first_day_lets_older_lines_in(network, use_settings):
 
 
 def test_two_operators_cannot_reprocess_the_same_lines(held):
-    planned = reprocessing.plan(held.warehouse, Choice(screen_id="LIFT-1"), 83 * DAY_MS, "operator")
+    planned = reprocessing.plan(
+        held.warehouse, Choice(screen_id="LIFT-1"), reprocessing.Fix(83 * DAY_MS), "operator"
+    )
     reprocessing.apply(held.warehouse, planned)
     with pytest.raises(ProofplayError, match="Someone else"):
         reprocessing.apply(held.warehouse, planned)
     assert held.books()["received"] == 11
 
 
-def test_a_preview_that_is_killed_leaves_nothing_that_counts(held):
-    planned = reprocessing.plan(held.warehouse, Choice(screen_id="LIFT-1"), 83 * DAY_MS, "operator")
-    with pytest.MonkeyPatch.context() as killed:
-        killed.setattr(reprocessing.batches, "undo_unfinished", lambda *_: None)
-        reprocessing.preview(held.warehouse, planned)
-    held.receive(an_upload(HELD))
-    assert held.plays_by_day() == {"2026-10-06": 1}
-    assert held.books()["set_aside"] == 14
+def test_a_preview_writes_nothing_and_an_offset_that_lets_no_line_in_is_refused(held, monkeypatch):
+    choice = Choice(screen_id="LIFT-1", reason="unverified_clock")
+    planned = reprocessing.plan(held.warehouse, choice, reprocessing.Fix(83 * DAY_MS), "operator")
+    with monkeypatch.context() as read_only:
+        for write in ("insert", "execute"):
+            read_only.delattr(Warehouse, write)
+        assert len(reprocessing.preview(held.warehouse, planned).effects) == 1
+
+    command = ("set-aside", "reprocess", "--screen", "LIFT-1", "--offset", "-400d", "--apply")
+    assert "All 10 lines would be set aside again" in held.run(*command, exit_code=1).stderr
+    assert held.warehouse.value("SELECT count() FROM clock_corrections WHERE kind = 'corrected'") == 0
+
+
+def test_an_operators_offset_replaces_one_that_let_no_line_in(network):
+    received = now_ms()
+    wrong = {CLOCK_HEADER: str(received + 400 * DAY_MS), BOOT_HEADER: "1"}
+    network.receive(an_upload(plays(3), received=received, headers=wrong))
+    assert network.set_aside() == ["before_first_day"] * 3
+    planned = reprocessing.plan(
+        network.warehouse, Choice(screen_id="LIFT-1"), reprocessing.Fix(0), "operator"
+    )
+    reprocessing.apply(network.warehouse, planned)
+    network.receive(an_upload(plays(3), received=received, headers=wrong))
+    assert network.plays_by_day() == {"2026-10-05": 3}
+    assert network.books() == {"received": 6, "accepted": 3, "duplicates": 3, "set_aside": 0}
 
 
 @pytest.mark.parametrize(
