@@ -84,7 +84,7 @@ def _launch_webserver(home: Home) -> Launch:
     address = ports.http_url(ip_address, port)
     return Launch(
         [
-            *(sys.executable, "-m", "dagster_webserver", "--workspace", _workspace(home)),
+            *(sys.executable, "-m", "proofplay_dagster.runs.ui", "--workspace", _workspace(home)),
             *("--host", ip_address, "--port", str(port)),
         ],
         _variables(home),

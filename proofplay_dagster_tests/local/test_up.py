@@ -5,14 +5,13 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
 import psutil
 import pytest
 
-from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.broker.interface import Position
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.tokens import Tokens
@@ -25,7 +24,9 @@ LOCATIONS = """{ workspaceOrError { ... on Workspace { locationEntries {
 
 @pytest.fixture
 def home(tmp_path, services_home):
-    settings = replace(services_home.settings, home=tmp_path / "São Paulo, 1", clickhouse_url=None)
+    settings = replace(
+        services_home.settings, home=tmp_path / "São Paulo, 1", broker_url=None, clickhouse_url=None
+    )
     return Home.open(replace(settings, **{f"{role}_port": ports.free_port() for role in stack.ROLES}))
 
 
@@ -81,6 +82,8 @@ def test_up_runs_everything_restarts_what_dies_and_leaves_nothing_on_ctrl_c(home
         assert workspace["data"]["workspaceOrError"]["locationEntries"] == [
             {"name": "proofplay", "locationOrLoadError": {"__typename": "RepositoryLocation"}}
         ]
+        from_a_site = {"json": {"query": LOCATIONS}, "headers": {"Origin": "https://site.example"}}
+        assert ask(home.settings.dagster_port, "POST", "/graphql", **from_a_site).status_code == 403
         assert upload(home) == 202
         assert "already running" in refusal(home)
 
@@ -101,7 +104,7 @@ def test_up_runs_everything_restarts_what_dies_and_leaves_nothing_on_ctrl_c(home
             assert running_again(home, parts[name]).address == parts[name].address
         read_until(process, "kafka is running again")
         eventually(lambda: upload(home) == 202)
-        with services.broker_url(home) as url, closing(open_reader(url)) as reader:
+        with services.broker_reader(home) as reader:
             assert reader.lag(Position()).uploads >= 2
 
         os.killpg(process.pid, signal.SIGINT)

@@ -15,6 +15,12 @@ from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.network import Network
 from proofplay_dagster_tests.releases.test_releases import figures
 
+NOVEMBER = [
+    {"number": 4, "order_id": "BLINK", "amount": "0.00", "adjustment": "-1.00", "payable": "-1.00"},
+    {"number": 5, "order_id": "FLAT", "amount": "2000.00", "adjustment": "0.00", "payable": "1990.00"},
+    {"number": 6, "order_id": "SODA", "amount": "0.00", "adjustment": "2.00", "payable": "2.00"},
+]
+
 
 def signed_lines(path):
     return gzip.decompress(path.read_bytes()).splitlines()
@@ -45,12 +51,19 @@ def test_an_upgraded_home_keeps_what_was_closed_and_bills_what_was_waiting(
         network.run("sync")
         books = network.json("reconcile")
         assert (books["accepted"], books["duplicates"], books["set_aside"]) == (266, 20, 1)
-        check_october(network, tmp_path, facts)
         assert figures(network.json("make-good", "list"), facts["make_goods"]) == facts["make_goods"]
 
-        november = {row["order_id"]: row for row in network.json("invoice", "preview", "2026-11")}
-        assert (november["SODA"]["amount"], november["SODA"]["adjustment"]) == ("0.00", "2.00")
-        assert (november["FLAT"]["billable_plays"], november["FLAT"]["credits"]) == (120, "10.00")
+        # 0.1.0 would have billed FLAT 6,000.00 more, and left both copies of BLINK's play on the bill.
+        proof = network.json("report", "proof", "BLINK", "--by", "day")
+        assert sum(row["billable_plays"] for row in proof) == 1
+        november = network.json("invoice", "close", "2026-11")
+        assert figures(november, NOVEMBER) == NOVEMBER
+        for invoice in november:
+            new = tmp_path / f"november-{invoice['order_id']}.jsonl.gz"
+            network.run("invoice", "evidence", "2026-11", invoice["order_id"], "--out", new)
+            assert network.json("verify", new)["payable"] == invoice["payable"]
+        check_october(network, tmp_path, facts)
+        network.run("reconcile")
 
         exported = set((tmp_path / "export").glob("*.log"))
         network.run("export", "--format", "legacy", "--flush", "--out", tmp_path / "export")
