@@ -54,8 +54,7 @@ def test_an_upgraded_home_keeps_what_was_closed_and_bills_what_was_waiting(
         assert figures(network.json("make-good", "list"), facts["make_goods"]) == facts["make_goods"]
 
         # 0.1.0 would have billed FLAT 6,000.00 more, and left both copies of BLINK's play on the bill.
-        proof = network.json("report", "proof", "BLINK", "--by", "day")
-        assert sum(row["billable_plays"] for row in proof) == 1
+        assert network.plays_by_reason()["overlap"] == 1
         november = network.json("invoice", "close", "2026-11")
         assert figures(november, NOVEMBER) == NOVEMBER
         for invoice in november:
