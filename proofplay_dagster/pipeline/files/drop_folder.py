@@ -17,6 +17,8 @@ AUTHOR = "drop folder"
 
 QUIET_SECONDS = 60  # A file that changed since may still be being written.
 MAX_FILES_A_RUN = 20_000
+RECHECK_SECONDS = 3600  # How often the files of the last `RECHECKED_DAYS` are checked for later writes.
+RECHECKED_DAYS = 3
 
 _UNFINISHED = (".tmp", ".part")
 
@@ -24,9 +26,10 @@ State = tuple[int, int]  # A file's size, and when it last changed.
 
 
 def waiting(folder: Path) -> dict[Path, State]:
-    """The files that are ready, as they are now."""
+    """The files that are ready, as they are now. Imported files that have grown since are brought back."""
     if not folder.is_dir():
         raise ProofplayError(f"PROOFPLAY_DROP_FOLDER is {folder}, which is not a folder.")
+    _bring_back_grown_files(folder)
     entries = [each for each in sorted(folder.iterdir()) if each.name not in (IMPORTED, REFUSED)]
     quiet_ns = time.time_ns() - QUIET_SECONDS * 10**9
     ready = {}
@@ -57,6 +60,23 @@ def take(warehouse: Warehouse, folder: Path, types: Mapping[str, str]) -> tuple[
             if path in refused:
                 moved.with_name(f"{moved.name}.why").write_text(f"{refused[path]}\n", encoding="utf-8")
         return len(ready), refused
+
+
+def _bring_back_grown_files(folder: Path) -> None:
+    """An endpoint that keeps a file open goes on writing to it after it has been moved."""
+    checked = folder / IMPORTED / ".checked"
+    if not checked.parent.is_dir() or (
+        checked.exists() and 0 <= time.time() - checked.stat().st_mtime < RECHECK_SECONDS
+    ):
+        return
+    checked.touch()
+    for shelf in sorted(checked.parent.glob("????-??-??"))[-RECHECKED_DAYS - 1 :]:
+        for path in files.find([shelf]):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                # A write sets both times. The move set only the ctime, after the file had long been quiet.
+                if 0 <= status.st_ctime - status.st_mtime <= QUIET_SECONDS / 2:
+                    _move(path, folder / path.relative_to(shelf))
 
 
 def _state(path: Path) -> State | None:

@@ -36,6 +36,7 @@ SCHEMA = pa.schema(
         "source": pa.string(),
         "received_at": INSTANT,
         "batch": pa.uint32(),
+        "audience": pa.decimal128(18, 6),
     }
 )
 

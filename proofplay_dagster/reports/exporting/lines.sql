@@ -2,12 +2,12 @@
 SELECT
     screen_id, boot, seq, type, order_id, content_id,
     started_at AS start, addMilliseconds(started_at, duration_ms) AS end, duration_ms, clock_offset_ms,
-    if(empty(l.uuid), NULL, toString(l.uuid)) AS uuid, source, received_at, batch
+    if(empty(l.uuid), NULL, toString(l.uuid)) AS uuid, source, received_at, batch, audience
 FROM (
-    SELECT hour, screen_id, boot, seq, type, order_id, content_id, started_at, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+    SELECT hour, screen_id, boot, seq, type, order_id, content_id, started_at, duration_ms, clock_offset_ms, uuid, source, received_at, batch, audience
     FROM plays
     UNION ALL
-    SELECT hour, screen_id, boot, seq, type, toLowCardinality(''), toLowCardinality(''), started_at, duration_ms, clock_offset_ms, uuid, source, received_at, batch
+    SELECT hour, screen_id, boot, seq, type, toLowCardinality(''), toLowCardinality(''), started_at, duration_ms, clock_offset_ms, uuid, source, received_at, batch, NULL
     FROM screen_events
     WHERE {events:Bool} AND type != {renumbered:String}
 ) AS l

@@ -1,3 +1,5 @@
+import os
+
 import dagster as dg
 import pytest
 
@@ -10,7 +12,7 @@ from proofplay_dagster_tests.pipeline.files.old_logs import rows, saved
 
 
 def names(folder):
-    return sorted(path.name for path in folder.rglob("*") if path.is_file())
+    return sorted(path.name for path in folder.rglob("*") if path.is_file() and path.name != ".checked")
 
 
 def test_the_sensor_imports_files_once_they_are_quiet_and_shelves_them(network, tmp_path, monkeypatch):
@@ -20,6 +22,7 @@ def test_the_sensor_imports_files_once_they_are_quiet_and_shelves_them(network, 
     saved(folder / "4402/a.log", [*rows(3), *rows(1, "2026-10-05 10:00:00", 4, code=2)])
     saved(folder / "b.log.part", rows(1, "2026-10-05 11:00:00"))
     saved(folder / "notes.txt", b"hello")
+    saved(folder / "imported/.checked", b"")  # With no quiet time, a moved file could pass for one that grew.
 
     with runner.runner(network.warehouse) as jobs:
 
@@ -43,10 +46,23 @@ def test_the_sensor_imports_files_once_they_are_quiet_and_shelves_them(network, 
     )
 
 
+def test_a_file_that_grows_after_it_was_moved_comes_back(tmp_path):
+    grown, quiet = (
+        saved(tmp_path / "imported/2026-10-05/4402" / name, rows(1)) for name in ("a.log", "b.log")
+    )
+    for path in (grown, quiet):
+        os.utime(path, (0, 0))  # Last written long before it was moved.
+    with grown.open("ab") as file:
+        file.write(rows(2)[1])
+    drop_folder.waiting(tmp_path)
+    assert (names(tmp_path / "4402"), names(tmp_path / "imported")) == (["a.log"], ["b.log"])
+
+
 def test_a_file_stays_until_all_of_it_is_stored(network, tmp_path, monkeypatch):
     monkeypatch.setattr(drop_folder, "QUIET_SECONDS", 0)
     folder, store = tmp_path / "drop", raw.store
     path = saved(folder / "a.log", rows(2))
+    saved(folder / "imported/.checked", b"")  # With no quiet time, a moved file could pass for one that grew.
 
     def failing(*arguments):
         raise WarehouseUnavailable
