@@ -44,6 +44,7 @@ class XiboFiles:
     def rows(self, path: Path) -> Rows:
         blocks = files.log_blocks(path, "xibo", self.advance, readable=(files.ZIP, files.UTF_16))
         content = files.whole(blocks, MAX_FILE_BYTES)
+        elements: Iterator[tuple[int, Element]]
         if re.match(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*(?:<|\Z)", content):
             if not self.screen_id:
                 raise ProofplayError("a Xibo player's file does not name its screen. Give it with --screen.")
