@@ -22,6 +22,8 @@ def first_kept_ms(table: str, now_ms: int) -> int:
 def drop_expired(warehouse: Warehouse, now_ms: int) -> dict[str, int]:
     """Drop whole UTC days of receipt. Returns how many, by table."""
     dropped = {}
+    # A clock that has jumped ahead is believed only once batches have been stored on three of its days.
+    now_ms = min(now_ms, warehouse.value(SQL["believable_ms"], now_ms=now_ms))
     loaded = checksums.record_new(warehouse)  # While the stage still has the lines.
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
         for table in KEPT_DAYS:

@@ -7,3 +7,10 @@ HAVING max(batch) <= {loaded:UInt32};
 
 -- name: drop
 ALTER TABLE {table:Identifier} DROP PARTITION ID {partition:String};
+
+-- name: believable_ms
+SELECT coalesce((minOrNull(day) + 3) * 86400000, {now_ms:Int64})
+FROM (
+    SELECT DISTINCT intDiv(toUnixTimestamp64Milli(stored_at), 86400000) AS day
+    FROM raw_batches WHERE day <= intDiv({now_ms:Int64}, 86400000) ORDER BY day DESC LIMIT 3
+);
