@@ -6,7 +6,9 @@ from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER, CORRECTED_HEADER, U
 from proofplay_dagster.days import DAY_MS, HOUR_MS, now_ms
 from proofplay_dagster.ingest import receipt
 from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.pipeline.checks import retention
 from proofplay_dagster.pipeline.importing import receipts
+from proofplay_dagster.warehouse import schema
 from proofplay_dagster_tests.network import an_upload, plays
 
 BEHIND = 83 * DAY_MS
@@ -138,6 +140,15 @@ def test_a_server_clock_that_jumps_moves_no_play_and_dates_nothing_in_the_future
     assert (network.plays_by_day(), network.set_aside()) == ({"2026-10-05": 6}, ["unverified_clock"] * 3)
     assert network.warehouse.value("SELECT max(last_received_at) <= now64(3) FROM raw_batches")
     assert [alert.kind for alert in watches.broker_losses(network.home)] == ["server_clock"]
+    assert retention.drop_expired(network.warehouse, now_ms() + 400 * DAY_MS)["raw_uploads"] == 0
+
+    network.warehouse.execute(  # As release 0.1.0 stored it.
+        "ALTER TABLE raw_batches UPDATE last_received_at = now() + INTERVAL 400 DAY WHERE 1 "
+        "SETTINGS mutations_sync = 2"
+    )
+    for statement in schema.statements_of(schema.MIGRATIONS / "0012_import.sql"):
+        network.warehouse.execute(schema.filled(statement, network.warehouse.cluster))
+    assert network.warehouse.value("SELECT max(last_received_at) <= now64(3) FROM raw_batches")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Publishing to Kafka. Only a delivery report counts as the broker's word."""
+"""Publishing to Kafka. An upload counts as confirmed only when its delivery report says so."""
 
 import threading
 import time

@@ -48,7 +48,7 @@ class Turn:
                 time.sleep(min(0.01 + waited / 4, 0.5))
 
     def get(self) -> Held | None:
-        """The next message. Unlike a depth, this is the word of the queue's quorum."""
+        """The next message. Unlike a depth, this answer comes from the queue's quorum."""
         with self.session.explaining():
             got: tuple[Any, ...] = self.session.channel.basic_get(self._queue, timeout=self.session.seconds)
         return None if got[0] is None else _held(*got)

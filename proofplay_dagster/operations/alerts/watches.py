@@ -92,7 +92,7 @@ def lag(home: Home) -> Iterator[Alert]:
         try:
             with _warehouse(home) as opened:
                 position = raw.position(opened)
-        except CannotTell:  # Just when the lag matters most, so the broker's own word must do.
+        except CannotTell:  # The lag matters most now, so measure it from the broker's committed offsets.
             position = None
         waiting, kept_ms = reader.lag(position), reader.retention_ms()
     age_ms = 0 if waiting.oldest_received_ms is None else days.now_ms() - waiting.oldest_received_ms

@@ -70,7 +70,7 @@ def fates(warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed) -> 
 
 
 def uncounted(warehouse: Warehouse, batch: int, held: pa.Table, parsed: Parsed) -> pa.Table:
-    """Those held lines whose identity no earlier batch has accepted. A copy needs no clock to be one."""
+    """Those held lines whose identity no earlier batch has accepted. The others are duplicates."""
     if not held.num_rows:
         return held
     earlier = _earlier_lines(warehouse, batch, held, parsed, int(column(parsed.uploads, "received_ms").min()))
@@ -81,7 +81,7 @@ def uncounted(warehouse: Warehouse, batch: int, held: pa.Table, parsed: Parsed) 
 def _earlier_lines(
     warehouse: Warehouse, batch: int, lines: pa.Table, parsed: Parsed, received_ms: int
 ) -> pa.Table:
-    """Every line of an earlier batch that one of these could match, and some more.
+    """Every line of an earlier batch that one of these could match, and possibly others.
 
     The legacy format has whole seconds. So that an export to it cannot come back as new lines, its
     rows also match a line of their screen, boot and seq that starts within their second.
@@ -90,7 +90,7 @@ def _earlier_lines(
     # A correction may be younger than a line's first copy, which then stands at its start as sent.
     moved = lines.filter(column(lines, "sent_ms") != column(lines, "start_ms"))
     probes = pa.concat_tables(
-        spans.of(some, screens, start, with_holes=True)
+        spans.summarize(some, screens, start, with_holes=True)
         for some, start in ((lines, "start_ms"), (moved, "sent_ms"))
     )
     # Or the first copy was corrected, under this boot or another, and this one is not, or by another offset.

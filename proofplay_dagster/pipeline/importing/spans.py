@@ -15,7 +15,9 @@ SQL = statements(__file__)
 _NEVER_MS = 2**62
 
 
-def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms", *, with_holes: bool = False) -> pa.Table:
+def summarize(
+    lines: pa.Table, screens: pa.Array, start: str = "start_ms", *, with_holes: bool = False
+) -> pa.Table:
     """The spans of lines that are in order of screen and start, with the `first_row` of each."""
     screen, boot, seq, start_ms = (column(lines, name) for name in ("screen", "boot", "seq", start))
     hour = (start_ms // HOUR_MS).astype(np.uint32)
@@ -36,7 +38,7 @@ def of(lines: pa.Table, screens: pa.Array, start: str = "start_ms", *, with_hole
 
 def store(warehouse: Warehouse, batch: int, lines: pa.Table, screens: pa.Array, source: str) -> None:
     """Index a batch's new lines, which are in order of screen and start."""
-    spans = of(lines, screens)
+    spans = summarize(lines, screens)
     firsts = column(spans, "first_row")
     is_airing = column(lines, "type") < len(AIRING_TYPES)
     start, duration = column(lines, "start_ms"), column(lines, "duration_ms")

@@ -58,21 +58,21 @@ def parse(uploads: pa.Table) -> Parsed:
     by_screen = np.argsort(screen_of_upload, kind="stable").tolist()  # Leaves the lines nearly in order.
     pieces = upload_text.pieces(uploads, by_screen, unreadable)
     if uploads.num_rows and uploads["source"][0].as_py() in rows.READERS:
-        found, faults = _file_rows(uploads, pieces, rows.screen_keys(screens)[screen_of_upload], rejects)
+        fields, faults = _file_rows(uploads, pieces, rows.screen_keys(screens)[screen_of_upload], rejects)
     else:
-        found, faults = _players_lines(screens, screen_of_upload, pieces, rejects)
+        fields, faults = _players_lines(screens, screen_of_upload, pieces, rejects)
     rejects.add_messages(unreadable, Reason.UNREADABLE_MESSAGE)
-    received = found.num_rows + rejects.table().num_rows
-    found = _checked(found, screen_of_upload[column(found, "upload")], faults, rejects)
-    return Parsed(uploads, screens, in_order(found, "sent_ms"), rejects, received)
+    received = fields.num_rows + rejects.table().num_rows
+    fields = _checked(fields, screen_of_upload[column(fields, "upload")], faults, rejects)
+    return Parsed(uploads, screens, in_order(fields, "sent_ms"), rejects, received)
 
 
 def numbers(texts: pa.ChunkedArray, screens: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
     """The boot and seq of set-aside lines: null without nine fields, this screen and readable numbers."""
     lines = pc.binary_join_element_wise(pc.replace_substring(texts, "\n", " "), b"", b"\n").combine_chunks()
-    _, found = scanning.scan(scanning.text_of(lines), is_legacy=False)
-    is_its_own = pc.and_(found["is_read"], pc.equal(found["screen_id"], screens.cast(pa.binary())))
-    boot, seq = (pc.if_else(is_its_own, found[name], None) for name in ("boot", "seq"))
+    _, fields = scanning.scan(scanning.text_of(lines), is_legacy=False)
+    is_numbered = pc.and_(fields["is_read"], pc.equal(fields["screen_id"], screens.cast(pa.binary())))
+    boot, seq = (pc.if_else(is_numbered, fields[name], None) for name in ("boot", "seq"))
     return boot, seq
 
 
@@ -93,11 +93,12 @@ def _players_lines(
         parts.append(part)
     lines = pa.concat_tables(parts)
     parts.clear()
-    spots, own = (array(lines, name) for name in ("spot", "screen_id"))
-    own_places = pc.index_in(own.dictionary, screens.cast(pa.binary())).fill_null(-1).to_numpy()
+    spots, named = (array(lines, name) for name in ("spot", "screen_id"))
+    named_places = pc.index_in(named.dictionary, screens.cast(pa.binary())).fill_null(-1).to_numpy()
     return beside(lines.drop_columns(["spot", "screen_id"]), scanning.split_spots(spots)), {
-        Reason.UNREADABLE: scanning.have_controls(spots) | scanning.have_controls(own),
-        Reason.WRONG_SCREEN: own_places.take(own.indices) != screen_of_upload.take(column(lines, "upload")),
+        Reason.UNREADABLE: scanning.have_controls(spots) | scanning.have_controls(named),
+        Reason.WRONG_SCREEN: named_places.take(named.indices)
+        != screen_of_upload.take(column(lines, "upload")),
     }
 
 
@@ -110,44 +111,46 @@ def _file_rows(
     for piece in pieces:
         lines = piece.lines()
         text, upload = lines["text"].chunk(0), column(lines, "upload")
-        found = rows.read(uploads["source"][0].as_py(), text, readings.take(upload))
+        fields = rows.read(uploads["source"][0].as_py(), text, readings.take(upload))
         is_read = np.zeros(lines.num_rows, np.bool_)
-        is_read[column(found, "row")] = True
+        is_read[column(fields, "row")] = True
         places = rejects.sift(lines.drop_columns("text"), {Reason.UNREADABLE: ~is_read})
-        found = found.append_column("uuid", rows.uuids(screen_keys[upload[is_read]], found))
-        parts.append(beside(found.drop_columns(["row", "earlier_ms"]), places))
-    found = pa.concat_tables(parts).unify_dictionaries()
-    upload = column(found, "upload")
+        fields = fields.append_column("uuid", rows.uuids(screen_keys[upload[is_read]], fields))
+        parts.append(beside(fields.drop_columns(["row", "earlier_ms"]), places))
+    fields = pa.concat_tables(parts).unify_dictionaries()
+    upload = column(fields, "upload")
     # Whoever reprocesses a row with an offset has said which of its two times is meant.
     has_no_offset = upload_text.header(uploads, OFFSET).is_null().to_numpy(zero_copy_only=False)
-    return found, {
+    return fields, {
         Reason.UNREADABLE: (column(uploads, "screen_id") == "")[upload],
-        Reason.NOT_ONE_PLAY: column(found, "is_total"),
+        Reason.NOT_ONE_PLAY: column(fields, "is_total"),
         **{
-            reason: column(found, "set_aside_as") == reason
+            reason: column(fields, "set_aside_as") == reason
             for reason in (Reason.OVERLAY, Reason.SECOND_PLAYER)
         },
-        Reason.UNMAPPED_ID: column(found, "is_unmapped"),
-        Reason.AMBIGUOUS_TIME: column(found, "is_ambiguous") & has_no_offset[upload],
+        Reason.UNMAPPED_ID: column(fields, "is_unmapped"),
+        Reason.AMBIGUOUS_TIME: column(fields, "is_ambiguous") & has_no_offset[upload],
     }
 
 
-def _checked(found: pa.Table, screen: NDArray[np.int32], own_faults: Faults, rejects: Rejects) -> pa.Table:
+def _checked(
+    fields: pa.Table, screen: NDArray[np.int32], format_faults: Faults, rejects: Rejects
+) -> pa.Table:
     """The lines that have neither a fault of their own format, nor one that any line can have."""
-    order, content, kind = (array(found, name) for name in ("order_id", "content_id", "type"))
+    order, content, kind = (array(fields, name) for name in ("order_id", "content_id", "type"))
     types = _each(kind, lambda name: _TYPE_NUMBERS.get(name, -1), np.int8)
-    start = column(found, "start")
-    duration = column(found, "end") - start
+    start = column(fields, "start")
+    duration = column(fields, "end") - start
     lacks_ids = ~(_are_ids(order) & _are_ids(content))
-    faults = {Reason.UNREADABLE: lacks_ids} | own_faults
+    faults = {Reason.UNREADABLE: lacks_ids} | format_faults
     faults |= {
         Reason.UNREADABLE: faults[Reason.UNREADABLE] | lacks_ids,
         Reason.UNKNOWN_TYPE: types < 0,
         Reason.ENDS_BEFORE_START: duration < 0,
         Reason.TOO_LONG: duration > MAX_DURATION_MS,
     }
-    kept = ("upload", "line_number", "boot", "seq", "uuid", *({"audience"} & set(found.column_names)))
-    lines = {name: found[name] for name in kept} | {"order_id": order, "content_id": content}
+    kept = ("upload", "line_number", "boot", "seq", "uuid", *({"audience"} & set(fields.column_names)))
+    lines = {name: fields[name] for name in kept} | {"order_id": order, "content_id": content}
     lines |= {"screen": screen, "type": types, "sent_ms": start, "duration_ms": duration.astype(np.uint32)}
     return rejects.sift(pa.table(lines), faults)
 

@@ -99,10 +99,10 @@ def text_of(lines: pa.BinaryArray) -> memoryview:
 def have_controls(values: pa.DictionaryArray) -> NDArray[np.bool_]:
     """Whether each has an ASCII control character."""
     has = pc.match_substring_regex(values.dictionary, r"[\x00-\x1f\x7f]").to_numpy(zero_copy_only=False)
-    found: NDArray[np.bool_] = (
+    flags: NDArray[np.bool_] = (
         has[values.indices.to_numpy()] if has.any() else np.zeros(len(values), np.bool_)
     )
-    return found
+    return flags
 
 
 def split_spots(spots: pa.DictionaryArray) -> pa.Table:
@@ -242,14 +242,14 @@ def _text(text: Bytes, place: int) -> int:
 @_inlined
 def _number(text: Bytes, first: int, digits: int) -> tuple[np.int64, int]:
     """Up to so many decimal digits, below 2 ** 64."""
-    value, place, found = uint64(0), first, 8
-    while found == 8:
+    value, place, count = uint64(0), first, 8
+    while count == 8:
         word = _word(text, place) ^ _EACH_BYTE * uint64(_ZERO)
         others = (word | (word + _EACH_BYTE * uint64(128 - 10))) & _HIGH_BITS
         if others:
-            found = _first_marked(others)
-            word = word << uint64(56 - 8 * found) << uint64(8)
-        value, place = value * _POWERS[uint64(found)] + _eight_digits(word), place + found
+            count = _first_marked(others)
+            word = word << uint64(56 - 8 * count) << uint64(8)
+        value, place = value * _POWERS[uint64(count)] + _eight_digits(word), place + count
     is_sound = place - first <= digits
     if is_sound and place - first == 20:
         # One that overflowed begins with another digit than 1, or has wrapped to below 10 ** 19.

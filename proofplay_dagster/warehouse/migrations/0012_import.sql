@@ -11,6 +11,12 @@ ADD COLUMN IF NOT EXISTS fingerprints Map(Int32, UInt64)
     COMMENT 'By partition of Kafka, a hash of the record before the next offset, or 0 if that was a hole',
 COMMENT COLUMN incident '`topic_recreated`, `broker_restored`, `warehouse_behind`, `server_clock`, or empty';
 
+-- One upload that was stamped by a wrong clock would keep every "as of" in the future.
+ALTER TABLE raw_batches
+UPDATE last_received_at = stored_at, first_received_at = least(first_received_at, stored_at)
+WHERE last_received_at > stored_at + INTERVAL 1 DAY
+SETTINGS mutations_sync = 2;
+
 ALTER TABLE set_aside_lines
 ADD COLUMN IF NOT EXISTS line_count UInt32 DEFAULT 1
     COMMENT 'More than 1 only in a row without text, which counts unreadable lines past a screen''s daily allowance',
