@@ -222,6 +222,19 @@ def test_upload_that_another_program_holds_is_waited_for(broker, stranger, monke
     assert uploads_of(*broker.drain()) == [held]
 
 
+def test_a_purged_queue_raises_an_alert_with_the_count(network, broker):
+    broker.publish(upload(0), upload(0))
+    network.import_waiting()
+    assert kinds(watches.missing_uploads(network.home)) == []
+    broker.publish(upload(1), upload(1))
+    with closing(Session(Address.parse(broker.url), 15)) as session:
+        session.channel.queue_purge(session.address.queue, timeout=15)
+    broker.publish(upload(2))
+    network.import_waiting()
+    [alert] = watches.missing_uploads(network.home)
+    assert alert.text.startswith("2 uploads")
+
+
 def test_sync_waits_for_uploads_in_other_hands_and_no_one_calls_the_queue_empty(network, monkeypatch):
     monkeypatch.setattr(reader, "LAG_WAIT_SECONDS", 0.1)
     network.publish(upload(0))

@@ -13,10 +13,25 @@ SCREEN = "proofplay-screen"
 _CAUSES = {"rejected": "poison"}  # RabbitMQ's other causes, such as `expired`, speak for themselves.
 
 
-def properties(upload: Upload) -> BasicProperties:
+class Tally:
+    """Lets the warehouse notice a purged queue, which has no offsets to skip.
+
+    A message's id names a series, and says how many of that series were confirmed before it was sent. Those
+    were ahead of it in the queue, so the warehouse must have at least that many more. A series lasts a day.
+    """
+
+    def __init__(self) -> None:
+        self.began_ms, self.confirmed = now_ms(), 0
+        self._series = uuid.uuid4().hex[:12]
+
+    def message_id(self) -> str:
+        return f"{self.began_ms}.{self._series}.{self.confirmed}.{uuid.uuid4().hex[:12]}"
+
+
+def properties(upload: Upload, message_id: str) -> BasicProperties:
     return BasicProperties(
         delivery_mode=DeliveryMode.Persistent,
-        message_id=uuid.uuid4().hex,
+        message_id=message_id,
         headers={SCREEN: upload.screen_id, envelope.HEADER: envelope.header(upload).decode()},
     )
 

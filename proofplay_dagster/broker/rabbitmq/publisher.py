@@ -1,4 +1,4 @@
-"""Publishing to RabbitMQ. Only the confirm of a message that was not returned counts as the broker's word."""
+"""Publishing to RabbitMQ. An upload counts as taken only if it is confirmed and was not returned."""
 
 import time
 import uuid
@@ -17,6 +17,7 @@ from proofplay_dagster.broker.publishing import CHECK_SECONDS, CONFIRM_SECONDS, 
 from proofplay_dagster.broker.rabbitmq import envelope
 from proofplay_dagster.broker.rabbitmq.address import Address
 from proofplay_dagster.broker.rabbitmq.session import Session, cause_of
+from proofplay_dagster.days import DAY_MS, now_ms
 
 PAUSE_SECONDS = 2  # After a refusal. Only another upload can tell whether a full queue has room again.
 REFUSAL_KEPT_MS = 120_000  # Several rounds of the alerts.
@@ -34,13 +35,18 @@ class RabbitPublisher:
         self._link: _Link | None = None
         self._readiness = Readiness("RabbitMQ", self._check)
         self._refused_at = float("-inf")
+        self._tally = envelope.Tally()
 
     async def publish(self, upload: Upload) -> None:
         if self._readiness.trouble or not (self._link and self._link.is_open):
             await self.is_ready()
         if self._readiness.trouble or (link := self._link) is None:
             raise BrokerUnavailable(self._readiness.trouble)
-        send = partial(link.send, self._address.queue, upload.body, envelope.properties(upload))
+        if now_ms() > self._tally.began_ms + DAY_MS:
+            self._tally = envelope.Tally()
+        tally = self._tally
+        properties = envelope.properties(upload, tally.message_id())
+        send = partial(link.send, self._address.queue, upload.body, properties)
         cause = await answer_to(send, CONFIRM_SECONDS, _LATE)
         if cause:
             trouble = f"{self._address} did not take an upload: {cause}."
@@ -49,6 +55,7 @@ class RabbitPublisher:
                 self._readiness.report(trouble)
                 self._readiness.thread.submit(link.mend)
             raise BrokerUnavailable(trouble)
+        tally.confirmed += 1
 
     async def is_ready(self) -> bool:
         return await self._readiness.is_ready()

@@ -40,7 +40,7 @@ def for_home(home: Home) -> list[Watch]:
             Watch(look.__name__, partial(look, home), 60)
             for look in (broker_losses, set_aside_lines, failed_uploads)
         ),
-        Watch(silent_screens.__name__, partial(silent_screens, home), 300),
+        *(Watch(look.__name__, partial(look, home), 300) for look in (silent_screens, missing_uploads)),
     ]
 
 
@@ -126,6 +126,19 @@ def broker_losses(home: Home) -> Iterator[Alert]:
         if loss["expired"]:
             text = f"The broker dropped {loss['expired']:,} uploads unread. See `proofplay report gaps`."
             yield Alert("uploads_expired", batch, text, clears=False)
+
+
+def missing_uploads(home: Home) -> Iterator[Alert]:
+    with _warehouse(home) as opened:
+        uploads = opened.value(SQL["missing_uploads"])
+    if uploads:
+        yield Alert(
+            "uploads_missing",
+            "",
+            f"{uploads:,} uploads that RabbitMQ confirmed are not in the warehouse, though later ones are. "
+            "Unless they are dead letters, the queue was purged or the warehouse was put back. "
+            "See `proofplay report gaps`.",
+        )
 
 
 def set_aside_lines(home: Home) -> Iterator[Alert]:

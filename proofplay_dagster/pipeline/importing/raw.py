@@ -89,7 +89,7 @@ def drain(warehouse: Warehouse, reader: Reader, watch: Stopwatch) -> Drained:
 
 
 def draining(warehouse: Warehouse, reader: Reader, watch: Stopwatch, stored: Drained) -> Generator[pa.Table]:
-    """Like `drain`, counting in `stored`. Yields each batch's uploads, as `read` would, once the ledger has it."""
+    """Like `drain`, counting in `stored`. Yields each batch's uploads once the ledger has it."""
     with warehouse.exclusive_writer(batches.WRITER) as warehouse, ExitStack() as closed:
         first = _next_batch(warehouse)
         stored.batches = range(first, first)
@@ -170,7 +170,7 @@ def store_table(
     delivery: Delivery = _NO_DELIVERY,
     reprocessed: pa.Table | None = None,
 ) -> int:
-    """Store a `table` of uploads as a batch. `reprocessed` are the set-aside lines that the batch replaces."""
+    """Store a `table` of uploads as a batch. `reprocessed` are the set-aside lines that it replaces."""
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
         batch = _next_batch(warehouse)
         if reprocessed:
