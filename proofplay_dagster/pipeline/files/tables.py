@@ -1,6 +1,7 @@
 """Named columns out of a CSV file or workbook, in the forms that the catalogue's files may have."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -38,16 +39,19 @@ def read(
 def _below(
     rows: sheets.Rows, separator: str, above: int, titles: list[str], positions: dict[str, int]
 ) -> Rows:
-    some_column = min(positions.values())
     for number, row in rows:
-        texts = [" ".join(cells.as_written(sheets.tidy(cell, separator)).split()) for cell in row]
+        texts = [_text(sheets.tidy(cell, separator)) for cell in row]
         if number > above and any(texts):
             texts += [""] * len(titles)
-            is_header_again = _letters(texts[some_column]) == titles[some_column] and all(
-                _letters(texts[position]) == titles[position] for position in positions.values()
-            )
+            is_header_again = all(_letters(texts[place]) == titles[place] for place in positions.values())
             if not is_header_again:  # As in files that were joined.
                 yield number, {name: texts[position] for name, position in positions.items()}
+
+
+def _text(cell: cells.Cell) -> str:
+    """On one line, with accents composed, and without the `.0` that some programs add to a whole number."""
+    words = re.sub(r"[\s\x00-\x1f]+", " ", unicodedata.normalize("NFC", cells.as_written(cell))).strip()
+    return words[:-2] if re.fullmatch(r"\d+\.0", words) else words
 
 
 def _letters(title: cells.Cell) -> str:

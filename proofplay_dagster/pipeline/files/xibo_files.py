@@ -30,6 +30,7 @@ _ARCHIVED = "stats.csv"
 _REQUIRED = ("type", "fromdt", "todt", "layout", "display")
 _OPTIONAL = ("campaign", "media", "duration", "count", "layoutid", "widgetid")
 _DELETED = ("not found", "não encontrado")  # What the CMS writes for the name of something that is gone.
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d")
 _ROUNDING_MS = 1000  # Its times are whole seconds.
 
 
@@ -44,8 +45,10 @@ class XiboFiles:
     def rows(self, path: Path) -> Rows:
         blocks = files.log_blocks(path, "xibo", self.advance, readable=(files.ZIP, files.UTF_16))
         content = files.whole(blocks, MAX_FILE_BYTES)
+        if not content:
+            return iter(())
         elements: Iterator[tuple[int, Element]]
-        if re.match(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*(?:<|\Z)", content):
+        if re.match(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<", content):
             if not self.screen_id:
                 raise ProofplayError("a Xibo player's file does not name its screen. Give it with --screen.")
             elements = enumerate(_stats(content), 1)
@@ -72,7 +75,7 @@ def _stats(content: bytes) -> Iterator[Element]:
     """Each `stat`, and each other element without children that is not within one."""
     if not content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         content = content.replace(b"\0", b"")
-        if re.match(rb"\s*(?:<stat[\s/]|\Z)", bare := content.removeprefix(BOM_UTF8)):
+        if re.match(rb"\s*<stat[\s/]", bare := content.removeprefix(BOM_UTF8)):
             content = b"<stats>%s</stats>" % bare  # Windows players wrote no root before 2020.
     try:
         events = iterparse(io.BytesIO(content), ["start", "end"])
@@ -110,8 +113,13 @@ def _exported(path: Path, content: bytes, has_timezone: bool) -> Iterator[tuple[
             "the CMS's export does not say whether its times are in the CMS's zone or in UTC. "
             "Give that with --timezone."
         )
-    for place, (number, cells) in enumerate(rows):
-        if not place and not re.match(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d", cells["fromdt"]):
+    has_shown_a_time = False
+    for number, cells in rows:
+        cells |= {
+            name: cells[name].replace("/", "-") for name in ("fromdt", "todt") if cells[name][4:5] == "/"
+        }
+        has_shown_a_time = has_shown_a_time or bool(_TIME.match(cells["fromdt"]))
+        if cells["fromdt"] and not has_shown_a_time:
             raise ProofplayError(
                 f"row {number} has FromDT {cells['fromdt']!r}, and not a time such as 2026-10-05 10:00:20. A "
                 "spreadsheet may have dropped the seconds or swapped day and month. "

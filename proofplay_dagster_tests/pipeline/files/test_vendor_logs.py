@@ -130,6 +130,16 @@ def test_xibos_export_and_archive_hold_the_same_plays_in_the_zone_given(network,
     assert imported(network, LOGS / "xibo-no-root.xml", **SODA, screen_id="LIFT-1")["accepted"] == 3
 
 
+def test_an_export_that_was_saved_again_reads_the_same(tmp_path):
+    export = LOGS / "xibo-export.csv"
+    text = export.read_text().replace(",", ";").replace("2026-10-05", "2026/10/05").replace(";1;", ";1.0;")
+    again = saved(
+        tmp_path / "stats.csv", f"October\n\n{text.replace('FromDT', 'FROMDT')};;\n".encode("utf-16")
+    )
+    (lines, _), (clean, _) = (read(path, source="xibo", timezone=UTC) for path in (again, export))
+    assert (lines, len(lines)) == (clean, 3)
+
+
 def test_a_frame_keeps_its_first_player_and_the_second_can_become_a_screen(network, tmp_path):
     first, second = (
         saved(tmp_path / f"{n}.json", line) for n, line in enumerate(TWO_PLAYERS.read_bytes().splitlines())
@@ -262,7 +272,7 @@ def test_what_cannot_be_read_for_certain_is_refused(tmp_path, name, source, old,
 
 
 def test_a_mapping_file_is_read_as_people_save_it(tmp_path):
-    text = "Mapa\r\n\r\nNome;Layout ID;Pedido\r\nA; 7 ;SODA\r\n;;\r\nRelógio;30;House\r\nNovo;9;\r\n"
+    text = "Mapa\r\n\r\nNome;Layout ID;Pedido\r\nA; 7.0;SODA\r\n;;\r\nRelógio;30;House\r\nNovo;9;\r\n"
     for encoding in ("utf-8-sig", "cp1252", "utf-16"):
         assert mappings.orders_in(saved(tmp_path / "map.csv", text.encode(encoding))) == {
             "7": "SODA",

@@ -47,6 +47,24 @@ def test_a_xibo_layout_is_the_airing_and_a_total_is_not(network, tmp_path):
     assert not [gap for gap in gaps if gap["missing_lines"]]
 
 
+def test_rows_that_waited_for_a_mapping_can_be_reprocessed_with_it(network, tmp_path):
+    mapping = saved(tmp_path / "orders.csv", b"id,order_id\n31,SODA\n")
+    options = ("--source", "xibo", "--screen", "LIFT-1", "--rows", "media", "--orders", mapping)
+    result = network.run("import", *options, saved(tmp_path / "stats.xml", STATS))
+    assert "Skipped rows: layout (4), background (1)." in result.stderr
+    assert "Ids without an order: 32 (1)." in result.stderr
+    imported(network, saved(tmp_path / "a.log", rows(1, "2026-10-05 10:00:00", code=5)))
+    for fix in (("--reason", "unmapped_id", "--order", "32=SODA"), ("--type", "5=play")):
+        network.run("set-aside", "reprocess", *fix, "--apply")
+    assert network.plays_by_reason() == {"billable": 3}
+    assert network.warehouse.query("SELECT import_id FROM raw_batches ORDER BY batch")[0].to_pylist() == [
+        1,
+        2,
+        1,
+        2,
+    ]
+
+
 def test_xibo_media_rows_can_be_the_airings_and_a_torn_file_gives_what_it_has(network, tmp_path):
     path = saved(tmp_path / "stats.xml", STATS[:-30])
     counts = imported(network, path, **XIBO, airings="media", orders={"31": "SODA", "32": "SODA"})
