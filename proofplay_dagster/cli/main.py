@@ -31,7 +31,15 @@ class _Commands(click.Group):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # A background job ignores it.
             signal.signal(signal.SIGINT, _interrupt)
-        return super().__call__(*args, **kwargs)
+        try:
+            return super().__call__(*args, **kwargs)
+        except SystemExit:
+            raise
+        except BaseException as error:
+            # Libraries turn Ctrl-C into errors of their own, such as an ImportError while they load.
+            if isinstance(error, Exception) and signal.getsignal(signal.SIGINT) != signal.SIG_DFL:
+                raise
+            sys.exit("Aborted!")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [
@@ -52,12 +60,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ProofplayError as error:
             raise click.ClickException(str(error)) from error
-        except (SystemExit, click.ClickException, click.exceptions.Exit):
-            raise
-        except BaseException as error:
-            # Libraries turn Ctrl-C into errors of their own, such as an ImportError while they load.
-            if not isinstance(error, Exception) or signal.getsignal(signal.SIGINT) == signal.SIG_DFL:
-                raise click.Abort from error
+        except Exception as error:
             if not (sentence := _explain_database_error(error)):
                 raise
             raise click.ClickException(sentence) from error

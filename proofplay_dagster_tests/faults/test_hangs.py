@@ -34,6 +34,8 @@ from proofplay_dagster_tests.local.test_dead_runs import HANGING_RUN
 from proofplay_dagster_tests.local.waiting import eventually, part, running_again
 from proofplay_dagster_tests.network import an_upload, plays
 
+pytestmark = pytest.mark.service
+
 ONE_ROW = pa.table({"n": [1]})
 ANSWERS_ONCE = """
 import socket, sys, time

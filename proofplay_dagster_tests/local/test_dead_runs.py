@@ -4,6 +4,7 @@ import sys
 from unittest.mock import Mock
 
 import dagster as dg
+import pytest
 from dagster._daemon.monitoring.run_monitoring import execute_run_monitoring_iteration
 
 from proofplay_dagster.home import Home
@@ -12,6 +13,7 @@ from proofplay_dagster.settings import Settings
 
 HANGING_RUN = """
 import dagster as dg
+import pytest
 
 @dg.op
 def hang():
@@ -25,6 +27,7 @@ hanging.execute_in_process(instance=dg.DagsterInstance.get())
 """
 
 
+@pytest.mark.service
 def test_run_is_failed_once_its_process_is_gone_and_not_before(tmp_path):
     folder = str(dagster_home.prepare(Home.open(Settings(home=tmp_path / "home"))))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -56,6 +56,7 @@ def test_altered_jar_is_not_kept(mirror):
     assert list(mirror.settings.cache.rglob("*.jar")) == []
 
 
+@pytest.mark.service
 def test_failed_download_ends_up_with_one_sentence(mirror, use_settings):
     mirror.files.clear()
     home = use_settings(mirror.settings)

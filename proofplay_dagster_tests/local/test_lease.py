@@ -15,6 +15,8 @@ from proofplay_dagster.local.service_files import Launch
 from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests.local.waiting import eventually, part, processes_of, running_again
 
+pytestmark = pytest.mark.service
+
 SLEEPER = """
 import subprocess, time
 subprocess.Popen(["sleep", "600"], start_new_session=True)

@@ -23,7 +23,7 @@ from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 _SQL = statements(__file__)
-SQL = {name: Template(_SQL[name]).substitute(complete=_SQL["complete"]) for name in ("batches", "rows")}
+SQL = {name: Template(sql).substitute(complete=_SQL["complete"]) for name, sql in _SQL.items()}
 
 MIN_FILE_LINES = 100_000
 MAX_FILE_LINES = 500_000
@@ -48,9 +48,8 @@ def export(
         followed = {"from": first.isoformat(), "to": last.isoformat()}
         loaded = batches.progress(warehouse).loaded
         period = days.bounds(first, last, warehouse.zone)
-        new = warehouse.rows(
-            SQL["batches"], first_batch=_reached(folder, followed, loaded) + 1, last_batch=loaded, **period
-        )
+        reached, restores = _resume(warehouse, folder, followed)
+        new = warehouse.rows(SQL["batches"], first_batch=reached + 1, last_batch=loaded, **period)
         planned = chunks.split(((row["batch"], row["lines"]) for row in new), LINES_A_SORT)
         if planned and planned[-1].lines < MIN_FILE_LINES:
             if len(planned) > 1:
@@ -59,26 +58,36 @@ def export(
             elif not flush:
                 return Exported({}, planned[0].lines)
 
-        files = {}
+        files, suffix = {}, f"-r{restores}" if restores else ""
         for chunk in planned:
             for number, rows in enumerate(_files(warehouse, chunk, period), 1):
                 # A name stands for one set of lines, so a loader may keep track by name.
-                path = folder / f"plays-{chunk.first:010}-{chunk.last:010}-{number:03}.log"
+                path = folder / f"plays-{chunk.first:010}-{chunk.last:010}-{number:03}{suffix}.log"
                 text = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")[0]
                 write_durably(path, text.as_buffer().to_pybytes() + b"\n")
                 path.chmod(folder.stat().st_mode & 0o666)  # The loader may be another user.
                 files[path] = len(rows)
+            loaded_ms = warehouse.value(SQL["loaded_ms"], batch=chunk.last)
+            watermark = {**followed, "batch": chunk.last, "loaded_ms": loaded_ms, "restores": restores}
             # A crash above this line writes these plays again, which IGNORE drops. It cannot skip them.
-            write_durably(folder / WATERMARK, json.dumps({**followed, "batch": chunk.last}).encode())
+            write_durably(folder / WATERMARK, json.dumps(watermark).encode())
         return Exported(files, 0)
 
 
-def _reached(folder: Path, period: dict[str, str], loaded: int) -> int:
-    """The last batch that the folder has had."""
+def _resume(warehouse: Warehouse, folder: Path, period: dict[str, str]) -> tuple[int, int]:
+    """The last batch that the folder has had, and how many restores it has seen.
+
+    A restored warehouse gives the numbers after its backup to other batches. Those were loaded later than
+    the watermark says, so the folder goes back to the last batch that it knows.
+    """
     path = folder / WATERMARK
+    if not path.exists():
+        return 0, 0
     try:
-        watermark: Any = json.loads(path.read_bytes()) if path.exists() else {**period, "batch": 0}
-        batch, followed = int(watermark["batch"]), {name: watermark[name] for name in period}
+        watermark: Any = {"loaded_ms": path.stat().st_mtime * 1000, "restores": 0}  # 0.1.0 wrote neither.
+        watermark |= json.loads(path.read_bytes())
+        batch, loaded_ms, restores = (int(watermark[name]) for name in ("batch", "loaded_ms", "restores"))
+        followed = {name: watermark[name] for name in period}
     except (ValueError, KeyError, TypeError):
         raise ProofplayError(f"{path} is damaged. Delete it to export everything again.") from None
     if followed != period:
@@ -86,9 +95,8 @@ def _reached(folder: Path, period: dict[str, str], loaded: int) -> int:
             f"{folder} follows the days from {followed['from']} to {followed['to']}. "
             "Give other days a folder of their own."
         )
-    if batch > loaded:
-        raise ProofplayError(f"{path} is ahead of this warehouse. Delete it to export everything again.")
-    return batch
+    reached = warehouse.value(SQL["last_known_batch"], batch=batch, loaded_ms=loaded_ms)
+    return reached, restores + (reached < batch)
 
 
 def _files(warehouse: Warehouse, chunk: chunks.Chunk, period: dict[str, Any]) -> Iterator[pa.Array]:

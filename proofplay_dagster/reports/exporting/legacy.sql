@@ -6,6 +6,13 @@ batch BETWEEN {first_batch:UInt32} AND {last_batch:UInt32} AND type = 'play'
 -- name: batches
 SELECT batch, count() AS lines FROM plays WHERE $complete GROUP BY batch ORDER BY batch;
 
+-- name: loaded_ms
+SELECT toUnixTimestamp64Milli(max(loaded_at)) FROM loaded_batches WHERE batch <= {batch:UInt32};
+
+-- name: last_known_batch
+SELECT max(batch) FROM loaded_batches
+WHERE batch <= {batch:UInt32} AND toUnixTimestamp64Milli(loaded_at) <= {loaded_ms:Int64};
+
 -- name: rows
 -- LOAD DATA reads a backslash as an escape.
 WITH if(z.timezone = '', {zone:String}, z.timezone) AS zone

@@ -153,6 +153,26 @@ def test_imports_go_on_during_the_copy_and_the_same_broker_brings_them_back(netw
     assert reconciliation.losses(without_broker.warehouse)["recreated_topics"] == 1
 
 
+def test_a_legacy_export_skips_no_play_of_a_batch_whose_number_a_restore_has_reused(
+    network, move, opened, path, tmp_path
+):
+    def export():
+        before = set(tmp_path.glob("old/*.log"))
+        network.run("export", "--format", "legacy", "--flush", "--out", tmp_path / "old")
+        return [len(file.read_text().splitlines()) for file in set(tmp_path.glob("old/*.log")) - before]
+
+    network.receive(an_upload(plays(3)))
+    network.run("backup", path)
+    assert export() == [3]
+    network.receive(an_upload(plays(4, "2026-10-05 10:00", first_seq=4)))
+    assert export() == [4]
+
+    move(broker_url=with_fresh_path(network.home.settings.broker_url))
+    network.run("restore", path)
+    opened().receive(an_upload(plays(5, "2026-10-05 11:00", first_seq=8)))
+    assert (export(), export()) == ([5], [])
+
+
 def test_a_killed_backup_or_restore_is_never_taken_for_a_whole_one(network, move, opened, path):
     network.receive(an_upload(plays(30)))
     killed_at("proofplay_dagster.operations.backups.archive.Writer.add_rows", "backup", path)
