@@ -1,4 +1,4 @@
-"""The Dagster code location."""
+"""The Dagster code location. Another deployment merges `build_defs()` into its own definitions."""
 
 import dagster as dg
 
@@ -11,37 +11,47 @@ from proofplay_dagster.defs import (
     lag_sensor,
     replay,
     rollups,
+    sources,
     summaries,
 )
-from proofplay_dagster.defs.resources import Broker, ClickHouse
-from proofplay_dagster.pipeline import memory
+from proofplay_dagster.defs.resources import Proofplay
 
-defs = dg.Definitions(
-    assets=[
-        importing.import_lines,
-        summaries.summarize_day,
-        rollups.rollups,
-        gaps.gap_map,
-        invoices.invoices,
-        replay.replayed_uploads,
-    ],
-    asset_checks=[invoices.equals_lines_at_close],
-    jobs=[
-        importing.import_job,
-        drop_folder.import_drop_folder,
-        summaries.summaries_job,
-        summaries.refresh_job,
-        gaps.gaps_job,
-        invoices.invoices_job,
-        invoices.audit_job,
-        replay.replay_job,
-        housekeeping.housekeeping,
-    ],
-    sensors=[lag_sensor.lag_sensor, drop_folder.drop_folder_sensor, invoices.closed_month_sensor],
-    schedules=[summaries.refresh_summaries, gaps.refresh_gaps, housekeeping.hourly_housekeeping],
-    resources={"clickhouse": ClickHouse(), "broker": Broker()},
-    # The steps follow one another, and a process for each would cost more than most runs take.
-    executor=dg.in_process_executor,
-)
 
-memory.prepare_for_batches()
+def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
+    """Every asset, check, job, sensor and schedule. It sets no executor, logger or I/O manager."""
+    return dg.Definitions(
+        assets=[
+            sources.upload_topic,
+            sources.catalog,
+            importing.import_lines,
+            summaries.summarize_day,
+            rollups.rollups,
+            gaps.gap_map,
+            invoices.invoices,
+            replay.replayed_uploads,
+        ],
+        asset_checks=[invoices.equals_lines_at_close],
+        jobs=[
+            importing.import_job,
+            drop_folder.import_drop_folder,
+            summaries.summaries_job,
+            summaries.refresh_job,
+            gaps.gaps_job,
+            invoices.invoices_job,
+            invoices.audit_job,
+            replay.replay_job,
+            housekeeping.housekeeping,
+        ],
+        sensors=[
+            lag_sensor.lag_sensor,
+            drop_folder.drop_folder_sensor,
+            sources.catalog_sensor,
+            invoices.closed_month_sensor,
+        ],
+        schedules=[summaries.refresh_summaries, gaps.refresh_gaps, housekeeping.hourly_housekeeping],
+        resources={"proofplay": proofplay or Proofplay()},
+    )
+
+
+# The steps follow one another, and a process for each would cost more than most runs take.
+defs = dg.Definitions.merge(build_defs(), dg.Definitions(executor=dg.in_process_executor))

@@ -2,38 +2,42 @@
 
 import dagster as dg
 
-from proofplay_dagster.defs.resources import ClickHouse
+from proofplay_dagster.defs import metadata
+from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.pipeline.files import drop_folder, mappings
-from proofplay_dagster.settings import Settings
 
 
 @dg.op
-def store_dropped_files(context: dg.OpExecutionContext, clickhouse: ClickHouse) -> None:
+def store_dropped_files(context: dg.OpExecutionContext, proofplay: Proofplay) -> None:
     """Takes the files that are ready to raw_uploads, and then moves them."""
-    settings = Settings.load()
+    settings = proofplay.settings()
     if settings.drop_folder is None:
         raise dg.Failure("PROOFPLAY_DROP_FOLDER is not set.")
     types = mappings.pairs(settings.drop_types.split(",") if settings.drop_types else [])
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
+    with proofplay.warehouse(context.run.run_id) as warehouse:
         taken, refused = drop_folder.take(warehouse, settings.drop_folder, types)
-    context.log.info(f"Stored {taken - len(refused):,} files.")
+        stored = {"files": taken - len(refused), **metadata.of_table(warehouse, "raw_uploads")}
+    context.log_event(dg.AssetMaterialization("raw_uploads", "From the drop folder.", stored))
     if refused:  # A failed run is seen, and alerted on. The files are out of the next one's way.
         path, why = next(iter(refused.items()))
         raise dg.Failure(f"Files moved to {drop_folder.REFUSED}/: {len(refused):,}. {path.name}: {why}")
 
 
-@dg.job
+@dg.job(tags={dg.MAX_RUNTIME_SECONDS_TAG: 3600})
 def import_drop_folder() -> None:
+    """Stores the files of the drop folder as raw uploads, for the next import."""
     store_dropped_files()
 
 
 @dg.sensor(job=import_drop_folder, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
-def drop_folder_sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+def drop_folder_sensor(
+    context: dg.SensorEvaluationContext, proofplay: Proofplay
+) -> dg.RunRequest | dg.SkipReason:
     """Starts a run when files are ready. It uses no run key, so after a failed run it asks again."""
-    folder = Settings.load().drop_folder
+    folder = proofplay.settings().drop_folder
     if folder is None:
         return dg.SkipReason("PROOFPLAY_DROP_FOLDER is not set.")
-    runs = context.instance.get_runs(dg.RunsFilter(job_name=import_drop_folder.name), limit=5)
-    if any(not run.is_finished for run in runs):
+    runs = context.instance.get_run_records(dg.RunsFilter(job_name=import_drop_folder.name), limit=5)
+    if any(not run.dagster_run.is_finished for run in runs):
         return dg.SkipReason("Files are being stored.")
     return dg.RunRequest() if drop_folder.waiting(folder) else dg.SkipReason("No file is ready.")

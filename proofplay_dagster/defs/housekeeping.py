@@ -1,92 +1,96 @@
-"""The hourly job that drops what has expired, and recounts a day."""
+"""The hourly job that checks the books, and drops what has expired."""
 
 import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
-import sqlalchemy as sa
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable
-from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
-from proofplay_dagster.days import instant, now_ms
-from proofplay_dagster.defs import partitions
-from proofplay_dagster.defs.resources import ClickHouse
+from proofplay_dagster import days
+from proofplay_dagster.defs import checks, drop_folder, gaps, importing, partitions, summaries
+from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.operations.backups import snapshot
 from proofplay_dagster.pipeline.checks import reconciliation, retention
 from proofplay_dagster.pipeline.summaries import watermarks
 
 RUNS_KEPT = timedelta(days=7)
+ALL_KEPT = timedelta(hours=1)  # After this, one success an hour stands for the routine runs.
+
+# A deployment that has merged these definitions has jobs of its own, whose runs are not ours to delete.
+_ROUTINE_JOBS = (
+    importing.import_job.name,
+    drop_folder.import_drop_folder.name,
+    summaries.summaries_job.name,
+    summaries.refresh_job.name,
+    gaps.gaps_job.name,
+    "housekeeping",
+)
 
 
 @dg.op
-def tidy_warehouse(context: dg.OpExecutionContext, clickhouse: ClickHouse) -> None:
+def tidy_warehouse(context: dg.OpExecutionContext, proofplay: Proofplay) -> None:
     """Drops raw uploads and staged lines past their retention, once they are in the main tables."""
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        for table, dropped in retention.drop_expired(warehouse, now_ms()).items():
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        for table, dropped in retention.drop_expired(warehouse, days.now_ms()).items():
             context.log.info(f"Dropped {dropped} days of {table}.")
         watermarks.advance_untouched(warehouse)
         snapshot.drop_abandoned(warehouse)
 
 
 @dg.op
-def recount_a_day(clickhouse: ClickHouse) -> None:
-    """A refresh recounts only its new lines. This recounts each of the last 24 days whole, one an hour."""
-    with clickhouse.warehouse() as warehouse:
-        now = instant(now_ms(), warehouse.zone)
-        if problems := reconciliation.summaries(warehouse, now.date() - timedelta(days=now.hour)):
-            raise dg.Failure(" ".join(finding.problem for finding in problems))
+def check_books(context: dg.OpExecutionContext, proofplay: Proofplay) -> None:
+    """Compares every day's lines and summaries with their checksums, and turns the checks red or green."""
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        for problem in reconciliation.everything(warehouse, quick=True).problems:
+            context.log.error(problem)
+        checks.publish(context.instance, warehouse)
 
 
 @dg.op
 def prune_runs(context: dg.OpExecutionContext) -> None:
-    """Deletes old runs. No billing fact is in them, but each day's last good one shows it as done."""
-    before = datetime.now(UTC) - RUNS_KEPT
-    context.log.info(f"Deleted {delete_runs(context.instance, before)} runs.")
+    """Deletes old runs. No billing fact is in them."""
+    context.log.info(f"Deleted {delete_runs(context.instance, datetime.now(UTC))} runs.")
 
 
-def delete_runs(instance: dg.DagsterInstance, before: datetime) -> int:
-    """Delete the finished runs from before then, but for the last success of each job and partition."""
-    kept: set[tuple[str, str]] = set()
+def delete_runs(instance: dg.DagsterInstance, now: datetime) -> int:
+    """Thin out the routine jobs' finished runs. A job's last success on a day stays, to show it as done."""
     deleted = 0
-    for record in instance.get_run_records(dg.RunsFilter(created_before=before)):  # Newest first.
-        run = record.dagster_run
-        work = {(run.job_name, key) for key in partitions.of_run(run.tags)}
-        if run.is_success and work - kept:
-            kept |= work
-        elif run.is_finished:
-            instance.delete_run(run.run_id)
-            # Dagster leaves the run's own event file and its captured output behind.
-            root = Path(instance.root_directory)
-            for path in root.glob(f"history/runs/{run.run_id}.db*"):
-                path.unlink()
-            shutil.rmtree(root / "storage" / run.run_id, ignore_errors=True)
-            deleted += 1
-    _delete_check_results(instance, before)
+    for job in _ROUTINE_JOBS:
+        done: set[str] = set()
+        hours: set[int] = set()
+        for record in instance.get_run_records(dg.RunsFilter(job_name=job, created_before=now - ALL_KEPT)):
+            run, created = record.dagster_run, record.create_timestamp  # The newest comes first.
+            keys, hour = set(partitions.of_run(run.tags)), int(created.timestamp()) // 3600
+            is_recent = created > now - RUNS_KEPT
+            if run.is_success and (keys - done or (is_recent and hour not in hours)):
+                done |= keys
+                hours.add(hour)
+            elif run.is_success or (run.is_finished and not is_recent):
+                _delete_run(instance, run.run_id)
+                deleted += 1
     return deleted
 
 
-def _delete_check_results(instance: dg.DagsterInstance, before: datetime) -> None:
-    """Every import adds some, and Dagster never deletes one. The last of each check and partition stays."""
-    storage, results = instance.event_log_storage, AssetCheckExecutionsTable.c
-    assert isinstance(storage, SqlEventLogStorage)
-    latest = sa.select(sa.func.max(results.id)).group_by(
-        results.asset_key, results.check_name, results.partition
-    )
-    is_old = results.create_timestamp < before.astimezone(UTC).replace(tzinfo=None)
-    with storage.index_connection() as connection:
-        connection.execute(AssetCheckExecutionsTable.delete().where(is_old, results.id.not_in(latest)))
+def _delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    instance.delete_run(run_id)
+    # Dagster leaves the run's emptied event file and its captured output behind.
+    root = Path(instance.root_directory)
+    for path in root.glob(f"history/runs/{run_id}.db*"):
+        path.unlink()
+    shutil.rmtree(root / "storage" / run_id, ignore_errors=True)
 
 
-@dg.job
+@dg.job(tags={dg.MAX_RUNTIME_SECONDS_TAG: 3600})
 def housekeeping() -> None:
+    """Checks the books, and drops expired uploads, staged lines and runs."""
     tidy_warehouse()
     prune_runs()
-    recount_a_day()
+    check_books()
 
 
 hourly_housekeeping = dg.ScheduleDefinition(
     name="hourly_housekeeping",
+    description="Every hour, so that damage to any day is noticed without anyone asking.",
     job=housekeeping,
     cron_schedule="5 * * * *",
     execution_timezone=partitions.TIMEZONE,

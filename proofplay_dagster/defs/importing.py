@@ -1,83 +1,136 @@
-"""The import: broker to main tables. One op, so that its steps can work side by side."""
+"""The import: broker to main tables. It is one op, so that its steps can work side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 
 import dagster as dg
 
-from proofplay_dagster.defs import metadata
-from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.defs import checks, metadata, partitions, sources
+from proofplay_dagster.defs.metadata import Figures
+from proofplay_dagster.defs.resources import Proofplay
+from proofplay_dagster.pipeline import memory
 from proofplay_dagster.pipeline.checks import reconciliation
-from proofplay_dagster.pipeline.importing import batches, importer, raw
-from proofplay_dagster.pipeline.importing.batches import Counts
+from proofplay_dagster.pipeline.importing import batches, importer, main_tables, raw, stage
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
 
 GROUP = "import"
 
-offsets_reconcile = dg.AssetCheckSpec(
-    "offsets_reconcile",
-    asset="raw_uploads",
-    description="In this run's batches, broker offsets = raw uploads + recorded holes.",
-)
-lines_reconcile = dg.AssetCheckSpec(
-    "lines_reconcile",
-    asset="plays",
-    description="In this run's batches, received = accepted + duplicates + set aside, by the tables' rows.",
-)
+# The assets that each of the three steps writes together.
+_STEPS = (("raw_uploads",), ("staged_lines", "set_aside_lines"), main_tables.TABLES)
 
 
-def _table(name: str, upstream: str, description: str) -> dg.AssetSpec:
+def _table(name: str, upstream: str | dg.AssetSpec, description: str) -> dg.AssetSpec:
     return dg.AssetSpec(
-        name, deps=[upstream], description=description, group_name=GROUP, kinds={"clickhouse"}
+        name,
+        deps=[upstream],
+        description=description,
+        group_name=GROUP,
+        kinds={"clickhouse"},
+        freshness_policy=partitions.FRESH,
     )
 
 
 @dg.multi_asset(
-    pool=GROUP,
     specs=[
-        dg.AssetSpec(
-            "raw_uploads",
-            description="The players' uploads as received, in numbered batches. Kept 35 days.",
-            group_name=GROUP,
-            kinds={"kafka", "clickhouse"},
-        ),
+        _table("raw_uploads", sources.upload_topic, "The uploads as received, in batches. Kept 35 days."),
         _table("staged_lines", "raw_uploads", "Lines that are parsed, checked and new. Kept 3 days."),
-        _table(
-            "set_aside_lines", "raw_uploads", "What could not be accepted, with its bytes, origin and reason."
-        ),
+        _table("set_aside_lines", "raw_uploads", "What could not be accepted, with its bytes and reason."),
         _table("plays", "staged_lines", "Every airing, once. Its UUID expires after a month."),
         _table("screen_events", "staged_lines", "Every boot, heartbeat, shutdown and other event, once."),
     ],
-    check_specs=[offsets_reconcile, lines_reconcile],
+    check_specs=[
+        checks.spec(reconciliation.OFFSETS_CHECK, "Broker offsets = raw uploads + recorded holes."),
+        checks.spec(
+            reconciliation.LINES_CHECK,
+            "Received = accepted + duplicates + set aside, and the lines are still as they were loaded.",
+        ),
+    ],
+    can_subset=True,
+    pool=GROUP,
 )
 def import_lines(
-    context: dg.AssetExecutionContext, clickhouse: ClickHouse, broker: Broker
+    context: dg.AssetExecutionContext, proofplay: Proofplay
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    watches = importer.StepTimers()
-    with clickhouse.warehouse(context.run.run_id) as warehouse, broker.reader() as reader:
-        stored, staged, loaded = importer.import_waiting(warehouse, reader, watches)
-        if stored.expired_uploads:
-            context.log.error(f"The broker dropped {stored.expired_uploads:,} uploads before they were read.")
-        if stored.incident and stored.batches:
-            context.log.error(raw.INCIDENTS[stored.incident])
-        yield metadata.result(
-            warehouse,
-            "raw_uploads",
-            Counts(received=stored.lines, accepted=stored.lines),
-            watches.storing,
-            batches=len(stored.batches),
-            uploads=stored.uploads,
-            bytes=stored.bytes,
-            expired_uploads=stored.expired_uploads,
-        )
-        yield metadata.check(offsets_reconcile, reconciliation.uploads(warehouse, stored.batches))
+    """Runs the selected steps. When all three are, each works one batch behind the one before it."""
+    memory.prepare_for_batches()
+    selected = {key.to_user_string() for key in context.selected_asset_keys}
+    stores, stages, loads = (not selected.isdisjoint(assets) for assets in _STEPS)
+    timers, drained, staged, loaded = importer.StepTimers(), None, None, None
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        if stores and stages and loads:
+            with proofplay.reader() as reader:
+                drained, staged, result = importer.import_waiting(warehouse, reader, timers)
+            loaded = result.batches
+        else:
+            if stores:
+                with proofplay.reader() as reader:
+                    drained = raw.drain(warehouse, reader, timers.storing)
+            if stages:
+                with closing(stage.staging(warehouse, timers.staging, ())) as staging:
+                    staged = _as_range(list(staging))
+            if loads:
+                loaded = main_tables.load_waiting(warehouse, timers.loading, ()).batches
+            if not selected:  # The checks alone look at every batch.
+                reconciliation.everything(warehouse, quick=True)
 
-        counts = batches.counts(warehouse, staged)
-        for table in ("staged_lines", "set_aside_lines"):
-            yield metadata.result(warehouse, table, counts, watches.staging)
+        written: dict[str, Figures] = {}
+        if drained is not None:
+            if drained.expired_uploads:
+                context.log.error(f"The broker dropped {drained.expired_uploads:,} uploads unread.")
+            if drained.incident and drained.batches:
+                context.log.error(raw.INCIDENTS[drained.incident])
+            read = {"uploads": drained.uploads, "expired_uploads": drained.expired_uploads}
+            context.log_event(dg.AssetObservation(sources.upload_topic.key, metadata=read))
+            written |= check_stored(warehouse, drained.batches)
+            written["raw_uploads"] |= {**read, "bytes": drained.bytes}
+            written["raw_uploads"] |= metadata.timing(drained.lines, timers.storing)
+        if staged is not None:
+            written |= count_staged(warehouse, staged)
+            written["staged_lines"] |= metadata.timing(written["staged_lines"]["lines_in"], timers.staging)
+        if loaded is not None:
+            written |= check_loaded(warehouse, loaded)
+            written["plays"] |= metadata.timing(written["plays"]["rows"], timers.loading)
+        yield from metadata.report(context, written)
+        yield from checks.results(warehouse, context.selected_asset_check_keys)
 
-        books = reconciliation.lines(warehouse, loaded.batches)
-        yield metadata.result(warehouse, "plays", books.counts, watches.loading, rows=loaded.plays)
-        yield metadata.result(warehouse, "screen_events", books.counts, watches.loading, rows=loaded.events)
-        yield metadata.check(lines_reconcile, books.problems)
+
+def count_uploads(warehouse: Warehouse, stored: Sequence[int]) -> int:
+    return int(warehouse.value(SQL["uploads"], batches=list(stored)))
+
+
+def check_stored(warehouse: Warehouse, stored: Sequence[int]) -> dict[str, Figures]:
+    reconciliation.check_stored(warehouse, _as_range(stored))
+    return _with_tables(
+        warehouse, raw_uploads={"rows": count_uploads(warehouse, stored), "batches": len(stored)}
+    )
+
+
+def count_staged(warehouse: Warehouse, staged: Sequence[int]) -> dict[str, Figures]:
+    counts = batches.counts(warehouse, staged)
+    fates = {
+        "lines_in": counts.received,
+        "lines_accepted": counts.accepted,
+        "lines_duplicate": counts.duplicates,
+        "lines_set_aside": counts.set_aside,
+    }
+    return _with_tables(warehouse, staged_lines=fates, set_aside_lines={"rows": counts.set_aside})
+
+
+def check_loaded(warehouse: Warehouse, loaded: Sequence[int]) -> dict[str, Figures]:
+    reconciliation.check_loaded(warehouse, _as_range(loaded))
+    rows = warehouse.row(SQL["loaded"], batches=list(loaded))
+    return _with_tables(warehouse, plays={"rows": rows["plays"]}, screen_events={"rows": rows["events"]})
+
+
+def _with_tables(warehouse: Warehouse, **by_table: Figures) -> dict[str, Figures]:
+    return {table: figures | metadata.of_table(warehouse, table) for table, figures in by_table.items()}
+
+
+def _as_range(numbers: Sequence[int]) -> range:
+    return range(min(numbers), max(numbers) + 1) if numbers else range(1, 1)
 
 
 import_job = dg.define_asset_job(
@@ -85,5 +138,5 @@ import_job = dg.define_asset_job(
     [import_lines],
     description="Takes what waits in the broker to the main tables, and finishes what a failed run left.",
     # A run is bounded, so one that takes this long has hung, and is replaced.
-    tags={"dagster/max_runtime": 900, "dagster/priority": 2},
+    tags={dg.MAX_RUNTIME_SECONDS_TAG: 900, "dagster/priority": 2},
 )

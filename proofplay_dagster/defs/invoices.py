@@ -1,15 +1,18 @@
 """The invoices, a partition a month. Only `proofplay invoice close` writes them, so no run can alter one."""
 
+from datetime import timedelta
+
 import dagster as dg
 
-from proofplay_dagster.billing import audit, closes, drafts, issued
+from proofplay_dagster.billing import closes, drafts, issued
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.defs import partitions
-from proofplay_dagster.defs.resources import ClickHouse
+from proofplay_dagster.defs import checks, partitions, sources
+from proofplay_dagster.defs.metadata import Figures
+from proofplay_dagster.defs.resources import Proofplay
+from proofplay_dagster.operations.recovery import rebuilding
+from proofplay_dagster.warehouse.client import Warehouse
 
 GROUP = "billing"
-
-_MAX_PROBLEMS_SHOWN = 20
 
 months = dg.MonthlyPartitionsDefinition(
     start_date=partitions.days.start.strftime("%Y-%m"),
@@ -19,51 +22,63 @@ months = dg.MonthlyPartitionsDefinition(
 )
 
 
-@dg.asset(deps=["daily_delivery"], partitions_def=months, group_name=GROUP, kinds={"clickhouse"})
-def invoices(context: dg.AssetExecutionContext, clickhouse: ClickHouse) -> dg.MaterializeResult[None]:
+# This month, and a first one that began before the first day, have days that are no partition.
+_ITS_DAYS = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True)
+
+
+@dg.asset(
+    deps=[dg.AssetDep("daily_delivery", partition_mapping=_ITS_DAYS), sources.catalog],
+    partitions_def=months,
+    backfill_policy=dg.BackfillPolicy.multi_run(12),
+    group_name=GROUP,
+    kinds={"clickhouse"},
+    freshness_policy=dg.FreshnessPolicy.time_window(timedelta(days=45), warn_window=timedelta(days=38)),
+)
+def invoices(context: dg.AssetExecutionContext, proofplay: Proofplay) -> dg.MaterializeResult[None]:
     """An invoice per order and month: frozen once the month is closed, and provisional until then."""
-    month = Month.parse(context.partition_key)
-    facts: dict[str, int | str]
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        ledger = closes.ledger(warehouse)
-        if close := closes.find(warehouse, month):
-            found = issued.invoices(warehouse, month)
-            facts = {
-                "state": "closed",
-                "closed_by": close.closed_by,
-                "closed_at": close.closed_at.isoformat(),
-                "through_batch": close.batch,
-                "catalog_version": close.catalog_version,
-            }
-        elif ledger and month < ledger[0].month:
-            found, facts = [], {"state": "before the first close"}
-        else:
-            found, facts = drafts.preview(warehouse, month).invoices, {"state": "provisional"}
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        for key in context.partition_keys:
+            context.add_asset_metadata(_figures(warehouse, Month.parse(key)), partition_key=key)
+    return dg.MaterializeResult()
+
+
+def _figures(warehouse: Warehouse, month: Month) -> Figures:
+    ledger = closes.ledger(warehouse)
+    facts: Figures
+    if close := closes.find(warehouse, month):
+        billed = issued.invoices(warehouse, month)
+        facts = {
+            "state": "closed",
+            "closed_by": close.closed_by,
+            "closed_at": close.closed_at.isoformat(),
+            "through_batch": close.batch,
+            "catalog_version": close.catalog_version,
+        }
+    elif ledger and month < ledger[0].month:
+        billed, facts = [], {"state": "before the first close"}
+    else:
+        billed, facts = drafts.preview(warehouse, month).invoices, {"state": "provisional"}
     money = ("amount", "adjustment", "total", "credits", "payable")
-    sums = {name: f"{sum(getattr(invoice, name) for invoice in found) or '0.00'}" for name in money}
-    return dg.MaterializeResult(metadata={**facts, "invoices": len(found), **sums})
+    sums = {name: float(sum(getattr(invoice, name) for invoice in billed)) for name in money}  # To plot.
+    return {**facts, "invoices": len(billed), **sums}
 
 
 @dg.asset_check(asset=invoices, pool=GROUP)
 def equals_lines_at_close(
-    context: dg.AssetCheckExecutionContext, clickhouse: ClickHouse
+    context: dg.AssetCheckExecutionContext, proofplay: Proofplay
 ) -> dg.AssetCheckResult:
     """Each invoice equals a recount of the lines, as of the batch and catalogue version of its close."""
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        closed = [str(close.month) for close in closes.ledger(warehouse)]
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        closed = [close.month for close in closes.ledger(warehouse)]
+        first, last = partitions.range_of(context.run.tags)
         # Run by itself, the check has no partition, and takes the last closed month.
-        month = context.run.tags.get("dagster/partition") or max(closed, default="")
-        if month not in closed:
-            return dg.AssetCheckResult(passed=True, description="There are no closed invoices to recount.")
-        problems = audit.problems(warehouse, Month.parse(month))
-    return dg.AssetCheckResult(
-        passed=not problems,
-        description=" ".join(problems[:_MAX_PROBLEMS_SHOWN]) or None,
-        metadata={"month": month, "problems": len(problems)},
-    )
+        for month in [month for month in closed if first <= str(month) <= last] if first else closed[-1:]:
+            rebuilding.audit_month(warehouse, month)
+        (result,) = checks.results(warehouse, [dg.AssetCheckKey.from_user_string(rebuilding.INVOICES_CHECK)])
+    return result
 
 
-# Apart, because the recount reads every line of the month, and a close should not wait for it.
+# These are two jobs because the recount reads every line of the month, and a close should not wait for it.
 invoices_job = dg.define_asset_job(
     "show_invoices",
     dg.AssetSelection.assets(invoices).without_checks(),
@@ -73,16 +88,16 @@ audit_job = dg.define_asset_job(
     "audit_invoices",
     dg.AssetSelection.assets(invoices),
     description="Recounts a closed month's invoices from the lines.",
-    tags={"dagster/max_runtime": 12 * 3600},
+    tags={dg.MAX_RUNTIME_SECONDS_TAG: 12 * 3600},
 )
 
 
 @dg.sensor(job=audit_job, minimum_interval_seconds=300, default_status=dg.DefaultSensorStatus.RUNNING)
 def closed_month_sensor(
-    context: dg.SensorEvaluationContext, clickhouse: ClickHouse
+    context: dg.SensorEvaluationContext, proofplay: Proofplay
 ) -> dg.SensorResult | dg.SkipReason:
-    """Has each month recounted once after its close."""
-    with clickhouse.warehouse() as warehouse:
+    """Records each month's invoices once after its close, and recounts them from the lines."""
+    with proofplay.warehouse() as warehouse:
         closed = [str(close.month) for close in closes.ledger(warehouse)]
     if new := [
         month for month in closed if month > (context.cursor or "") and months.has_partition_key(month)

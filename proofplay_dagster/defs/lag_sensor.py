@@ -1,14 +1,14 @@
 """Starts the import when the broker's lag calls for it."""
 
 import atexit
-import time
 from contextlib import ExitStack
 from functools import cache
 
 import dagster as dg
 
+from proofplay_dagster.days import now_ms
 from proofplay_dagster.defs.importing import import_job
-from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline.checks import freshness
@@ -20,27 +20,25 @@ PAUSE_AFTER_FAILURE_SECONDS = 15
 
 
 @dg.sensor(job=import_job, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
-def lag_sensor(
-    context: dg.SensorEvaluationContext, clickhouse: ClickHouse, broker: Broker
-) -> dg.RunRequest | dg.SkipReason:
+def lag_sensor(context: dg.SensorEvaluationContext, proofplay: Proofplay) -> dg.RunRequest | dg.SkipReason:
     """Starts an import when enough uploads wait, one has waited long enough, or a batch was left halfway.
 
     It consumes nothing and uses no run key, so after a failed run it finds the same work and asks again.
     """
-    _keep_services_running(Settings.load())
+    _keep_services_running(proofplay.settings())
     runs = context.instance.get_run_records(dg.RunsFilter(job_name=import_job.name), limit=5)
     if any(not run.dagster_run.is_finished for run in runs):
         return dg.SkipReason("An import is under way.")
     if (
         runs
         and runs[0].dagster_run.is_failure
-        and time.time() < (runs[0].end_time or 0) + PAUSE_AFTER_FAILURE_SECONDS
+        and now_ms() / 1000 < (runs[0].end_time or 0) + PAUSE_AFTER_FAILURE_SECONDS
     ):
         return dg.SkipReason("The last import has just failed. It will be tried again in a moment.")
 
-    with clickhouse.warehouse() as warehouse, broker.reader() as reader:
+    with proofplay.warehouse() as warehouse, proofplay.reader() as reader:
         waiting = freshness.waiting(warehouse, reader)
-    has_no_age = waiting.uploads and not waiting.oldest_seconds  # Expired, poison, or in another's hands.
+    has_no_age = waiting.uploads and not waiting.oldest_seconds  # As when the oldest has expired.
     if (
         waiting.batches
         or waiting.uploads >= ENOUGH_UPLOADS

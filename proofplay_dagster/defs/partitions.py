@@ -1,10 +1,9 @@
 """The network's days. Dagster fixes partitions when it loads, so they read the settings here."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import date
+from datetime import date, timedelta
 
 import dagster as dg
-from dagster._core.storage import tags as names
 
 from proofplay_dagster.days import between
 from proofplay_dagster.settings import Settings
@@ -20,29 +19,41 @@ days = dg.DailyPartitionsDefinition(
 )
 
 MAX_DAYS_A_RUN = 16  # A run takes seconds to start, and a late day's refresh a fifth of one.
+BACKFILL = dg.BackfillPolicy.multi_run(31)
+
+# For what is refreshed every 10 minutes, or more often.
+FRESH = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=1), warn_window=timedelta(minutes=30))
+
+# The tags by which Dagster's documentation gives a run its partitions.
+KEY = "dagster/partition"
+_FIRST, _LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 
 
-def in_runs(some: Iterable[date]) -> Iterator[dict[str, str]]:
-    """The tags of runs that each take neighbours among these days, the latest first."""
+def in_runs(some: Iterable[date]) -> Iterator[tuple[date, date]]:
+    """The first and last day of runs that each take neighbours among these days, the latest first."""
     left = sorted(some)
     while left:
         first = last = left.pop()
         while left and (first - left[-1]).days == 1 and (last - left[-1]).days < MAX_DAYS_A_RUN:
             first = left.pop()
-        if first == last:
-            yield {names.PARTITION_NAME_TAG: str(last)}
-        else:
-            yield {
-                names.ASSET_PARTITION_RANGE_START_TAG: str(first),
-                names.ASSET_PARTITION_RANGE_END_TAG: str(last),
-            }
+        yield first, last
 
 
-def of_run(tags: Mapping[str, str]) -> list[str]:
-    """The keys of a run's partitions, or one empty key if it has none."""
-    if names.ASSET_PARTITION_RANGE_START_TAG not in tags:
-        return [tags.get(names.PARTITION_NAME_TAG, "")]
-    first, last = tags[names.ASSET_PARTITION_RANGE_START_TAG], tags[names.ASSET_PARTITION_RANGE_END_TAG]
-    if not days.has_partition_key(first):  # Of months.
+def tags(first: date, last: date) -> dict[str, str]:
+    return {KEY: str(last)} if first == last else {_FIRST: str(first), _LAST: str(last)}
+
+
+def range_of(run_tags: Mapping[str, str]) -> tuple[str, str]:
+    """The first and last key of a run's partitions, both empty if it has none."""
+    key = run_tags.get(KEY, "")
+    return run_tags.get(_FIRST, key), run_tags.get(_LAST, key)
+
+
+def of_run(run_tags: Mapping[str, str]) -> list[str]:
+    """The keys of a run's days. Any other run has one key, which is empty if it has no partition."""
+    first, last = range_of(run_tags)
+    if first == last:
+        return [first]
+    if not days.has_partition_key(first):
         return [f"{first}/{last}"]
     return list(map(str, between(date.fromisoformat(first), date.fromisoformat(last))))

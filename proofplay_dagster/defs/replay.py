@@ -1,13 +1,14 @@
 """Replaying raw uploads, a partition for each day of receipt."""
 
+from collections.abc import Iterator
 from datetime import date
 
 import dagster as dg
 
-from proofplay_dagster.defs import metadata, partitions
-from proofplay_dagster.defs.resources import ClickHouse
-from proofplay_dagster.pipeline import replay
-from proofplay_dagster.pipeline.importing.batches import Counts
+from proofplay_dagster.defs import checks, metadata, partitions, summaries
+from proofplay_dagster.defs.resources import Proofplay
+from proofplay_dagster.operations.recovery.rebuilding import Rebuild, rebuilding
+from proofplay_dagster.pipeline import memory
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
 GROUP = "recovery"
@@ -16,21 +17,40 @@ GROUP = "recovery"
 @dg.asset(
     deps=["raw_uploads"],
     partitions_def=partitions.days,
-    backfill_policy=dg.BackfillPolicy.multi_run(1),
+    backfill_policy=partitions.BACKFILL,
     group_name=GROUP,
     pool=GROUP,
     kinds={"clickhouse"},
 )
-def replayed_uploads(context: dg.AssetExecutionContext, clickhouse: ClickHouse) -> dg.MaterializeResult[None]:
-    """Puts back the lines, received on this day, that the main tables have lost, and recalculates their days.
+def replayed_uploads(context: dg.AssetExecutionContext, proofplay: Proofplay) -> dg.MaterializeResult[None]:
+    """The uploads received on a day, read again to mend the lines of whichever days they hold.
 
-    Backfill it, oldest day first, to rebuild from raw uploads. It never runs by itself.
+    It never runs by itself. To mend the day on which lines were played, backfill `daily_delivery`.
     """
-    watch = Stopwatch()
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        done = replay.day_of_receipt(warehouse, date.fromisoformat(context.partition_key), watch)
-    counts = Counts(received=done.lines, accepted=done.restored, duplicates=done.lines - done.restored)
-    return dg.MaterializeResult(metadata={**metadata.figures(counts, watch), "batches": done.batches})
+    memory.prepare_for_batches()
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        try:
+            with rebuilding(warehouse) as rebuild:
+                for key in context.partition_keys:
+                    watch = Stopwatch()
+                    done = rebuild.day_of_receipt(date.fromisoformat(key), watch)
+                    context.add_asset_metadata(
+                        {**done, "seconds": round(watch.seconds, 3)}, partition_key=key
+                    )
+        finally:
+            for event in written_by(rebuild):
+                context.log_event(event)
+            checks.publish(context.instance, warehouse)
+    return dg.MaterializeResult()
 
 
-replay_job = dg.define_asset_job("replay", [replayed_uploads], description="Replays a day's raw uploads.")
+def written_by(rebuild: Rebuild) -> Iterator[dg.AssetMaterialization]:
+    yield from metadata.followed(rebuild)
+    for day in filter(lambda day: partitions.days.has_partition_key(str(day)), rebuild.recalculated):
+        for name, figures in summaries.day_figures(rebuild.warehouse, day).items():
+            yield dg.AssetMaterialization(name, "Recalculated after a replay.", figures, str(day))
+
+
+replay_job = dg.define_asset_job(
+    "replay", [replayed_uploads], description="Reads the raw uploads of some days of receipt again."
+)

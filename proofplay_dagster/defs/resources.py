@@ -1,11 +1,12 @@
-"""The warehouse and the broker. Both follow the settings, so no password is ever in a run's config."""
+"""The one resource: a network's home, warehouse and broker."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
 
 import dagster as dg
+from pydantic import Field
 
-from proofplay_dagster.broker.connect import open_reader
 from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
@@ -14,17 +15,36 @@ from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 
-class ClickHouse(dg.ConfigurableResource):  # type: ignore[type-arg]
-    """PROOFPLAY_CLICKHOUSE_URL, or the embedded engine."""
+class Proofplay(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A network's home, warehouse and broker. A field that is left out follows its PROOFPLAY_ setting.
+
+    Give a URL as a `dg.EnvVar`, so that its password is never in a run's config.
+    """
+
+    home: str | None = Field(default=None, description="The folder of the locks and secrets.")
+    clickhouse_url: str | None = Field(
+        default=None, description="A ClickHouse server, or else the embedded engine."
+    )
+    clickhouse_cluster: str | None = Field(
+        default=None, description="That server's cluster, to replicate tables."
+    )
+    broker_url: str | None = Field(
+        default=None, description="A Kafka or a RabbitMQ, or else the local Kafka."
+    )
+
+    def settings(self) -> Settings:
+        settings = Settings.load()
+        return replace(
+            settings,
+            home=Path(self.home).expanduser().resolve() if self.home else settings.home,
+            clickhouse_url=self.clickhouse_url or settings.clickhouse_url,
+            clickhouse_cluster=self.clickhouse_cluster or settings.clickhouse_cluster,
+            broker_url=self.broker_url or settings.broker_url,
+        )
 
     def warehouse(self, run_id: str = "") -> AbstractContextManager[Warehouse]:
-        return open_warehouse(run_id=run_id)
+        """The run's id goes with every query, for the server's query log."""
+        return open_warehouse(Home.open(self.settings()), run_id)
 
-
-class Broker(dg.ConfigurableResource):  # type: ignore[type-arg]
-    """PROOFPLAY_BROKER_URL, or the local Kafka."""
-
-    @contextmanager
-    def reader(self) -> Iterator[Reader]:
-        with services.broker_url(Home.open(Settings.load())) as url, closing(open_reader(url)) as reader:
-            yield reader
+    def reader(self) -> AbstractContextManager[Reader]:
+        return services.broker_reader(Home.open(self.settings()))

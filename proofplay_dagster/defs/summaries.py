@@ -1,117 +1,190 @@
-"""The summaries, a partition a day: refreshed every 10 minutes, recalculated by a backfill."""
+"""The summaries, a partition a day: refreshed every 10 minutes, and rebuilt by a backfill."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import date
-from typing import Any
 
 import dagster as dg
 from clickhouse_connect.driver.exceptions import DatabaseError
+from pydantic import Field
 
-from proofplay_dagster.defs import metadata, partitions
-from proofplay_dagster.defs.resources import ClickHouse
-from proofplay_dagster.defs.rollups import rollups
+from proofplay_dagster.defs import checks, metadata, partitions, sources
+from proofplay_dagster.defs.metadata import Figures
+from proofplay_dagster.defs.resources import Proofplay
+from proofplay_dagster.defs.rollups import RollupsConfig, rollups
+from proofplay_dagster.operations.recovery.rebuilding import Rebuild, rebuilding
+from proofplay_dagster.operations.recovery.replay import LinesLost
+from proofplay_dagster.pipeline import memory
 from proofplay_dagster.pipeline.checks import reconciliation
-from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.warehouse.client import Warehouse
-
-GROUP = "summaries"
-
-# A run with this tag reads only what changed. Any other, such as a backfill's, rebuilds its day.
-REFRESH = {"proofplay/refresh": "true"}
 
 _DESCRIPTIONS = {
     "order_windows": "Airings and airtime per order, content, verdict and 10-minute window.",
     "screen_windows": "Airings and airtime per screen, verdict and 10-minute window.",
     "daily_delivery": "Airings and airtime per order, screen, content, verdict and day. Invoices rest on it.",
 }
-_CHECKS = {
-    name: dg.AssetCheckSpec(
-        "equals_recount",
-        asset=name,
-        description="The airings and airtime that this run counted equal a plain recount of plays.",
+
+
+class SummariesConfig(dg.Config):
+    refresh: bool = Field(
+        default=False,
+        description="Add only the new lines, rather than rebuild each day from its raw uploads. "
+        "A re-execution always rebuilds.",
     )
-    for name in _DESCRIPTIONS
-}
 
 
 @dg.multi_asset(
     specs=[
-        dg.AssetSpec(name, deps=["plays"], description=description, group_name=GROUP, kinds={"clickhouse"})
+        dg.AssetSpec(
+            name,
+            deps=["plays", sources.catalog],
+            description=description,
+            group_name="summaries",
+            kinds={"clickhouse"},
+            freshness_policy=partitions.FRESH,
+        )
         for name, description in _DESCRIPTIONS.items()
     ],
-    check_specs=list(_CHECKS.values()),
+    check_specs=[
+        checks.spec(check, "On every day, the airings and airtime equal a plain recount of plays.")
+        for check in reconciliation.SUMMARY_CHECKS.values()
+    ],
     partitions_def=partitions.days,
-    backfill_policy=dg.BackfillPolicy.multi_run(1),
-    pool=GROUP,
+    backfill_policy=partitions.BACKFILL,
+    can_subset=True,
 )
 def summarize_day(
-    context: dg.AssetExecutionContext, clickhouse: ClickHouse
+    context: dg.AssetExecutionContext, config: SummariesConfig, proofplay: Proofplay
 ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-    is_refresh = REFRESH.items() <= context.run.tags.items()
-    problems: dict[str, list[str]] = {name: [] for name in _CHECKS}
-    with clickhouse.warehouse(context.run.run_id) as warehouse:
-        failures = []
-        for key in reversed(context.partition_keys):
+    """Writes all three summaries, whichever are selected: they share a table, and change together."""
+    memory.prepare_for_batches()
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        if context.selected_asset_keys:
+            is_refresh = config.refresh and context.run.parent_run_id is None
+            by_day, failures = _summarize_days(context, warehouse, is_refresh)
+            yield from _report(context, warehouse, by_day, is_whole=not failures)
+            if failures:
+                raise failures[0]
+        else:  # The checks alone look at every day.
+            reconciliation.everything(warehouse, quick=True)
+        yield from checks.results(warehouse, context.selected_asset_check_keys)
+
+
+def _summarize_days(
+    context: dg.AssetExecutionContext, warehouse: Warehouse, is_refresh: bool
+) -> tuple[dict[date, Figures], list[Exception]]:
+    by_day, failures = {}, list[Exception]()
+    with nullcontext() if is_refresh else rebuilding(warehouse) as rebuild:
+        for day in map(date.fromisoformat, reversed(context.partition_keys)):
             try:
-                figures, found = _summarize(warehouse, date.fromisoformat(key), is_refresh)
-            except DatabaseError as failure:  # One day must not keep its neighbours behind.
+                by_day[day] = _rebuild(rebuild, day) if rebuild else _refresh(warehouse, day)
+            except (DatabaseError, LinesLost) as failure:  # One day must not keep its neighbours behind.
+                context.log.error(f"{day} failed. {failure}")
                 failures.append(failure)
-                continue
-            for name in _CHECKS:
-                context.add_asset_metadata(figures, name, key)
-                problems[name] += [found[name]] if name in found else []
-        if failures:
-            raise failures[0]
-        for name, spec in _CHECKS.items():
-            yield dg.MaterializeResult(asset_key=name, metadata=metadata.of_table(warehouse, name))
-            yield metadata.check(spec, problems[name])
+    if rebuild:
+        for event in metadata.followed(rebuild):
+            context.log_event(event)
+        checks.publish(context.instance, warehouse)
+    return by_day, failures
 
 
-def _summarize(warehouse: Warehouse, day: date, is_refresh: bool) -> tuple[dict[str, Any], dict[str, str]]:
-    watch = Stopwatch()
-    before = reconciliation.sums(warehouse, day) if is_refresh else None
-    done = (summarizing.refresh if is_refresh else summarizing.recalculate)(warehouse, day, watch)
-    figures = {
-        **metadata.figures(Counts(received=done.lines_judged, accepted=done.lines_judged), watch),
-        "through_batch": done.watermark.batch,
-        "catalog_version": done.watermark.catalog_version,
+def _refresh(warehouse: Warehouse, day: date) -> Figures:
+    watch, before = Stopwatch(), reconciliation.sums(warehouse, day)
+    done = summarizing.refresh(warehouse, day, watch)
+    reconciliation.check_day(warehouse, day, before)
+    return {
         "method": "recalculation" if done.in_full else "refresh",
+        **metadata.timing(done.lines_judged, watch),
     }
-    failed = reconciliation.summaries(warehouse, day, before)
-    return figures, {finding.check.partition(":")[0]: finding.problem for finding in failed}
+
+
+def _rebuild(rebuild: Rebuild, day: date) -> Figures:
+    watch = Stopwatch()
+    done = rebuild.day(day, watch)
+    return {
+        "method": "recalculation",
+        "rebuilt_from": done.source,
+        "batches_mended": len(done.mended),
+        "batches_reparsed": done.reparsed,
+        "batches_kept_as_first_read": done.kept,
+        "lines_restored": done.restored_lines,
+        **metadata.timing(done.lines, watch),
+    }
+
+
+def day_figures(warehouse: Warehouse, day: date) -> dict[str, Figures]:
+    """What each summary holds of a day, and as of when."""
+    watermark = watermarks.load_watermark(warehouse, day)
+    as_of = {"through_batch": watermark.batch, "catalog_version": watermark.catalog_version}
+    return {name: figures | as_of for name, figures in metadata.of_day(warehouse, day).items()}
+
+
+def _report(
+    context: dg.AssetExecutionContext, warehouse: Warehouse, by_day: dict[date, Figures], is_whole: bool
+) -> Iterator[dg.MaterializeResult[None]]:
+    """A result covers all of the run's days, so when one has failed the others are recorded one by one."""
+    results = [
+        name for name in _DESCRIPTIONS if is_whole and dg.AssetKey(name) in context.selected_asset_keys
+    ]
+    for day, work in by_day.items():
+        for name, figures in day_figures(warehouse, day).items():
+            if name in results:
+                context.add_asset_metadata(figures | work, name, str(day))
+            else:
+                context.log_event(dg.AssetMaterialization(name, metadata=figures | work, partition=str(day)))
+    for name in results:
+        yield dg.MaterializeResult(asset_key=name, metadata=metadata.of_table(warehouse, name))
 
 
 summaries_job = dg.define_asset_job(
     "summarize",
     [summarize_day],
-    description="Recalculates a day's summaries from its lines, or refreshes them.",
+    description="Rebuilds days from their raw uploads, with their summaries, rollups and gaps.",
 )
 
 refresh_job = dg.define_asset_job(
-    "summarize_and_roll_up", [summarize_day, rollups], description="Some days' summaries, then their rollups."
+    "summarize_and_roll_up",
+    [summarize_day, rollups],
+    description="Writes some days' summaries, and then their rollups.",
 )
 
 
 @dg.schedule(
     job=refresh_job,
+    description="Refreshes each day that new lines, however late, or a new catalogue have touched.",
     cron_schedule="*/10 * * * *",
     execution_timezone=partitions.TIMEZONE,
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )
 def refresh_summaries(
-    context: dg.ScheduleEvaluationContext, clickhouse: ClickHouse
+    context: dg.ScheduleEvaluationContext, proofplay: Proofplay
 ) -> list[dg.RunRequest] | dg.SkipReason:
-    """Refreshes each day that new lines, however late, or a change to the catalogue have touched."""
-    with clickhouse.warehouse() as warehouse:
+    with proofplay.warehouse() as warehouse:
         stale = watermarks.stale_days(warehouse)
-    queued = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=REFRESH))
-    asked = {key for run in queued for key in partitions.of_run(run.tags)}
+    queued = dg.RunsFilter(job_name=refresh_job.name, statuses=[dg.DagsterRunStatus.QUEUED])
+    asked = {
+        key
+        for row in context.instance.get_run_records(queued)
+        for key in partitions.of_run(row.dagster_run.tags)
+    }
     # One bad key would fail the tick.
     due = [day for day in stale if str(day) not in asked and partitions.days.has_partition_key(str(day))]
     return [
-        # A schedule's run keys last one tick. The priority puts it ahead of a backfill's many runs.
-        dg.RunRequest(run_key=max(tags.values()), tags={**tags, **REFRESH, "dagster/priority": "1"})
-        for tags in partitions.in_runs(due)
+        dg.RunRequest(
+            run_key=str(last),  # A schedule's run keys last one tick.
+            run_config=dg.RunConfig(
+                {
+                    "summarize_day": SummariesConfig(refresh=True),
+                    "rollups": RollupsConfig(first_day=str(first), last_day=str(last)),
+                }
+            ),
+            tags={
+                **partitions.tags(first, last),
+                "dagster/priority": "1",
+                dg.MAX_RUNTIME_SECONDS_TAG: "3600",
+            },
+        )
+        for first, last in partitions.in_runs(due)
     ] or dg.SkipReason("No day has changed.")

@@ -10,6 +10,14 @@ concurrency:
     granularity: run
   runs:
     max_concurrent_runs: 4
+    # A backfill takes one place and a schedule another, so that neither holds up the import or the other.
+    tag_concurrency_limits:
+      - key: dagster/backfill
+        limit: 1
+      - key: dagster/schedule_name
+        value:
+          applyLimitPerUniqueValue: true
+        limit: 1
 run_queue:
   dequeue_interval_seconds: 1
 
@@ -21,7 +29,6 @@ run_monitoring:
   poll_interval_seconds: 5
   start_timeout_seconds: 90
   cancel_timeout_seconds: 60
-  max_runtime_seconds: 3600
 
 retention:
   schedule:

@@ -1,4 +1,4 @@
-"""Dagster's folder in the home, and the parts that use it.
+"""Dagster's folder in the home, and the services that use it.
 
 The web server and the daemon share one code server, which is also the parent of every run.
 """
@@ -28,7 +28,7 @@ def prepare(home: Home) -> Path:
     folder, settings = home.folder("dagster"), Path(__file__).with_name("dagster.yaml").read_bytes()
     if url := home.settings.dagster_database_url:
         dagster_database.use(url)
-        # A folder apart, or a command run without the setting would turn the running parts back to SQLite.
+        # A folder apart, or a command run without the setting would turn the running services back to SQLite.
         folder, settings = home.folder("dagster/postgres"), settings + dagster_database.SETTINGS
     _write_if_changed(folder / "dagster.yaml", settings)
     return folder

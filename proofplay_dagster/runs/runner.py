@@ -1,9 +1,10 @@
 """Running the Dagster jobs now, in this process. The runs show in the Dagster UI like any other.
 
-The jobs read this process's settings, so `warehouse` must be the one that those name.
+The jobs read this process's settings, so `warehouse` must be the one that those name. Cancelling such a
+run in the UI ends this process, so a server must start a command rather than call these functions.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -11,38 +12,48 @@ from datetime import date
 import dagster as dg
 
 from proofplay_dagster.definitions import defs
-from proofplay_dagster.defs import partitions
-from proofplay_dagster.defs.gaps import RECALCULATE, gaps_job
-from proofplay_dagster.defs.importing import import_job
-from proofplay_dagster.defs.replay import replay_job
-from proofplay_dagster.defs.summaries import REFRESH, summaries_job
+from proofplay_dagster.defs import checks, importing, partitions
+from proofplay_dagster.defs.gaps import gaps_job
+from proofplay_dagster.defs.replay import replayed_uploads, written_by
+from proofplay_dagster.defs.summaries import SummariesConfig, summaries_job
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import dagster_home, services
+from proofplay_dagster.operations.recovery.rebuilding import rebuilding
 from proofplay_dagster.pipeline import memory
-from proofplay_dagster.pipeline.importing import raw
-from proofplay_dagster.pipeline.replay import check_retained
+from proofplay_dagster.pipeline.checks import findings
+from proofplay_dagster.pipeline.importing import batches, raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.warehouse.client import Warehouse
 
 Tell = Callable[[str], None]
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+REFRESH = {"summarize_day": SummariesConfig(refresh=True)}
+
+_QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
 
 @dataclass(frozen=True)
 class Runner:
     instance: dg.DagsterInstance
+    warehouse: Warehouse
 
     def run(
-        self, job: str, partition: str | None = None, tags: Mapping[str, str] | None = None
+        self,
+        job: str,
+        partition: str | None = None,
+        config: Mapping[str, dg.Config] | None = None,
+        tags: Mapping[str, str] | None = None,
     ) -> dg.ExecuteInProcessResult:
-        """Run a job to its end. Raises if it fails, or if one of its checks does."""
+        """Run a job to its end. Raises if it fails, or if its checks find something new."""
         result = defs.resolve_job_def(job).execute_in_process(
-            _QUIET, instance=self.instance, partition_key=partition, tags=tags
+            dg.RunConfig(ops=dict(config or {}), loggers=_QUIET),
+            instance=self.instance,
+            partition_key=partition,
+            # The daemon would end a run that is past its time limit by killing this process.
+            tags={**(tags or {}), dg.MAX_RUNTIME_SECONDS_TAG: "0"},
         )
-        if failed := [check for check in result.get_asset_check_evaluations() if not check.passed]:
-            raise ProofplayError(" ".join(check.description or check.check_name for check in failed))
+        _raise([finding for finding in findings.standing(self.warehouse) if finding.run_id == result.run_id])
         return result
 
 
@@ -51,7 +62,12 @@ def runner(warehouse: Warehouse) -> Iterator[Runner]:
     with warehouse.home.lock("dagster-storage"):  # The first to open it creates its tables.
         instance = dg.DagsterInstance.from_config(str(dagster_home.prepare(warehouse.home)))
     with instance:
-        yield Runner(instance)
+        yield Runner(instance, warehouse)
+
+
+def _raise(failed: Sequence[findings.Finding]) -> None:
+    if failed:
+        raise ProofplayError(findings.described([finding.problem for finding in failed]))
 
 
 def sync(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
@@ -65,10 +81,26 @@ def import_waiting(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """Take all that is in the broker now to the main tables."""
     with runner(warehouse) as jobs:
         while True:
-            drained, *_ = jobs.run(import_job.name).asset_materializations_for_node("import_lines")
-            tell(f"Imported {drained.metadata['uploads'].value:,} uploads from the broker.")
-            if drained.metadata["batches"].value != raw.MAX_BATCHES_A_RUN:
+            first = batches.progress(warehouse).stored + 1
+            jobs.run(importing.import_job.name)
+            stored = range(first, batches.progress(warehouse).stored + 1)
+            tell(f"Imported {importing.count_uploads(warehouse, stored):,} uploads from the broker.")
+            if len(stored) < raw.MAX_BATCHES_A_RUN:
                 break  # It stopped at the end of the topic, and not at its own limit.
+
+
+def record_import(warehouse: Warehouse, numbers: Sequence[int], cause: str) -> None:
+    """Check the batches that a command has loaded itself, and record their materializations."""
+    if not numbers:
+        return
+    earlier = findings.standing(warehouse)
+    written = importing.check_stored(warehouse, numbers) | importing.count_staged(warehouse, numbers)
+    written |= importing.check_loaded(warehouse, numbers)
+    with runner(warehouse) as jobs:
+        for name, figures in written.items():
+            jobs.instance.report_runless_asset_event(dg.AssetMaterialization(name, cause, figures))
+        checks.publish(jobs.instance, warehouse)
+    _raise([finding for finding in findings.standing(warehouse) if finding not in earlier])
 
 
 def summarize(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
@@ -76,9 +108,9 @@ def summarize(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     stale = watermarks.stale_days(warehouse)
     partitioned = [day for day in stale if partitions.days.has_partition_key(day.isoformat())]
     with runner(warehouse) as jobs:
-        for tags in partitions.in_runs(partitioned):
-            tell(f"Refreshing the summaries of {' to '.join(tags.values())}.")
-            jobs.run(summaries_job.name, tags=tags | REFRESH)
+        for first, last in partitions.in_runs(partitioned):
+            tell(f"Refreshing the summaries of {_period(first, last)}.")
+            jobs.run(summaries_job.name, config=REFRESH, tags=partitions.tags(first, last))
     # Just before midnight, a line may start tomorrow, which has no partition yet.
     for day in set(stale) - set(partitioned):
         summarizing.refresh(warehouse, day, Stopwatch())
@@ -94,30 +126,43 @@ def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
 
 
 def recalculate(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> None:
-    """Rebuild the summaries and the gaps of some days from their lines, as a backfill does."""
+    """Rebuild some days from their raw uploads, as a backfill does. One that fails stops no other."""
     _check_partitions(days)
+    failures = []
     with runner(warehouse) as jobs:
-        for day in days:
-            tell(f"Recalculating {day}.")
-            jobs.run(summaries_job.name, day.isoformat())
-        tell("Recalculating their gaps.")
-        jobs.run(gaps_job.name, tags={RECALCULATE: f"{days[0]}/{days[-1]}"})
+        for first, last in partitions.in_runs(days):
+            tell(f"Rebuilding {_period(first, last)}.")
+            try:
+                jobs.run(summaries_job.name, tags=partitions.tags(first, last))
+            except ProofplayError as failure:
+                failures.append(str(failure))
+    if failures:
+        raise ProofplayError(findings.described(failures))
 
 
 def replay(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> list[dict[str, object]]:
     """Replay the raw uploads of some days of receipt, as a backfill does. Returns what each day gave."""
-    check_retained(warehouse, days[0])
     _check_partitions(days)
+    memory.prepare_for_batches()
     rows: list[dict[str, object]] = []
     with runner(warehouse) as jobs:
-        for day in days:
-            tell(f"Replaying the uploads received on {day}.")
-            (done,) = jobs.run(replay_job.name, day.isoformat()).asset_materializations_for_node(
-                "replayed_uploads"
-            )
-            figures = {"batches": "batches", "lines": "lines_in", "restored": "lines_accepted"}
-            rows.append({"day": day, **{name: done.metadata[key].value for name, key in figures.items()}})
+        report = jobs.instance.report_runless_asset_event
+        try:
+            with rebuilding(warehouse) as rebuild:
+                for day in days:
+                    tell(f"Replaying the uploads received on {day}.")
+                    done = rebuild.day_of_receipt(day, Stopwatch())
+                    report(dg.AssetMaterialization(replayed_uploads.key, metadata=done, partition=str(day)))
+                    rows.append({"day": day, **done})
+        finally:
+            for event in written_by(rebuild):
+                report(event)
+            checks.publish(jobs.instance, warehouse)
     return rows
+
+
+def _period(first: date, last: date) -> str:
+    return str(last) if first == last else f"{first} to {last}"
 
 
 def _check_partitions(days: list[date]) -> None:

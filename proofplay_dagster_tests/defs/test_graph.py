@@ -1,6 +1,9 @@
 """The Dagster graph, its sensor and its schedules, on the real broker and engine."""
 
 import json
+import subprocess
+import sys
+from dataclasses import astuple
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
@@ -9,10 +12,12 @@ import pytest
 from proofplay_dagster.days import DAY_MS, now_ms
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import housekeeping, lag_sensor, partitions
-from proofplay_dagster.defs.resources import Broker, ClickHouse
+from proofplay_dagster.defs.importing import import_lines
+from proofplay_dagster.defs.resources import Proofplay
+from proofplay_dagster.defs.sources import catalog_sensor
 from proofplay_dagster.defs.summaries import refresh_summaries
-from proofplay_dagster.pipeline.importing import raw
-from proofplay_dagster.runs import runner
+from proofplay_dagster.pipeline.importing import batches, raw
+from proofplay_dagster.runs import alerts, runner
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
 
 SUMMARIES = {"order_windows", "screen_windows", "daily_delivery"}
@@ -25,17 +30,31 @@ def jobs(network):
 
 
 def sense(jobs):
-    context = dg.build_sensor_context(
-        jobs.instance, resources={"clickhouse": ClickHouse(), "broker": Broker()}
-    )
+    context = dg.build_sensor_context(jobs.instance, resources={"proofplay": Proofplay()})
     return lag_sensor.lag_sensor(context)
 
 
 def tick(jobs):
     context = dg.build_schedule_context(
-        jobs.instance, resources={"clickhouse": ClickHouse()}, repository_def=defs.get_repository_def()
+        jobs.instance, resources={"proofplay": Proofplay()}, repository_def=defs.get_repository_def()
     )
     return refresh_summaries.evaluate_tick(context).run_requests
+
+
+def run_requested(jobs, request):
+    return defs.resolve_job_def(refresh_summaries.job_name).execute_in_process(
+        request.run_config, instance=jobs.instance, tags=request.tags
+    )
+
+
+def figures_of(*results):
+    return {
+        event.asset_key.to_user_string(): {
+            name: value.value for name, value in event.materialization.metadata.items()
+        }
+        for result in results
+        for event in result.get_asset_materialization_events()
+    }
 
 
 def test_the_graph_has_the_shape_of_the_path():
@@ -47,16 +66,37 @@ def test_the_graph_has_the_shape_of_the_path():
     assert (
         parents.items()
         >= {
-            "raw_uploads": set(),
+            "raw_uploads": {"upload_topic"},
             "staged_lines": {"raw_uploads"},
             "set_aside_lines": {"raw_uploads"},
             "plays": {"staged_lines"},
             "screen_events": {"staged_lines"},
-            **{name: {"plays"} for name in SUMMARIES},
-            "rollups": {"daily_delivery", "screen_windows"},
+            **{name: {"plays", "catalog"} for name in SUMMARIES},
+            "rollups": {"daily_delivery", "screen_windows", "catalog"},
         }.items()
     )
     assert all(node.description for node in graph.asset_nodes)
+    assert all(each.description for each in (*defs.jobs, *defs.sensors, *defs.schedules))
+    unwatched = {
+        spec.key.to_user_string() for spec in defs.resolve_all_asset_specs() if not spec.freshness_policy
+    }
+    assert unwatched == {"upload_topic", "catalog", "replayed_uploads"}  # Nothing is due to write them.
+
+
+def test_another_deployment_merges_the_definitions_and_its_process_is_left_alone():
+    merging = """
+import gc, warnings, dagster as dg, pyarrow as pa
+before = gc.get_threshold(), gc.get_freeze_count(), pa.default_memory_pool().backend_name
+from proofplay_dagster.definitions import build_defs
+assert before == (gc.get_threshold(), gc.get_freeze_count(), pa.default_memory_pool().backend_name)
+
+@dg.asset(deps=["daily_delivery"])
+def forecast(clickhouse: dg.ResourceParam[str]): ...
+
+theirs = dg.Definitions([forecast], resources={"clickhouse": "theirs"}, executor=dg.multiprocess_executor)
+dg.Definitions.validate_loadable(dg.Definitions.merge(theirs, build_defs()))
+"""
+    subprocess.run([sys.executable, "-c", merging], check=True)
 
 
 def test_the_worked_example_comes_out_exactly_with_no_catalogue(network):
@@ -73,25 +113,47 @@ def test_the_worked_example_comes_out_exactly_with_no_catalogue(network):
             ]
 
 
-def test_every_materialization_reports_its_lines_times_and_columns(network, jobs):
+def test_each_asset_reports_its_own_figures(network, jobs):
+    network.run("catalog", "load", EXAMPLE / "catalog")
     network.publish(*example_uploads("october"))
-    results = [jobs.run("import_uploads"), jobs.run("summarize", "2026-10-05")]
-    reported = {
-        event.asset_key.to_user_string(): {
-            name: value.value for name, value in event.materialization.metadata.items()
-        }
-        for result in results
-        for event in result.get_asset_materialization_events()
-    }
+    results = [jobs.run("import_uploads"), jobs.run("summarize", "2026-10-05", runner.REFRESH)]
+    reported = figures_of(*results)
     counts = ("lines_in", "lines_accepted", "lines_duplicate", "lines_set_aside")
     assert [reported["staged_lines"][name] for name in counts] == [40, 26, 11, 3]
     assert len(reported) == 8
+    for table in ("raw_uploads", "set_aside_lines", "plays", "screen_events"):
+        rows = network.warehouse.value("SELECT count() FROM {table:Identifier}", table=table)
+        assert reported[table]["rows"] == reported[table]["dagster/row_count"] == rows > 0
+    day = reported["daily_delivery"]
+    assert day["airings"] == network.plays_by_day()["2026-10-05"] > day["billable_plays"] > 0
     for asset, metadata in reported.items():
-        assert all(isinstance(metadata[name], int) for name in counts), asset
-        assert metadata["lines_per_second"] > 0 and metadata["seconds"] > 0, asset
         assert all(column.description for column in metadata["dagster/column_schema"].columns), asset
-    checks = [check.passed for result in results for check in result.get_asset_check_evaluations()]
-    assert checks == [True] * 5
+    assert [check.passed for result in results for check in result.get_asset_check_evaluations()] == [
+        True
+    ] * 5
+
+    def versions(cursor):
+        context = dg.build_sensor_context(cursor=cursor, resources={"proofplay": Proofplay()})
+        return [event.metadata["version"].value for event in catalog_sensor(context).asset_events]
+
+    assert (versions(None), versions("1")) == ([1], [])
+
+
+def test_each_step_of_the_import_runs_alone(network, jobs):
+    network.publish(an_upload(plays(4)))
+    for selected, written, progress in (
+        ("raw_uploads", {"raw_uploads"}, (1, 0, 0)),
+        ("set_aside_lines", {"staged_lines", "set_aside_lines"}, (1, 1, 0)),
+        ("plays", {"plays", "screen_events"}, (1, 1, 1)),
+    ):
+        result = dg.materialize([import_lines], selection=selected, resources={"proofplay": Proofplay()})
+        assert figures_of(result).keys() == written
+        assert astuple(batches.progress(network.warehouse)) == progress
+    assert network.books()["accepted"] == 4
+
+    runner.record_import(network.warehouse, [1], "proofplay import")
+    recorded = jobs.instance.get_latest_materialization_event(dg.AssetKey("plays")).asset_materialization
+    assert (recorded.description, recorded.metadata["rows"].value) == ("proofplay import", 4)
 
 
 def test_the_sensor_waits_until_enough_has_come(network, jobs, monkeypatch):
@@ -140,7 +202,7 @@ def test_the_schedule_asks_for_just_the_days_that_late_lines_touched(network, jo
     requests = tick(jobs)
     assert [partitions.of_run(request.tags) for request in requests] == [["2026-10-07"], ["2026-10-05"]]
     for request, late_lines in zip(requests, [1, 2], strict=True):
-        run = jobs.run(refresh_summaries.job_name, tags=request.tags)
+        run = run_requested(jobs, request)
         assert (
             run.asset_materializations_for_node("summarize_day")[0].metadata["lines_in"].value == late_lines
         )
@@ -158,7 +220,7 @@ def test_a_screen_back_after_weeks_takes_few_runs_and_each_day_has_its_own_figur
 
     requests = tick(jobs)
     assert [len(partitions.of_run(request.tags)) for request in requests] == [1, 3, 1]
-    done = [jobs.run(refresh_summaries.job_name, tags=request.tags) for request in requests]
+    done = [run_requested(jobs, request) for request in requests]
     events = [event for run in done for event in run.asset_materializations_for_node("summarize_day")]
     assert {event.partition: event.metadata["lines_in"].value for event in events} == due
     assert network.plays_by_day() == due
@@ -167,7 +229,7 @@ def test_a_screen_back_after_weeks_takes_few_runs_and_each_day_has_its_own_figur
         == 5
     )
 
-    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(hours=1)) == 0
+    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(days=8)) == 0
     assert jobs.instance.get_materialized_partitions(dg.AssetKey("order_windows")) == due.keys()
 
 
@@ -180,18 +242,24 @@ def test_a_day_that_cannot_be_summarized_does_not_hold_back_its_neighbours(netwo
     assert network.plays_by_day() == {"2026-10-05": 3}
 
 
-def test_damaged_summaries_fail_their_check_and_recalculate_mends_them(network, jobs):
+def test_a_check_stays_red_with_its_alert_until_its_own_day_is_mended(network, jobs):
+    def is_green(day, config):
+        evaluations = jobs.run("summarize", day, config).get_asset_check_evaluations()
+        return all(evaluation.passed for evaluation in evaluations)
+
     network.receive(an_upload([*plays(3), *plays(4, "2026-10-07 09:00", 10)]))
-    network.warehouse.execute("INSERT INTO summaries SELECT * FROM summaries WHERE grain = 'order_windows'")
+    network.warehouse.execute(
+        "INSERT INTO summaries SELECT * FROM summaries WHERE grain = 'order_windows' AND day = '2026-10-05'"
+    )
     with pytest.raises(Exception, match=r"order_windows has 6 airings .* but plays has 3"):
         jobs.run("summarize", "2026-10-05", runner.REFRESH)
-    assert "order_windows has 8 airings" in network.run("reconcile", exit_code=1).stderr
+    assert not is_green("2026-10-07", None)
+    (alert,) = alerts.failed_checks(network.home)
+    assert alert.subject == "order_windows:equals_recount"
+    assert "proofplay recalculate --from 2026-10-05 --to 2026-10-05" in alert.text
 
-    network.run("recalculate", "--from", "2026-10-05", "--to", "2026-10-07")
-    assert network.json("reconcile")["balanced"]
-    assert jobs.instance.get_materialized_partitions(dg.AssetKey("order_windows")) == {
-        f"2026-10-0{n}" for n in (5, 6, 7)
-    }
+    assert is_green("2026-10-05", None)
+    assert not list(alerts.failed_checks(network.home))
 
 
 def test_a_line_that_vanishes_fails_the_check_and_the_command(network, jobs):
@@ -233,9 +301,12 @@ def test_housekeeping_drops_the_old_stage_and_keeps_the_plays(network, jobs):
 
 
 def test_old_runs_are_deleted_with_their_files_and_each_day_stays_materialized(network, jobs):
-    runs_of_days = [jobs.run("summarize", day).run_id for day in ("2026-10-05", "2026-10-05", "2026-10-06")]
-    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) - timedelta(hours=1)) == 0
-    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(hours=1)) == 1
+    runs_of_days = [
+        jobs.run("summarize", day, runner.REFRESH).run_id
+        for day in ("2026-10-05", "2026-10-05", "2026-10-06")
+    ]
+    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC)) == 0
+    assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(days=8)) == 1
     assert list(network.home.path.rglob(f"{runs_of_days[0]}*")) == []
     assert jobs.instance.get_materialized_partitions(dg.AssetKey("order_windows")) == {
         "2026-10-05",

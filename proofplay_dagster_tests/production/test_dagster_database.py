@@ -71,7 +71,7 @@ def test_dagster_runs_on_postgres_and_wiping_it_loses_no_billing_fact(network, d
     with runner.runner(network.warehouse) as jobs:
         jobs.run(import_job.name)  # So that the sensor's is no longer the last.
         before = ask(database_url, "SELECT count(*) FROM event_logs")
-        assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(days=1))
+        assert housekeeping.delete_runs(jobs.instance, datetime.now(UTC) + timedelta(days=8))
         assert ask(database_url, "SELECT count(*) FROM event_logs") < before
 
 

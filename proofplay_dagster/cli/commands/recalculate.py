@@ -11,7 +11,10 @@ from proofplay_dagster.cli.output import say
 @click.option("--from", "first", type=DAY, required=True, help="The first day.")
 @click.option("--to", "last", type=DAY, required=True, help="The last day, included.")
 def command(first: date, last: date) -> None:
-    """Rebuild some days' summaries from their lines."""
+    """Rebuild some days from their raw uploads.
+
+    Mends their lines, and recalculates their summaries, rollups and gaps. No closed invoice changes.
+    """
     check_period(first, last)
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse

@@ -15,8 +15,9 @@ def command(quick: bool, output_format: str) -> None:
     aside, the lines are as they were loaded, the summaries equal a recount, and each invoice equals the
     lines as of its close. RabbitMQ's dead letters are counted beside the books.
     """
-    from proofplay_dagster.billing import audit, closes
+    from proofplay_dagster.billing import closes
     from proofplay_dagster.broker.interface import BrokerUnavailable
+    from proofplay_dagster.operations.recovery import rebuilding
     from proofplay_dagster.pipeline.checks import reconciliation
     from proofplay_dagster.warehouse.connect import open_warehouse, refuse_if_unused
 
@@ -31,7 +32,7 @@ def command(quick: bool, output_format: str) -> None:
             problems.append(f"The dead letters cannot be counted. {error}")
         for close in [] if quick else closes.ledger(warehouse):
             say(f"Recounting the invoices of {close.month}.")
-            problems += audit.problems(warehouse, close.month)
+            problems += rebuilding.audit_month(warehouse, close.month)
     figures = {**asdict(books.counts), **losses, "dead_letters": dead, "balanced": not problems}
     print_object(figures, output_format)
     if dead:

@@ -12,9 +12,9 @@ from proofplay_dagster.cli.output import format_option, print_rows, say
 @click.option("--to", "last", type=DAY, required=True, help="The last day of receipt, included.")
 @format_option
 def command(first: date, last: date, output_format: str) -> None:
-    """Rebuild the main tables from the raw uploads.
+    """Read the uploads received on some days again.
 
-    Puts back the lines that they have lost, and recalculates those lines' days. Nothing counts twice.
+    Mends the lines that they gave, and recalculates those lines' days. Nothing counts twice.
     """
     check_period(first, last)
     from proofplay_dagster.runs import runner

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster import days
-from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.pipeline.importing import batches, main_tables
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -45,6 +45,13 @@ class Checksum:
 
 ByTable = Mapping[str, Checksum]
 
+_NONE = Checksum(0, 0, 0, 0)
+
+
+def count(*by_table: ByTable) -> int:
+    """The lines of some batches."""
+    return sum(checksum.lines for each in by_table for checksum in each.values())
+
 
 def record_new(warehouse: Warehouse) -> int:
     """Take the checksums of the loaded batches that have none. Returns the last loaded batch.
@@ -72,9 +79,15 @@ def record_new(warehouse: Warehouse) -> int:
 def revise(warehouse: Warehouse, day: date, by_batch: Mapping[int, ByTable]) -> None:
     """Put other checksums in the place of those that some batches have for a day."""
     rows = [
-        {"day": day, "batch": batch, "name": name, "revision": days.now_ms(), **asdict(checksum)}
+        {
+            "day": day,
+            "batch": batch,
+            "name": name,
+            "revision": days.now_ms(),
+            **asdict(by_table.get(name, _NONE)),
+        }
         for batch, by_table in by_batch.items()
-        for name, checksum in by_table.items()
+        for name in main_tables.TABLES
     ]
     warehouse.insert("line_checksums", pa.Table.from_pylist(rows, _LEDGER_ROW))
 

@@ -61,7 +61,7 @@ HAVING lines > 0;
 -- name: recorded
 SELECT batch, toString(c.name) AS name, lines, airtime_ms, identities, contents
 FROM line_checksums AS c FINAL
-WHERE day = {day:Date} AND batch <= {loaded:UInt32};
+WHERE day = {day:Date} AND batch <= {loaded:UInt32} AND lines > 0;
 
 -- name: held_day
 SELECT batch, name,

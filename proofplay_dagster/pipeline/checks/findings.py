@@ -1,6 +1,6 @@
 """What the checks have found wrong. A finding stands until its own day, month or batches pass again."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 import pyarrow as pa
@@ -9,6 +9,8 @@ from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
+
+_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,19 @@ class Finding:
     run_id: str = field(default="", compare=False)
 
 
-def standing(warehouse: Warehouse) -> list[Finding]:
-    return [Finding(**row) for row in warehouse.rows(SQL["standing"])]
+def standing(warehouse: Warehouse, checks: Collection[str] = (), subject: str = "") -> list[Finding]:
+    """Every finding that has not been mended, or those of some checks or of one subject."""
+    return [Finding(**row) for row in warehouse.rows(SQL["standing"], checks=list(checks), subject=subject)]
+
+
+def as_one(check: str, subject: str, problems: Sequence[str]) -> list[Finding]:
+    """One finding for a subject that has problems, and none for one that has not."""
+    return [Finding(check, subject, described(problems))] if problems else []
+
+
+def described(problems: Sequence[str]) -> str:
+    more = f" There are {len(problems) - _SHOWN:,} more problems." if len(problems) > _SHOWN else ""
+    return " ".join(problems[:_SHOWN]) + more
 
 
 def record(warehouse: Warehouse, failed: Collection[Finding], rechecked: Collection[Finding] = ()) -> None:

@@ -46,7 +46,7 @@ def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
     A `quick` check finds the same damage, but reads only the parts of the tables that no check has read
     yet. The full one reads every line again, and so also finds a disk that has gone bad.
     """
-    rechecked = [finding for finding in findings.standing(warehouse) if finding.check in CHECKS]
+    rechecked = findings.standing(warehouse, CHECKS)
     if quick:
         loaded, suspects = checksums.suspect_days(warehouse)
         line_days = [row["day"] for row in suspects if not row["is_summary"]]
@@ -56,15 +56,16 @@ def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
         line_days = summary_days = checksums.days_with_lines(warehouse)
 
     every_batch = range(1, loaded + 1)
-    failed = batch_findings(OFFSETS_CHECK, every_batch, uploads(warehouse, every_batch))
+    failed = _of_batches(OFFSETS_CHECK, every_batch, uploads(warehouse, every_batch))
     recorded, surplus = batches.counts(warehouse, every_batch), 0
     for day in line_days:
         due, held = checksums.recorded(warehouse, day, loaded), checksums.held(warehouse, day, loaded)
         if held != due:
-            failed.append(Finding(LINES_CHECK, str(day), _damage(day, _count(due), _count(held))))
-            surplus += _count(held) - _count(due)
+            due_lines, held_lines = checksums.count(*due.values()), checksums.count(*held.values())
+            failed.append(Finding(LINES_CHECK, str(day), _damage(day, due_lines, held_lines)))
+            surplus += held_lines - due_lines
     counts = replace(recorded, set_aside=warehouse.value(SQL["set_aside"], first=1, last=loaded))
-    failed += batch_findings(LINES_CHECK, every_batch, _miscounts(every_batch, recorded, counts))
+    failed += _of_batches(LINES_CHECK, every_batch, _miscounts(every_batch, recorded, counts))
     for day in summary_days:
         failed += summaries(warehouse, day)
     findings.record(warehouse, failed, rechecked)
@@ -76,14 +77,26 @@ def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
     return Balance(counts, [finding.problem for finding in failed])
 
 
-def batch_findings(check: str, numbers: range, problems: list[str]) -> list[Finding]:
-    """The problems of some batches as one finding, or as none."""
-    subject = f"batches {numbers.start} to {numbers.stop - 1}"
-    return [Finding(check, subject, " ".join(problems))] if problems else []
+def check_stored(warehouse: Warehouse, stored: range) -> None:
+    """Record whether some new batches hold every upload that they took from the broker."""
+    if stored:
+        findings.record(warehouse, _of_batches(OFFSETS_CHECK, stored, uploads(warehouse, stored)))
 
 
-def _count(by_batch: Mapping[int, checksums.ByTable]) -> int:
-    return sum(checksum.lines for by_table in by_batch.values() for checksum in by_table.values())
+def check_loaded(warehouse: Warehouse, loaded: range) -> None:
+    """Record whether the tables hold as many rows as some new batches had lines."""
+    if loaded:
+        findings.record(warehouse, _of_batches(LINES_CHECK, loaded, lines(warehouse, loaded).problems))
+
+
+def check_day(warehouse: Warehouse, day: date, since: Sums | None = None) -> None:
+    """Record whether a day's summaries equal a recount. A day that failed before is recounted whole."""
+    earlier = findings.standing(warehouse, SUMMARY_CHECKS.values(), str(day))
+    findings.record(warehouse, summaries(warehouse, day, None if earlier else since), earlier)
+
+
+def _of_batches(check: str, numbers: range, problems: list[str]) -> list[Finding]:
+    return findings.as_one(check, f"batches {numbers.start} to {numbers.stop - 1}", problems)
 
 
 def _damage(day: date, due: int, held: int) -> str:

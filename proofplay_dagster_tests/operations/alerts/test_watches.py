@@ -11,7 +11,6 @@ from confluent_kafka import TopicPartition
 
 from proofplay_dagster.broker.interface import Position
 from proofplay_dagster.days import DAY_MS, HOUR_MS, now_ms
-from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_home
@@ -125,7 +124,7 @@ def test_low_disk(warehouse, monkeypatch, free, due):
     assert kinds(watches.warehouse(warehouse.home)) == due
 
 
-def test_a_failed_run_stands_until_one_succeeds_and_a_failed_check_for_longer(network, monkeypatch):
+def test_a_failed_run_stands_until_one_succeeds(network, monkeypatch):
     network.receive(an_upload(plays(3)))
     with runner.runner(network.warehouse) as jobs:
         with monkeypatch.context() as broken:
@@ -135,17 +134,7 @@ def test_a_failed_run_stands_until_one_succeeds_and_a_failed_check_for_longer(ne
         [alert] = alerts.failed_runs(jobs.instance)
         assert alert.subject == "import_uploads" and "s3cret" not in alert.text
         jobs.run("import_uploads")
-        assert kinds(alerts.failed_runs(jobs.instance)) == kinds(alerts.failed_checks(jobs.instance)) == []
-
-        network.warehouse.execute(
-            "INSERT INTO summaries SELECT * FROM summaries WHERE grain = 'order_windows'"
-        )
-        with pytest.raises(ProofplayError, match="recalculate"):
-            jobs.run("summarize", "2026-10-05", runner.REFRESH)
-        jobs.run("summarize", "2026-10-05")
-        assert set(kinds(alerts.failed_checks(jobs.instance))) == {"check_failed"}
-        monkeypatch.setattr(alerts, "CHECK_STANDS_SECONDS", 0)
-        assert kinds(alerts.failed_checks(jobs.instance)) == []
+        assert kinds(alerts.failed_runs(jobs.instance)) == []
 
 
 def test_the_part_tells_the_log_and_the_webhook(network, webhook):

@@ -1,14 +1,21 @@
+from dataclasses import replace
 from datetime import date
 
+import pyarrow as pa
 import pytest
 
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
 from proofplay_dagster import days
+from proofplay_dagster.billing import closing
+from proofplay_dagster.billing.months import Month
 from proofplay_dagster.days import DAY_MS, now_ms
-from proofplay_dagster.pipeline.checks import retention
+from proofplay_dagster.operations.recovery.rebuilding import rebuilding
+from proofplay_dagster.operations.recovery.replay import LinesLost
+from proofplay_dagster.pipeline.checks import findings, retention
+from proofplay_dagster.pipeline.parsing import parser
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
-from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
+from proofplay_dagster_tests.network import EXAMPLE, an_upload, at, example_uploads, plays
 
 EVERY_ROW = "SELECT * FROM {table:Identifier} ORDER BY screen_id, started_at, boot, seq"
 
@@ -17,14 +24,16 @@ def day(network, days_ago):
     return days.instant(now_ms() - days_ago * DAY_MS, network.warehouse.zone).date()
 
 
+def rebuild(network, day):
+    with rebuilding(network.warehouse) as work:
+        return work.day(day, Stopwatch())
+
+
 def main_tables(network):
     return [network.warehouse.rows(EVERY_ROW, table=table) for table in ("plays", "screen_events")]
 
 
-@pytest.mark.parametrize(
-    "loss", ["TRUNCATE TABLE {0}", "ALTER TABLE {0} DELETE WHERE {1} % 3 = 1 SETTINGS mutations_sync = 2"]
-)
-def test_a_replay_rebuilds_lost_lines_under_their_first_batch_and_no_invoice_changes(network, loss):
+def test_a_replay_rebuilds_lost_lines_under_their_first_batch_and_no_invoice_changes(network):
     network.run("catalog", "load", EXAMPLE / "catalog")
     behind = {CLOCK_HEADER: str(now_ms() - 9 * DAY_MS), BOOT_HEADER: "7"}
     network.receive(*example_uploads("october"), an_upload(plays(3, boot=7, order=""), headers=behind))
@@ -32,8 +41,8 @@ def test_a_replay_rebuilds_lost_lines_under_their_first_batch_and_no_invoice_cha
     network.receive(*example_uploads("november"))
     before = main_tables(network), network.plays_by_reason(), network.books()
 
-    for table, seq in (("plays", "seq"), ("screen_events", "seq"), ("staged_lines", "first_seq")):
-        network.warehouse.execute(loss.format(table, seq))
+    for loss in ("DELETE FROM plays WHERE seq % 3 = 1", "TRUNCATE screen_events", "TRUNCATE staged_lines"):
+        network.warehouse.execute(loss)
     summarizing.recalculate(network.warehouse, date(2026, 10, 6), Stopwatch())  # Now wrong too.
     network.run("reconcile", exit_code=1)
 
@@ -52,12 +61,63 @@ def test_days_replayed_out_of_order_count_nothing_twice(network):
     retention.drop_expired(network.warehouse, now_ms())
     network.warehouse.execute("TRUNCATE TABLE plays")
 
-    refusal = network.run("replay", "--from", day(network, 6), "--to", day(network, 6), exit_code=1)
-    assert "Replay the earlier days first" in refusal.stderr
-    network.run("replay", "--from", day(network, 8), "--to", day(network, 6))
+    for days_ago in (6, 8):
+        network.run("replay", "--from", day(network, days_ago), "--to", day(network, days_ago))
     assert network.books() == {"received": 16, "accepted": 10, "duplicates": 6, "set_aside": 0}
 
 
-def test_a_day_past_the_raw_retention_is_refused(network):
-    refusal = network.run("replay", "--from", day(network, 37), "--to", day(network, 0), exit_code=1)
-    assert "past the 35 days" in refusal.stderr
+def test_a_line_that_came_again_while_it_was_missing_is_not_put_back_beside_its_copy(network):
+    network.receive(an_upload(plays(4), received=now_ms() - 8 * DAY_MS))
+    retention.drop_expired(network.warehouse, now_ms())
+    network.warehouse.execute("TRUNCATE TABLE plays")
+    network.receive(an_upload(plays(4)))
+    with pytest.raises(LinesLost, match="Batch 2 accepted copies"):
+        rebuild(network, date(2026, 10, 5))
+    assert network.warehouse.value("SELECT count() FROM plays") == 4
+
+
+def test_past_the_raw_retention_whole_lines_are_enough_and_lost_ones_lower_nothing(network):
+    network.receive(
+        an_upload([*plays(5), *plays(3, "2026-10-06 09:00", 10)], received=at("2026-10-06 12:00"))
+    )
+    retention.drop_expired(network.warehouse, now_ms())
+    network.warehouse.execute("DELETE FROM plays WHERE seq = 2")
+
+    assert rebuild(network, date(2026, 10, 6)).source == "lines that match their checksums"
+    assert rebuild(network, date(2026, 10, 7)).source == "nothing, as no line was received"
+    refusal = network.run("recalculate", "--from", "2026-10-05", "--to", "2026-10-06", exit_code=1)
+    assert "Lines of 2026-10-05 are missing or wrong in 1 of its batches" in refusal.stderr
+    assert network.plays_by_day() == {"2026-10-05": 5, "2026-10-06": 3}
+    assert [finding.subject for finding in findings.standing(network.warehouse)] == ["2026-10-05"]
+
+
+def test_a_parsers_fix_reaches_open_days_and_not_what_was_invoiced(network, monkeypatch):
+    def parse_with_a_fault(uploads, parse=parser.parse):
+        parsed = parse(uploads)
+        halved = pa.array(parsed.lines["duration_ms"].to_numpy() // 2)
+        return replace(
+            parsed, lines=parsed.lines.drop_columns("duration_ms").append_column("duration_ms", halved)
+        )
+
+    def airtime():
+        sql = "SELECT sum(airtime_ms) AS ms FROM daily_delivery GROUP BY day ORDER BY day"
+        return network.warehouse.query(sql)["ms"].to_pylist()
+
+    network.run("catalog", "load", EXAMPLE / "catalog")
+    with monkeypatch.context() as faulty:
+        faulty.setattr(parser, "parse", parse_with_a_fault)
+        network.receive(an_upload([*plays(3), *plays(3, "2026-11-05 09:00", 10)]))
+    closing.close(network.warehouse, Month.parse("2026-10"), sync=lambda _: None)
+    assert airtime() == [15_000, 15_000]
+
+    assert rebuild(network, date(2026, 10, 5)).kept == rebuild(network, date(2026, 11, 5)).reparsed == 1
+    assert airtime() == [15_000, 30_000]
+    assert network.json("reconcile")["balanced"]
+
+
+def test_lines_lost_before_they_had_a_checksum_are_restored(network):
+    network.receive(an_upload([*plays(5), *plays(3, "2026-10-06 09:00", 10)]))
+    network.warehouse.execute("TRUNCATE TABLE staged_lines")
+    network.warehouse.execute("DELETE FROM plays WHERE seq = 2")
+    assert [rebuild(network, date(2026, 10, day)).restored_lines for day in (5, 6)] == [1, 0]
+    assert network.books()["accepted"] == 8

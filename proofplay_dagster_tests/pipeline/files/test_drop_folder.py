@@ -4,6 +4,7 @@ import dagster as dg
 import pytest
 
 from proofplay_dagster.defs.drop_folder import drop_folder_sensor, import_drop_folder
+from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.pipeline.files import drop_folder
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.runs import runner
@@ -28,7 +29,8 @@ def test_the_sensor_imports_files_once_they_are_quiet_and_shelves_them(network, 
 
         def asks():
             return isinstance(
-                drop_folder_sensor(dg.build_sensor_context(instance=jobs.instance)), dg.RunRequest
+                drop_folder_sensor(dg.build_sensor_context(instance=jobs.instance), Proofplay()),
+                dg.RunRequest,
             )
 
         assert not asks()

@@ -4,7 +4,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster import days
-from proofplay_dagster.pipeline import replay
+from proofplay_dagster.operations.recovery.rebuilding import Rebuild
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.files import intake, legacy_files, logs
 from proofplay_dagster.pipeline.files.screen_rows import ImportReport
@@ -224,7 +224,7 @@ def test_a_second_zone_is_refused_and_a_replay_reads_as_the_import_did(network, 
     for table in ("plays", "staged_lines"):
         network.warehouse.execute(f"TRUNCATE TABLE {table}")
     today = days.instant(days.now_ms(), network.warehouse.zone).date()
-    replay.day_of_receipt(network.warehouse, today, Stopwatch())
+    Rebuild(network.warehouse).day_of_receipt(today, Stopwatch())
     assert network.warehouse.rows(every_row) == before
 
 
