@@ -66,7 +66,7 @@ def measure(warehouse, fleet, its_days):
             timed("gaps of a day", partial(gaps.report, warehouse, last, last)),
             timed("gaps of all days", partial(gaps.report, warehouse, first, last), 1),
             timed("gaps of one screen, all days", partial(gaps.report, warehouse, first, last, one)),
-            timed("an order's shortfall", partial(shortfall.of, warehouse, order, first, last), 1),
+            timed("an order's shortfall", partial(shortfall.assess, warehouse, order, first, last), 1),
             *writing,
         ]
 

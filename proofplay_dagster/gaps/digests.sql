@@ -92,11 +92,11 @@ ARRAY JOIN runs AS run;
 SELECT DISTINCT hour FROM line_spans WHERE batch > {after:UInt32} AND batch <= {through:UInt32};
 
 -- name: outages
--- When the uploads were received that may be gone, because offsets expired unread or the topic was made anew.
+-- When the uploads were received that may be gone: offsets expired unread, or the topic was made anew or restored.
 SELECT 'outage' AS kind, toUInt16(0) AS day, '' AS screen_id, start_ms, end_ms
 FROM (
     SELECT
-        batch, holes, topic_id, toUnixTimestamp64Milli(last_received_at) AS end_ms,
+        batch, holes, topic_id, incident, toUnixTimestamp64Milli(last_received_at) AS end_ms,
         lagInFrame(topic_id) OVER earlier AS earlier_topic_id,
         lagInFrame(toUnixTimestamp64Milli(first_received_at)) OVER earlier AS start_ms
     FROM raw_batches
@@ -105,4 +105,4 @@ FROM (
             SELECT batch FROM raw_batches WHERE notEmpty(next_offsets) AND batch <= {after:UInt32} ORDER BY batch DESC LIMIT 1))
     WINDOW earlier AS (ORDER BY batch ROWS 1 PRECEDING)
 )
-WHERE batch > {after:UInt32} AND (notEmpty(holes) OR (earlier_topic_id != '' AND earlier_topic_id != topic_id));
+WHERE batch > {after:UInt32} AND (notEmpty(holes) OR incident = 'broker_restored' OR (earlier_topic_id != '' AND earlier_topic_id != topic_id));

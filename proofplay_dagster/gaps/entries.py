@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from proofplay_dagster.gaps.kinds import KINDS
+from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -52,17 +53,18 @@ _SCHEMA = pa.schema(
 
 
 @dataclass(frozen=True)
-class MapWatermark:
-    """The map has the lines up to `batch`, which are all those received before `heard_ms`."""
+class MapWatermark(Watermark):
+    """The map has the lines up to `batch`, which are all those received before `heard_ms`.
 
-    batch: int = 0
+    The map is changed in place and the catalogue is applied when it is read, so it has no build or version.
+    """
+
     heard_ms: int = 0
-    rule_version: int = 0  # Of the digests. The first release recorded none.
 
-    def entry(self) -> MapEntry:
-        return MapEntry(
-            "mark", NO_DAY, "", 0, self.heard_ms, first_seq=self.rule_version, last_seq=self.batch
-        )
+    def entries(self) -> set[MapEntry]:
+        """Its row in the map. The first release stored 0 for its rules, and an empty map has no row."""
+        row = MapEntry("mark", NO_DAY, "", 0, self.heard_ms, first_seq=self.rules - 1, last_seq=self.batch)
+        return {row} if row.end_ms or row.first_seq or row.last_seq else set()
 
 
 def load_watermark(warehouse: Warehouse) -> MapWatermark:

@@ -1,5 +1,5 @@
 -- name: watermark
-SELECT max(last_seq) AS batch, max(end_ms) AS heard_ms, max(first_seq) AS rule_version FROM gap_map WHERE kind = 'mark';
+SELECT max(last_seq) AS batch, max(end_ms) AS heard_ms, max(first_seq) + 1 AS rules FROM gap_map WHERE kind = 'mark';
 
 -- name: since
 -- The few screens that are far behind are read apart, so that they don't bring the others' history along.

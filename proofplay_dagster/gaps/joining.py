@@ -52,8 +52,12 @@ def join(runs: Iterable[MapEntry]) -> list[MapEntry]:
         groups[run.kind, run.day].append(run)
     joined: list[MapEntry] = []
     for (kind, _), group in groups.items():
-        if kind != "set_aside":
-            joined += {"aired": join_aired, "numbered": _join_numbered, "long": list}[kind](group)
+        if kind == "aired":
+            joined += join_aired(group)
+        elif kind == "numbered":
+            joined += _join_numbered(group)
+        elif kind == "long":
+            joined += group
     ragged = [run for run in joined if run.lines and run.kind == "numbered"]
     for (kind, _), group in groups.items():
         if kind == "set_aside":

@@ -19,8 +19,6 @@ WRITER = "gaps"
 
 DUE_MS = 1_800_000  # A line is due this long after its start: a flush, an upload cycle and a retry.
 
-RULE_VERSION = 2
-
 _BUSY_UPLOADS = 200  # When this many uploads came within `DUE_MS` and then none, the fault is ours.
 _SPANS_AT_ONCE = 200_000
 _SCREENS_AT_ONCE = 1000
@@ -56,8 +54,8 @@ def refresh(warehouse: Warehouse, reader: Reader | None) -> Mapped:
             )
             is_partway = steps and steps[0]["batch"] < goal.batch
             mark = replace(goal, batch=steps[0]["batch"], heard_ms=done.mark.heard_ms) if is_partway else goal
-            change = _Change({done.mark.entry()} if done.mark != MapWatermark() else set(), {mark.entry()})
-            if done.mark.batch and done.mark.rule_version < 2:  # The first rule knew no frozen spots.
+            change = _Change(done.mark.entries(), mark.entries())
+            if done.mark.batch and not done.mark.is_refreshable:  # The first rules lacked only these runs.
                 change.new.update(digests.digest_batches(warehouse, LineRange(0, done.mark.batch), ["long"]))
             if mark.batch != done.mark.batch:
                 lines = LineRange(done.mark.batch, mark.batch)
@@ -110,12 +108,12 @@ def _goal(warehouse: Warehouse, reader: Reader | None, old: MapWatermark) -> Map
     asked_ms = _waiting_since(warehouse, reader)
     loaded = batches.progress(warehouse).loaded
     if asked_ms is None:
-        return MapWatermark(loaded, old.heard_ms, RULE_VERSION)
+        return MapWatermark(loaded, heard_ms=old.heard_ms)
     receipts = warehouse.row(SQL["receipts"], loaded=loaded, due_ms=DUE_MS)
     heard_ms = min(asked_ms, receipts["unloaded_ms"] or asked_ms)
     if receipts["last_uploads"] >= _BUSY_UPLOADS:  # If they have stopped, the endpoint is out of reach.
         heard_ms = min(heard_ms, receipts["last_received_ms"])
-    return MapWatermark(loaded, heard_ms, RULE_VERSION)
+    return MapWatermark(loaded, heard_ms=heard_ms)
 
 
 def _waiting_since(warehouse: Warehouse, reader: Reader | None) -> int | None:

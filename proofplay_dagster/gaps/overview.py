@@ -1,5 +1,6 @@
 """The whole network at a glance: screens by hours, and the screens that are silent now."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -10,12 +11,11 @@ from numpy.typing import NDArray
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog.places import ANYWHERE, Places
-from proofplay_dagster.days import today
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.gaps import reading, stakes
+from proofplay_dagster.gaps import entries, reading, stakes
 from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
-from proofplay_dagster.gaps.reading import Numbers
+from proofplay_dagster.gaps.timelines import Numbers, spread
 from proofplay_dagster.warehouse.client import Warehouse
 
 # What a cell of the heat map shows. `closed` is also what has not come yet.
@@ -41,19 +41,28 @@ class SilentScreen:
     screen_id: str
     venue: str
     city: str
-    since: datetime  # The end of its last line, or the network's first day.
+    since: datetime  # The end of its last line, or the day on which it began.
     open_time: timedelta  # In the days asked about, as are the estimates.
     orders: tuple[str, ...]
     estimated_plays: int
     estimated_money: Decimal
 
 
+@dataclass(frozen=True)
+class Silences:
+    """The screens that were silent at `heard_through`, which is long ago if the map `is_stalled`."""
+
+    heard_through: datetime | None
+    is_stalled: bool
+    screens: list[SilentScreen]  # The most money first.
+
+
 def heat_map(
     warehouse: Warehouse, first: date, last: date, places: Places = ANYWHERE, cell_ms: int = days.HOUR_MS
 ) -> HeatMap:
-    found = reading.read(warehouse, first, last, places)
+    gap_map = reading.read(warehouse, first, last, places)
     starts = range(days.start_ms(first, warehouse.zone), days.end_ms(last, warehouse.zone), cell_ms)
-    shape = (len(found.screens), len(starts))
+    shape = (len(gap_map.screens), len(starts))
     if (size := shape[0] * shape[1]) > MAX_CELLS:
         raise ProofplayError(
             f"{size:,} cells are over {MAX_CELLS:,}. Ask for fewer days or screens, or for longer cells."
@@ -64,16 +73,16 @@ def heat_map(
         start = times["start_ms"].to_numpy().clip(starts.start) - starts.start
         end = times["end_ms"].to_numpy().clip(max=until_ms) - starts.start
         counts = np.where(start < end, (end - 1) // cell_ms - start // cell_ms + 1, 0)
-        rows, columns = reading.spread(start // cell_ms, counts)
+        rows, columns = spread(start // cell_ms, counts)
         ms = np.minimum(end[rows], (columns + 1) * cell_ms) - np.maximum(start[rows], columns * cell_ms)
         return rows, times["screen"].to_numpy()[rows] * len(starts) + columns, ms
 
     states = np.zeros(size, np.uint8)
-    states[cells(found.opening, days.now_ms())[1]] = STATES.index("covered")
+    states[cells(gap_map.opening, days.now_ms())[1]] = STATES.index("covered")
     # A millisecond more, so that missing lines show even if they took no time.
-    gaps = found.gaps.assign(end_ms=np.maximum(found.gaps["end_ms"], found.gaps["start_ms"] + 1))
+    gaps = gap_map.gaps.assign(end_ms=np.maximum(gap_map.gaps["end_ms"], gap_map.gaps["start_ms"] + 1))
     is_shown_whole = (gaps["open_ms"] == 0) & (gaps["lines"] > 0)
-    pieces = found.pieces.assign(kind=gaps["kind"].take(found.pieces["gap"].to_numpy()).array)
+    pieces = gap_map.pieces.assign(kind=gaps["kind"].take(gap_map.pieces["gap"].to_numpy()).array)
     shown = pd.concat([pieces, gaps[is_shown_whole]], join="inner")
     rows, touched, ms = cells(shown)
     state = pd.Index(STATES).get_indexer(pd.Index(shown["kind"]))[rows]
@@ -82,38 +91,41 @@ def heat_map(
     seconds = np.ceil(np.bincount(touched, ms, size).clip(max=cell_ms) / 1000).astype(np.int32)
     instants = [days.instant(ms, warehouse.zone) for ms in starts]
     return HeatMap(
-        found.heard_through,
-        found.is_stalled,
-        found.screens,
+        gap_map.heard_through,
+        gap_map.is_stalled,
+        gap_map.screens,
         instants,
         states.reshape(shape),
         seconds.reshape(shape),
     )
 
 
-def silent_screens(
-    warehouse: Warehouse, first: date | None = None, places: Places = ANYWHERE
-) -> list[SilentScreen]:
-    """Those still not heard from after some open time since `first`, or yesterday. The dearest come first."""
-    last = today(warehouse.zone)
-    found = reading.read(warehouse, first or last - timedelta(days=1), last, places)
-    gaps = found.gaps[found.gaps["is_ongoing"] & (found.gaps["kind"] == "silent")]
-    # One that is switched off at closing time always has its last few minutes still to send.
+def silent_screens(warehouse: Warehouse, first: date | None = None, places: Places = ANYWHERE) -> Silences:
+    """The screens with open time since their last line, on the map's last two days or from `first`."""
+    heard_ms = entries.load_watermark(warehouse).heard_ms
+    last = days.instant(heard_ms or days.now_ms(), warehouse.zone).date()
+    gap_map = reading.read(warehouse, first or last - timedelta(days=1), last, places)
+    gaps = gap_map.silences(2 * IDLE_MS)
+    at_stake = stakes.totals(warehouse, gap_map, gap_map.pieces_of(gaps)).join(gaps["screen"])
+    orders = defaultdict(set)
+    for screen, order_ids in zip(at_stake["screen"], at_stake["orders"].tolist(), strict=True):
+        orders[screen].update(order_ids)
     silent = gaps.groupby("screen").agg(since_ms=("since_ms", "min"), open_ms=("open_ms", "sum"))
-    silent = silent[silent["open_ms"] >= 2 * IDLE_MS].join(found.screens)
-    pieces = found.pieces[found.pieces["gap"].isin(gaps.index) & found.pieces["screen"].isin(silent.index)]
-    at_stake = stakes.of(warehouse, found, pieces, by="screen")
-    rows = [
+    silent = silent.join(
+        at_stake.groupby("screen")[["plays", "cents"]].sum().reindex(silent.index, fill_value=0)
+    )
+    silent = silent.join(gap_map.screens).sort_values(["cents", "open_ms"], ascending=False, kind="stable")
+    screens = [
         SilentScreen(
             row["screen_id"],
             row["venue"],
             row["city"],
             days.instant(row["since_ms"], warehouse.zone),
             timedelta(milliseconds=row["open_ms"]),
-            (stake := at_stake.get(row["screen"], stakes.NOTHING)).orders,
-            round(stake.plays),
-            stake.money,
+            tuple(sorted(orders[row["screen"]])),
+            row["plays"],
+            stakes.money(row["cents"]),
         )
         for row in silent.reset_index(names="screen").to_dict("records")
     ]
-    return sorted(rows, key=lambda row: (-row.estimated_money, -row.open_time))
+    return Silences(gap_map.heard_through, gap_map.is_stalled, screens)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import places as narrowing
@@ -17,28 +16,29 @@ from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import intervals
-from proofplay_dagster.gaps.entries import EPOCH, NO_DAY, NO_END_MS
+from proofplay_dagster.gaps.entries import NO_DAY, NO_END_MS, day_number
 from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.mapping import DUE_MS
-from proofplay_dagster.pipeline.parsing.lines import changes, timeline
+from proofplay_dagster.gaps.timelines import Numbers, edges, overlaps, spread
+from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
 MAX_SCREEN_DAYS = 6_000_000  # A year of 15,000 screens.
+MAX_NAMED_SCREENS = 200  # More ids might pass a server's limit on a bound value, so read every screen.
 STALL_MS = 1_800_000  # The map is refreshed every 10 minutes. This far behind, the fault is ours.
 
-_SLIVER_MS = 60_000  # Between a shutdown and closing time, say.
-
-Numbers = NDArray[np.int64]
+_SLIVER_MS = 60_000  # A shorter gap, as between a shutdown and closing time, is not listed.
 
 
 @dataclass(frozen=True)
-class Reading:
+class GapMap:
     """`screen` is a row of `screens`, and `gap` a row of `gaps`."""
 
+    period: tuple[date, date]  # The first and last day.
     version: int  # Of the catalogue.
     heard_through: datetime | None  # Every upload received before this is in the map.
     is_stalled: bool
@@ -54,6 +54,17 @@ class Reading:
         """The gaps that are only time whose uploads have not reached the map."""
         return self.gaps.index[self.gaps["is_ongoing"] & (self.gaps["kind"] == "pipeline")]
 
+    def pieces_of(self, gaps: pd.DataFrame) -> pd.DataFrame:
+        return self.pieces[self.pieces["gap"].isin(gaps.index)]
+
+    def silences(self, least_ms: int) -> pd.DataFrame:
+        """The gaps after each screen's last line, where they add up to at least so much open time.
+
+        A screen that is switched off at closing time always has its last few minutes still to send.
+        """
+        gaps = self.gaps[self.gaps["is_ongoing"] & (self.gaps["kind"] == "silent")]
+        return gaps[gaps.groupby("screen")["open_ms"].transform("sum") >= least_ms]
+
     def placed(self, times: pd.DataFrame) -> pd.DataFrame:
         """The rows whose `screen_id` is among the screens, each with its `screen`, in order."""
         times = times.assign(screen=_place(times["screen_id"], self.screens))
@@ -62,14 +73,14 @@ class Reading:
     def outside(self, times: pd.DataFrame) -> pd.DataFrame:
         """All of the screens' time but for some disjoint times, which name their `screen_id`."""
         times, every = self.placed(times), np.arange(len(self.screens))
-        starts = np.sort(np.concatenate([every << 42, _line(times, "end_ms")]))
-        ends = np.sort(np.concatenate([every << 42 | NO_END_MS, _line(times, "start_ms")]))
+        starts = np.sort(np.concatenate([every << 42, edges(times, "end_ms")]))
+        ends = np.sort(np.concatenate([every << 42 | NO_END_MS, edges(times, "start_ms")]))
         return pd.DataFrame(
             {"screen": starts >> 42, "start_ms": starts & NO_END_MS, "end_ms": ends & NO_END_MS}
         )
 
 
-def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHERE) -> Reading:
+def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHERE) -> GapMap:
     """A gap of missing lines comes whole. Any other is cut to the days, and to each stretch of open time."""
     zone, now_ms, version = warehouse.zone, days.now_ms(), terms.current_version(warehouse)
     places.check(warehouse, version)
@@ -77,8 +88,8 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
     first_day = warehouse.home.settings.first_day
     stored = warehouse.query(
         SQL["stored"],
-        kinds=list(KINDS),
-        first_day=(first - EPOCH).days - 1,
+        kinds=[*KINDS, "long"],
+        first_day=day_number(first) - 1,
         no_day=NO_DAY,
         start_ms=period[0],
         end_ms=period[1],
@@ -93,6 +104,8 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
     ).to_pandas()
     heard_ms = max(stored.loc[stored["kind"] == "mark", "end_ms"], default=0)
     outages = stored.loc[stored["kind"] == "outage"]
+    if not (long := stored.loc[stored["kind"] == "long"]).empty:
+        stored = pd.concat([stored, _frozen(warehouse, version, long)], ignore_index=True)
     stored = stored[stored["kind"].isin(KINDS)]
 
     screens = _screens(listed, stored, places)
@@ -106,7 +119,9 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
     is_stalled = now_ms - heard_ms > STALL_MS
     gaps = _up_to_now(_with_unheard(stored, screens), heard_ms - DUE_MS, now_ms if is_stalled else 0)
     gaps["start_ms"] = np.minimum(gaps["start_ms"].clip(lower=days.start_ms(first_day, zone)), gaps["end_ms"])
-    gaps["since_ms"] = gaps["start_ms"]
+    began_ms = {day: days.start_ms(day, zone) if day else 0 for day in screens["began_on"].unique()}
+    began = screens.pop("began_on").map(began_ms).to_numpy(np.int64)
+    gaps["since_ms"] = np.maximum(gaps["start_ms"], began[gaps["screen"].to_numpy()])
     for outage in intervals.union(zip(outages["start_ms"], outages["end_ms"], strict=True)):
         gaps = _blame_outage(gaps, *outage)
     gaps = gaps[
@@ -117,46 +132,38 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
     open_ms = np.bincount(pieces["gap"], pieces["end_ms"] - pieces["start_ms"], len(gaps))
     gaps["open_ms"] = open_ms.astype(np.int64)
     heard_through = days.instant(heard_ms, zone) if heard_ms else None
-    return Reading(version, heard_through, is_stalled, screens, opening, gaps, pieces)
+    return GapMap((first, last), version, heard_through, is_stalled, screens, opening, gaps, pieces)
 
 
-def overlaps(some: pd.DataFrame, others: pd.DataFrame) -> tuple[Numbers, Numbers, Numbers, Numbers]:
-    """Where two sets of screens' times meet: the row of each, the start and the end.
-
-    `others` are disjoint, and in order of screen and time.
-    """
-    begin = _line(others, "end_ms").searchsorted(_line(some, "start_ms"), "right")
-    counts = (_line(others, "start_ms").searchsorted(_line(some, "end_ms")) - begin).clip(0)
-    rows, other_rows = spread(begin, counts)
-    start = np.maximum(some["start_ms"].to_numpy()[rows], others["start_ms"].to_numpy()[other_rows])
-    end = np.minimum(some["end_ms"].to_numpy()[rows], others["end_ms"].to_numpy()[other_rows])
-    some_time = start < end
-    return rows[some_time], other_rows[some_time], start[some_time], end[some_time]
-
-
-def spread(firsts: Numbers, counts: Numbers) -> tuple[Numbers, Numbers]:
-    """Each row's number as many times as its count, and beside it the numbers from its first on."""
-    rows = np.repeat(np.arange(len(counts)), counts)
-    return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts - firsts)[rows]
-
-
-def _line(times: pd.DataFrame, edge: str) -> Numbers:
-    return timeline(times["screen"].to_numpy(), times[edge].to_numpy())
+def _frozen(warehouse: Warehouse, version: int, long: pd.DataFrame) -> pd.DataFrame:
+    """As `dark` gaps, the time for which long airings stayed on screen after their spots had ended."""
+    tables = {"long": pa.Table.from_pandas(long[["screen_id", "start_ms"]], preserve_index=False)}
+    frozen: pd.DataFrame = warehouse.query(
+        SQL["frozen"],
+        tables=tables,
+        version=version,
+        zone=warehouse.zone.key,
+        idle_ms=IDLE_MS,
+        no_end=NO_END_MS,
+    ).to_pandas()
+    return frozen
 
 
 def _screens(listed: pd.DataFrame, stored: pd.DataFrame, places: Places) -> pd.DataFrame:
     screens = listed.assign(listed=True)
     if not (places.venues or places.cities):
         others = stored["screen_id"][_place(stored["screen_id"], listed) < 0].unique()
-        unlisted = pd.DataFrame({"screen_id": others, "venue": "", "city": "", "listed": False})
+        unlisted = pd.DataFrame(
+            {"screen_id": others, "venue": "", "city": "", "listed": False, "began_on": None}
+        )
         screens = pd.concat([screens, unlisted])
     return screens.sort_values("screen_id", ignore_index=True)
 
 
 def _place(ids: "pd.Series[str] | pa.Array", screens: pd.DataFrame) -> Numbers:
     """Each screen's row, or -1."""
-    found = pc.index_in(pa.array(ids, pa.large_string()), pa.array(screens["screen_id"], pa.large_string()))
-    return np.asarray(found.fill_null(-1), np.int64)
+    rows = pc.index_in(pa.array(ids, pa.large_string()), pa.array(screens["screen_id"], pa.large_string()))
+    return np.asarray(rows.fill_null(-1), np.int64)
 
 
 def _opening(
@@ -164,15 +171,15 @@ def _opening(
 ) -> pd.DataFrame:
     if not its_days:
         return pd.DataFrame(np.empty((0, 4), np.int64), columns=["screen", "day", "start_ms", "end_ms"])
-    found = terms.openings(warehouse, its_days[0], its_days[-1], version, places.screens)
+    openings = terms.openings(warehouse, its_days[0], its_days[-1], version, places.screens)
     by_group = [
-        [((day - EPOCH).days, *interval) for day, own in group.items() for interval in own]
-        for group in found.intervals
+        [(day_number(day), *interval) for day, hours in group.items() for interval in hours]
+        for group in openings.intervals
     ]
-    counts = np.array([len(own) for own in by_group], np.int64)
-    first_days = np.array([min(group).toordinal() for group in found.intervals], np.int64)
-    screen = _place(found.screen_ids.flatten(), screens)
-    screen, group = screen[screen >= 0], found.screen_ids.value_parent_indices().to_numpy()[screen >= 0]
+    counts = np.array(list(map(len, by_group)), np.int64)
+    first_days = np.array([min(group).toordinal() for group in openings.intervals], np.int64)
+    screen = _place(openings.screen_ids.flatten(), screens)
+    screen, group = screen[screen >= 0], openings.screen_ids.value_parent_indices().to_numpy()[screen >= 0]
     order = np.lexsort((first_days[group], screen))  # A screen whose terms change is in several groups.
     rows, at = spread((np.cumsum(counts) - counts)[group[order]], counts[group[order]])
     day, start, end = np.array(list(chain.from_iterable(by_group)), np.int64).reshape(-1, 3).T
@@ -200,7 +207,7 @@ def _up_to_now(gaps: pd.DataFrame, due_ms: int, stalled_until_ms: int) -> pd.Dat
 
 
 def _blame_outage(gaps: pd.DataFrame, start_ms: int, end_ms: int) -> pd.DataFrame:
-    """Uploads received between two instants may be gone, and with them whole boots."""
+    """Call `pipeline` the gaps that the loss of the uploads received between two instants may explain."""
     came, next_came = gaps["received_ms"], gaps["last_received_ms"]
     is_ours = (
         gaps["kind"].isin(["lost", "lost_start"])
@@ -226,7 +233,7 @@ def _blame_outage(gaps: pd.DataFrame, start_ms: int, end_ms: int) -> pd.DataFram
 
 def _in_open_time(gaps: pd.DataFrame, opening: pd.DataFrame, period: tuple[int, int]) -> pd.DataFrame:
     is_whole = (gaps["lines"] > 0) | (gaps["kind"] == "power_cut")
-    start, end = _line(opening, "start_ms"), _line(opening, "end_ms")
+    start, end = edges(opening, "start_ms"), edges(opening, "end_ms")
     begins = start != np.roll(end, 1)  # Else it goes on over midnight.
     stretches = opening[begins].assign(end_ms=opening["end_ms"].to_numpy()[np.roll(begins, -1)])
     rows, _, start, end = overlaps(gaps[~is_whole], stretches)
@@ -234,7 +241,7 @@ def _in_open_time(gaps: pd.DataFrame, opening: pd.DataFrame, period: tuple[int, 
     goes_on = (start == period[0]) | (end == period[1])
     cut = cut[goes_on | (end - start >= np.where(cut["kind"] == "dark", IDLE_MS, _SLIVER_MS))]
     gaps = pd.concat([gaps[is_whole], cut])
-    order = np.lexsort((pd.Index(KINDS).get_indexer(pd.Index(gaps["kind"])), _line(gaps, "start_ms")))
+    order = np.lexsort((pd.Index(KINDS).get_indexer(pd.Index(gaps["kind"])), edges(gaps, "start_ms")))
     columns = ["screen", "kind", "start_ms", "end_ms", "lines", "since_ms", "is_ongoing"]
     return gaps[columns].take(order).reset_index(drop=True)
 
@@ -242,19 +249,19 @@ def _in_open_time(gaps: pd.DataFrame, opening: pd.DataFrame, period: tuple[int, 
 def _pieces(gaps: pd.DataFrame, opening: pd.DataFrame) -> pd.DataFrame:
     """Gaps can share time, as when a hole's lines are partly lost and partly held. It counts once."""
     screen = gaps["screen"].to_numpy()
-    taken_ms = np.roll(np.maximum.accumulate(_line(gaps, "end_ms")), 1) & NO_END_MS
+    taken_ms = np.roll(np.maximum.accumulate(edges(gaps, "end_ms")), 1) & NO_END_MS
     taken_ms[changes(screen)] = 0
-    own = gaps.assign(start_ms=np.maximum(gaps["start_ms"], taken_ms))
-    rows, open_rows, start, end = overlaps(own, opening)
+    unshared = gaps.assign(start_ms=np.maximum(gaps["start_ms"], taken_ms))
+    rows, open_rows, start, end = overlaps(unshared, opening)
     day = opening["day"].to_numpy()[open_rows]
     return pd.DataFrame({"gap": rows, "screen": screen[rows], "day": day, "start_ms": start, "end_ms": end})
 
 
-def stall_notes(found: Reading) -> list[str]:
-    if found.heard_through and found.stalls.empty:
+def stall_notes(gap_map: GapMap) -> list[str]:
+    if gap_map.heard_through and gap_map.stalls.empty:
         return []
-    since = f"after {found.heard_through:%Y-%m-%d %H:%M}" if found.heard_through else "yet"
+    since = f"after {gap_map.heard_through:%Y-%m-%d %H:%M}" if gap_map.heard_through else "yet"
     return [
-        f"No upload has reached the gap map {since}, so that time is put down to the `pipeline`. "
-        "See `proofplay status`, or run `proofplay sync`."
+        f"No upload has reached the gap map {since}, so that time is put down to the `pipeline`, "
+        "with no estimate. See `proofplay status`, or run `proofplay sync`."
     ]

@@ -3,82 +3,86 @@
 WITH arraySort(
     d -> (least(d.2, 3600000), d.1), arrayFilter(d -> d.1 BETWEEN c.day - {reach:Int32} AND c.day, a.aired)
 )[-1] AS usual
-SELECT c.id AS id, c.day AS day, c.open_ms AS open_ms, toDate(usual.1) AS usual_day, usual.2 AS usual_ms, usual.3 AS usual_airings,
-    s.audience AS audience
-FROM (SELECT DISTINCT id, day, open_ms FROM pieces) AS c
-INNER JOIN (SELECT screen_id, first_day, last_day, audience FROM screen_terms(version = {version:UInt32})) AS s
-    ON c.id = s.screen_id AND toDate(c.day) BETWEEN s.first_day AND s.last_day
+SELECT
+    toInt32(usual.1) AS usual_day, toFloat64(usual.2) AS usual_ms, toInt64(usual.3) AS usual_airings, s.timezone AS timezone,
+    if(s.has_audience, toFloat64(s.audience), -1) AS audience,
+    toBool(s.is_hourly OR c.id IN (SELECT screen_id FROM audience_terms(version = {version:UInt32}))) AS audience_varies
+FROM cells AS c
+INNER JOIN (
+    SELECT screen_id, first_day, last_day, timezone, audience, has_audience, notEmpty(hourly_audience) AS is_hourly
+    FROM screen_terms(version = {version:UInt32})
+) AS s ON c.id = s.screen_id AND toDate(c.day) BETWEEN s.first_day AND s.last_day
 LEFT JOIN (
     SELECT id, groupArray((day, ms, airings)) AS aired
     FROM (
         SELECT CAST(screen_id AS String) AS id, day, sum(end_ms - start_ms) AS ms, sum(lines) AS airings FROM gap_map
         WHERE kind = 'aired' AND day BETWEEN {first:Int32} - {reach:Int32} AND {last:Int32}
-            AND screen_id IN (SELECT id FROM pieces)
+            AND screen_id IN (SELECT id FROM cells)
         GROUP BY screen_id, day
     )
     GROUP BY id
-) AS a ON c.id = a.id;
+) AS a ON c.id = a.id
+ORDER BY c.cell;
 
--- name: orders
-SELECT
-    order_id, toInt32(greatest(first_day, starts_on)) AS from_day, toInt32(least(last_day, ends_on)) AS until_day,
-    toInt32(starts_on) AS flight_from, toInt32(ends_on) AS flight_until, toBool(pricing = 'cpm') AS is_cpm, contracted, has_bookings,
-    toDecimal128(price, 12) / multiIf(pricing = 'cpm', 1000, pricing = 'flat', contracted, 1) AS unit_price
-FROM order_terms(version = {version:UInt32})
-WHERE from_day <= {last:Int32} AND until_day >= {first:Int32} AND ({order_id:String} = '' OR order_id = {order_id:String});
+-- name: summarized
+SELECT d.airings AS airings, d.frozen AS frozen_ms
+FROM cells AS c
+LEFT JOIN (
+    SELECT CAST(screen_id AS String) AS id, toInt32(day) AS number, sum(plays) AS airings, sum(frozen_ms) AS frozen
+    FROM daily_delivery
+    WHERE day IN (SELECT toDate(usual_day) FROM cells) AND screen_id IN (SELECT id FROM cells) AND reason != 'voided'
+    GROUP BY screen_id, day
+) AS d ON c.id = d.id AND c.usual_day = d.number
+ORDER BY c.cell;
+
+-- name: usual_times
+SELECT c.cell AS cell, m.start_ms AS start_ms, m.end_ms AS end_ms
+FROM (
+    SELECT CAST(screen_id AS String) AS id, toInt32(day) AS number, start_ms, end_ms FROM gap_map
+    WHERE kind = 'aired' AND day IN (SELECT toUInt16(usual_day) FROM cells)
+) AS m
+INNER JOIN cells AS c ON m.id = c.id AND m.number = c.usual_day
+ORDER BY cell;
 
 -- name: rates
--- Each order's plays a millisecond on a screen and day: as seen on the screen's usual day or, if it
--- is booked there and was not seen, at the even pace of its contract.
-WITH
-    booked AS (
-        SELECT
-            b.order_id AS order_id,
-            sum(greatest(least(toInt32(b.last_day), f.flight.2) - greatest(toInt32(b.first_day), f.flight.1) + 1, 0)) AS screen_days,
-            groupArrayIf((toString(b.screen_id), toInt32(b.first_day), toInt32(b.last_day)), b.screen_id IN (SELECT id FROM cells)) AS own
-        FROM (SELECT * FROM booking_terms(version = {version:UInt32}) WHERE order_id IN (SELECT order_id FROM orders)) AS b
-        INNER JOIN (SELECT order_id, argMax((flight_from, flight_until), from_day) AS flight FROM orders GROUP BY order_id) AS f
-            ON b.order_id = f.order_id
-        GROUP BY b.order_id
-    ),
-    found AS (
-        SELECT c.id AS id, c.day AS day, toString(d.order_id) AS order_id, d.plays / greatest(c.usual_ms, 1) AS seen, 0. AS even
-        FROM (
-            SELECT day, order_id, screen_id, plays FROM daily_delivery
-            WHERE day IN {usual_days:Array(Date)} AND order_id IN (SELECT order_id FROM orders)
-                AND screen_id IN (SELECT id FROM cells) AND reason IN ('billable', 'closed_hours')
-        ) AS d
-        INNER JOIN cells AS c ON d.screen_id = c.id AND d.day = c.usual_day
-        UNION ALL
-        SELECT c.id, c.day, toString(b.order_id), 0., 1 / c.open_ms / greatest(b.screen_days, 1)
-        FROM (SELECT order_id, screen_days, arrayJoin(own) AS booking FROM booked) AS b
-        INNER JOIN cells AS c ON b.booking.1 = c.id
-        WHERE c.day BETWEEN b.booking.2 AND b.booking.3
-    )
-SELECT id, day, order_id, sum(seen) AS seen_plays, max(even) AS even_share FROM found GROUP BY id, day, order_id;
-
--- name: totals
-SELECT
-    key, arraySort(groupUniqArray(order_id)) AS order_ids, sum(some_plays) AS plays, sum(some_units) AS units,
-    toDecimal128(round(sum(toDecimal128(round(some_units, 6), 6) * unit_price), 2), 2) AS money
+-- The items that each cell affects, with what they played on its usual day. An item that needs a booking
+-- counts where it has one, and any other where it was seen.
+SELECT cell, place, sum(plays) AS seen_plays, sum(impressions) AS seen_impressions
 FROM (
-    SELECT
-        p.key AS key, r.order_id AS order_id, o.unit_price AS unit_price,
-        if(o.is_cpm, toFloat64(c.audience), 1) AS units_a_play,
-        -- Minutes of airings say little about a loop. Unless lines bound the gap, they stand for a whole hour.
-        if(p.lines > 0, 1, least(c.usual_ms / least(c.open_ms, 3600000), 1)) AS seen_share,
-        multiIf(
-            r.seen_plays > 0 AND (seen_share = 1 OR r.even_share = 0), r.seen_plays * seen_share,
-            units_a_play > 0, r.even_share * o.contracted / units_a_play,
-            0
-        ) * p.ms
-            -- A hole cannot lack more airings than lines.
-            * if(p.lines > 0 AND c.usual_airings > 0, least(p.lines * (c.usual_ms / c.usual_airings) / p.gap_ms, 1), 1) AS some_plays,
-        some_plays * units_a_play AS some_units
-    FROM ($rates) AS r
-    INNER JOIN orders AS o ON r.order_id = o.order_id
-    INNER JOIN pieces AS p ON r.id = p.id AND r.day = p.day
-    INNER JOIN cells AS c ON r.id = c.id AND r.day = c.day
-    WHERE r.day BETWEEN o.from_day AND o.until_day AND (r.even_share > 0 OR (r.seen_plays > 0 AND NOT o.has_bookings))
+    SELECT c.cell AS cell, i.place AS place, d.plays AS plays, toFloat64(d.impressions) AS impressions,
+        if(i.needs_booking, 0, d.plays) AS counts
+    FROM (
+        SELECT toInt32(day) AS number, order_id, item, screen_id, plays, impressions FROM daily_delivery
+        WHERE day IN (SELECT toDate(usual_day) FROM cells) AND order_id IN (SELECT order_id FROM items)
+            AND reason IN ('billable', 'closed_hours')
+    ) AS d
+    INNER JOIN cells AS c ON d.screen_id = c.id AND d.number = c.usual_day
+    INNER JOIN items AS i ON d.order_id = i.order_id AND d.item = i.item
+    WHERE c.day BETWEEN i.from_day AND i.until_day
+    UNION ALL
+    SELECT c.cell, i.place, 0, 0, 1
+    FROM (
+        SELECT * FROM booking_terms(version = {version:UInt32})
+        WHERE order_id IN (SELECT order_id FROM items) AND screen_id IN (SELECT id FROM cells)
+    ) AS b
+    INNER JOIN cells AS c ON b.screen_id = c.id
+    INNER JOIN items AS i ON b.order_id = i.order_id
+    WHERE (b.item = 0 OR b.item = i.item)
+        AND c.day BETWEEN greatest(i.from_day, toInt32(b.first_day)) AND least(i.until_day, toInt32(b.last_day))
 )
-GROUP BY key;
+GROUP BY cell, place
+HAVING sum(counts) > 0
+ORDER BY cell;
+
+-- name: screen_days
+-- For how many days of its flight each item is booked, over all its screens. Two bookings can match one screen.
+SELECT place, sum(booked_days) AS screen_days
+FROM (
+    SELECT i.place AS place, intervalLengthSum(since, until) AS booked_days
+    FROM (SELECT * FROM booking_terms(version = {version:UInt32}) WHERE order_id IN (SELECT order_id FROM items)) AS b
+    INNER JOIN items AS i ON b.order_id = i.order_id
+    WHERE (b.item = 0 OR b.item = i.item)
+        AND (greatest(i.starts_on, toInt32(b.first_day)) AS since) < (toInt32(least(i.ends_on, toInt32(b.last_day)) + 1) AS until)
+    GROUP BY i.place, cityHash64(b.screen_id)
+)
+GROUP BY place;

@@ -50,6 +50,8 @@ _LABELS = {
     "overlay": N_("An overlay above other plays"),
     "second_player": N_("From a frame's second player"),
     "not_imported": N_("Not imported yet"),
+    "not_mapped": N_("Not in the gap map yet"),
+    "without_audience": N_("Counted as one impression, for lack of an audience"),
     "not_summarized": N_("Not summarized yet"),
     "set_aside": N_("Set aside"),
     "unbilled": N_("Not billable"),

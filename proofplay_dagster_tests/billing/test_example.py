@@ -5,6 +5,7 @@ import getpass
 import json
 
 from proofplay_dagster.defs import invoices
+from proofplay_dagster.gaps import mapping
 from proofplay_dagster.runs import runner
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
 
@@ -58,6 +59,8 @@ def test_example_comes_out_to_the_cent(network, tmp_path):
 def test_preview_says_what_is_missing_and_what_it_is_worth(network):
     network.run("catalog", "load", EXAMPLE / "catalog")
     network.receive(*example_uploads("october"))
+    with network.reader() as reader:
+        mapping.refresh(network.warehouse, reader)
     network.publish(an_upload(plays(3, "2026-10-20 09:00", first_seq=900)))
 
     concerns = {(row["kind"], row["reason"]): row for row in network.json("invoice", "readiness", "2026-10")}

@@ -124,7 +124,7 @@ def test_refusals_grant_nothing(ops, clock):
     ]:
         assert message in ops.run("make-good", "credit", *arguments, exit_code=1).stderr
 
-    shown = shortfall.of(ops.warehouse, "SODA", kinds=["lost"])  # Two people have it on their screens.
+    shown = shortfall.assess(ops.warehouse, "SODA", kinds=["lost"])  # Two people have it on their screens.
     granting.credit(ops.warehouse, shown, "First")
     with pytest.raises(ProofplayError, match="have changed since"):
         granting.credit(ops.warehouse, shown, "Second")
@@ -132,7 +132,7 @@ def test_refusals_grant_nothing(ops, clock):
     ops.idle()
     clock("2026-10-06 09:00")  # The import has stood still since.
     with pytest.raises(ProofplayError, match="Run `proofplay sync` first"):
-        granting.credit(ops.warehouse, shortfall.of(ops.warehouse, "SODA"), "Third")
+        granting.credit(ops.warehouse, shortfall.assess(ops.warehouse, "SODA"), "Third")
     assert bill(ops) == {"SODA": ("70.00", "30.00", "40.00")}
 
 

@@ -3,10 +3,15 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
+from proofplay_dagster.billing import drafts
+from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.gaps import overview
+from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.reports import readiness
+from proofplay_dagster.reports.gaps import report
 from proofplay_dagster_tests.gaps.conftest import ORDERS
-from proofplay_dagster_tests.network import plays
+from proofplay_dagster_tests.network import an_upload, plays
 
 MONDAY = date(2026, 10, 5)
 CATALOG = {
@@ -45,9 +50,14 @@ def test_a_gap_is_valued_at_the_screens_own_rates_and_never_billed(ops):
 
 def test_a_minute_of_airings_does_not_stand_for_a_whole_day(ops):
     ops.catalog(**CATALOG)
-    ops.send(loop(1), plays(1, "2026-10-05 08:00", duration=60_000, screen="MALL-1", order="GYM"))
-    assert stakes(ops.rows(places=Places(screens=("LIFT-1", "MALL-1")))) == [
+    ops.send(
+        loop(1),
+        loop(20, "LIFT-2"),
+        plays(1, "2026-10-05 08:00", duration=60_000, screen="MALL-1", order="GYM"),
+    )
+    assert stakes(ops.rows(places=Places(screens=("LIFT-1", "LIFT-2", "MALL-1")))) == [
         ("silent", "SODA", 4, "1.99"),  # One an hour.
+        ("silent", "BANK, SODA", 165, "68.75"),  # Twenty minutes do show the loop.
         ("silent", "GYM", 100, "199.17"),  # Its contract's pace.
     ]
 
@@ -75,9 +85,45 @@ def test_the_heat_map_and_the_morning_check(ops, clock):
     ]
     assert (heat.starts[9].hour, heat.gap_seconds[:, 9].tolist()) == (9, [1800, 0, 3600, 0])
 
-    silent = overview.silent_screens(ops.warehouse)
-    assert [(own.screen_id, own.venue, own.open_time, own.estimated_money) for own in silent] == [
+    silent = overview.silent_screens(ops.warehouse).screens
+    assert [(row.screen_id, row.venue, row.open_time, row.estimated_money) for row in silent] == [
         ("MALL-1", "Rio", timedelta(minutes=150), Decimal("125.00")),
         ("LIFT-1", "Ipê", timedelta(minutes=60), Decimal("30.33")),
     ]
     assert f"{silent[1].since:%d %X}" == "05 09:30:00"
+
+    # The map's schedule stops, while lines keep coming.
+    raw.store(ops.warehouse, [an_upload(loop(240)[90:])], ["test"], raw.PLAYER)
+    ops.carry_on()
+    clock("2026-10-09 11:00")
+    later = overview.silent_screens(ops.warehouse)
+    assert (f"{later.heard_through:%d %X}", later.is_stalled) == ("05 11:00:00", True)
+    assert [row.estimated_money for row in later.screens] == [Decimal("125.00"), Decimal("30.00")]
+    stalled = report(ops.warehouse, date(2026, 10, 8), date(2026, 10, 8))
+    assert {(row["kind"], row["estimated_money"]) for row in stalled.rows} == {("pipeline", None)}
+    assert report(ops.warehouse, date(2026, 10, 1), date(2026, 10, 1), kinds=["lost"]).standing.provisional
+
+
+def test_a_month_is_safe_once_every_screen_has_been_heard_past_its_end(live):
+    live.catalog(
+        screens="screen_id\nLIFT-1\n",
+        orders=ORDERS + "SODA,Aurora,2026-10-01,2026-10-31,per_play,1,9000,60\n",
+    )
+
+    def state():
+        ready = readiness.assess_readiness(
+            live.warehouse, drafts.preview(live.warehouse, Month.parse("2026-10"))
+        )
+        return ready.safe, [(concern.kind, concern.count, concern.at_stake) for concern in ready.concerns]
+
+    assert state() == (False, [("not_mapped", 1, None)])
+    live.idle()
+    assert state() == (False, [("silent", 1, None)])
+    live.send(plays(60, "2026-10-30 23:00", duration=60_000))  # One a minute, and the 31st is missing.
+    assert state() == (False, [("silent", 1, 1440)])
+    raw.store(live.warehouse, [an_upload(plays(2, "2026-10-31 23:58", 100, 60_000))], ["test"], raw.PLAYER)
+    live.stage_and_load()
+    live.idle()
+    assert state() == (False, [("not_summarized", 1, 2)])
+    live.carry_on()
+    assert state() == (True, [])

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.cli.commands.invoice import parse_money, parse_month
-from proofplay_dagster.cli.options import DAY, check_period
+from proofplay_dagster.cli.options import AMOUNT, DAY, MONTH, check_period
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.gaps.kinds import KINDS
 
@@ -50,7 +49,7 @@ def command() -> None:
 @_gap_options
 @click.option(
     "--by",
-    type=click.Choice(["gap", "order"]),
+    type=click.Choice(["gap", "item", "order"]),
     default="gap",
     show_default=True,
     help="What a row stands for.",
@@ -58,19 +57,17 @@ def command() -> None:
 def show_shortfall(output_format: str, by: str, **chosen: Any) -> None:
     """List the gaps that explain an order's shortfall, and have not been made good. Changes nothing."""
     with _warehouse() as warehouse:
-        shown = _shortfall(warehouse, **chosen)
-    rows = shown.gaps if by == "gap" else [shown.facts()]
+        shortfall = _shortfall(warehouse, **chosen)
+    rows = {"gap": shortfall.gaps, "item": shortfall.item_rows(), "order": [shortfall.facts()]}[by]
     print_rows(rows, output_format)
-    _explain(shown)
+    _explain(shortfall)
 
 
 @command.command()
 @_gap_options
 @_reason_option
-@click.option("--amount", type=parse_money, metavar="AMOUNT", help="Less than the shortfall's value.")
-@click.option(
-    "--month", type=parse_month, metavar="YYYY-MM", help="[default: the last gap's, or the first open]"
-)
+@click.option("--amount", type=AMOUNT, help="Less than the shortfall's value.")
+@click.option("--month", type=MONTH, help="[default: the last gap's, or the first open]")
 @_yes_option
 def credit(
     output_format: str, reason: str, amount: Decimal | None, month: Month | None, yes: bool, **chosen: Any
@@ -79,13 +76,13 @@ def credit(
     from proofplay_dagster.gaps.make_goods import granting
 
     with _warehouse() as warehouse:
-        shown = _grantable(warehouse, chosen)
+        shortfall = _grantable(warehouse, chosen)
         month, amount = (
-            month or granting.month_for(warehouse, shown),
-            shown.value if amount is None else amount,
+            month or granting.month_for(warehouse, shortfall),
+            shortfall.value if amount is None else amount,
         )
         _confirm(f"Credit {amount:,} on the invoice for {month}?", yes)
-        _print_grant(warehouse, granting.credit(warehouse, shown, reason, amount, month), output_format)
+        _print_grant(warehouse, granting.credit(warehouse, shortfall, reason, amount, month), output_format)
 
 
 @command.command()
@@ -94,7 +91,9 @@ def credit(
 @click.option("--starts-on", type=DAY, required=True, help="The first day of the free airtime.")
 @click.option("--ends-on", type=DAY, required=True, help="Its last day.")
 @click.option("--id", "new_id", default="", help="The new order's id.  [default: ORDER-MG and a number]")
-@click.option("--book", multiple=True, help="Book it on this screen. May be repeated.  [default: any screen]")
+@click.option(
+    "--book", multiple=True, help="Book it on this screen. May be repeated.  [default: the order's places]"
+)
 @_yes_option
 def airtime(
     output_format: str,
@@ -112,11 +111,9 @@ def airtime(
     if ends_on < starts_on:
         raise click.UsageError(f"--ends-on ({ends_on}) is before --starts-on ({starts_on}).")
     with _warehouse() as warehouse:
-        shown = _grantable(warehouse, chosen)
-        _confirm(
-            f"Grant {shown.explained:,} free {shown.facts()['unit']} from {starts_on} to {ends_on}?", yes
-        )
-        grant = granting.airtime(warehouse, shown, reason, starts_on, ends_on, new_id, book)
+        shortfall = _grantable(warehouse, chosen)
+        _confirm(f"Grant {shortfall.explained:,} free {shortfall.unit} from {starts_on} to {ends_on}?", yes)
+        grant = granting.airtime(warehouse, shortfall, reason, starts_on, ends_on, new_id, book)
         _print_grant(warehouse, grant, output_format)
     say(printable(f"Schedule it on the players as order {grant.airtime}."))
 
@@ -129,10 +126,13 @@ def list_all(order: str, output_format: str) -> None:
     from proofplay_dagster.gaps.make_goods import listing
 
     with _warehouse() as warehouse:
-        found = listing.make_goods(warehouse, order)
-    print_rows([own.row() for own in found], output_format)
-    for note in [note for own in found for note in own.notes()[1:]] if found else ["No make-good stands."]:
-        say(printable(note))
+        make_goods = listing.make_goods(warehouse, order)
+    print_rows([make_good.row() for make_good in make_goods], output_format)
+    for make_good in make_goods:
+        for note in make_good.notes()[1:]:
+            say(printable(note))
+    if not make_goods:
+        say("No make-good stands.")
 
 
 def _warehouse() -> AbstractContextManager["Warehouse"]:
@@ -153,7 +153,7 @@ def _shortfall(
     from proofplay_dagster.gaps.make_goods import shortfall
 
     check_period(first or date.min, last or date.max)
-    return shortfall.of(warehouse, order, first, last, Places(**places), kinds)
+    return shortfall.assess(warehouse, order, first, last, Places(**places), kinds)
 
 
 def _grantable(warehouse: "Warehouse", chosen: dict[str, Any]) -> "Shortfall":
@@ -161,14 +161,14 @@ def _grantable(warehouse: "Warehouse", chosen: dict[str, Any]) -> "Shortfall":
     from proofplay_dagster.runs import runner
 
     runner.sync(warehouse, say)  # Lines that wait in the broker may fill the very gaps.
-    shown = _shortfall(warehouse, **chosen)
-    granting.check(shown)
-    _explain(shown)
-    return shown
+    shortfall = _shortfall(warehouse, **chosen)
+    granting.check(shortfall)
+    _explain(shortfall)
+    return shortfall
 
 
-def _explain(shown: "Shortfall") -> None:
-    for message in (shown.summary(), shown.not_charged(), *shown.warnings):
+def _explain(shortfall: "Shortfall") -> None:
+    for message in (shortfall.summary(), shortfall.charges(), *shortfall.warnings):
         say(printable(message))
 
 

@@ -11,7 +11,7 @@ from flask import Blueprint, Response, abort, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import accounting, closes, closing, credits, drafts, issued, readiness
+from proofplay_dagster.billing import accounting, closes, closing, credits, drafts, issued
 from proofplay_dagster.billing.closes import Earlier
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
@@ -20,7 +20,7 @@ from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import console, today, view
-from proofplay_dagster.reports import proof
+from proofplay_dagster.reports import proof, readiness
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.rows import csv_cell
 from proofplay_dagster.warehouse.client import Warehouse

@@ -31,7 +31,7 @@ def figures(own: View, warehouse: Warehouse) -> dict[str, Any]:
     today = days.today(warehouse.zone)
     wanted: dict[str, tuple[Any, ...]] = {
         "paced": (own.books(), pacing.report, today, today),
-        "venues": (own.gaps(), _silent_venues),
+        "silent": (own.gaps(), _silent_venues),
         "reasons": (own.batch(), _set_aside_reasons),
     }
     for figure in wanted.values():
@@ -51,6 +51,7 @@ def check() -> str:
     age = days.instant(days.now_ms(), console().warehouse.zone) - through if through else None  # type: ignore[operator]
     is_late = age is None or age > timedelta(milliseconds=STALL_MS)
     paced = found.pop("paced")
+    found["mapped"], found["venues"] = found.pop("silent") or (None, None)
     found["behind"] = paced and [row for row in paced.rows if row["status"] in _IN_TROUBLE]
     return render_template("morning.html", system=system, age=age, is_late=is_late, **found)
 
@@ -59,8 +60,9 @@ def check() -> str:
 def silent() -> str:
     if not (found := view().recent(view().gaps(), _silent_venues)):
         raise Pending
-    venues = params.page(params.matching(found.value, "venue", "city"), 25)
-    return render_template("silent.html", venues=venues, as_of=found.as_of_ms)
+    mapped, venues = found.value
+    page = params.page(params.matching(venues, "venue", "city"), 25)
+    return render_template("silent.html", venues=page, mapped=mapped)
 
 
 @pages.get("/set-aside")
@@ -97,9 +99,9 @@ def _status(warehouse: Warehouse) -> status.Status:
     return status.assess(warehouse.home)
 
 
-def _silent_venues(warehouse: Warehouse) -> list[Row]:
-    by_venue = defaultdict(list)
-    for screen in overview.silent_screens(warehouse):
+def _silent_venues(warehouse: Warehouse) -> tuple[overview.Silences, list[Row]]:
+    silences, by_venue = overview.silent_screens(warehouse), defaultdict(list)
+    for screen in silences.screens:
         by_venue[screen.venue, screen.city].append(screen)
     venues: list[Row] = [
         {
@@ -111,7 +113,7 @@ def _silent_venues(warehouse: Warehouse) -> list[Row]:
         }
         for (venue, city), screens in by_venue.items()
     ]
-    return sorted(venues, key=lambda venue: -venue["money"])
+    return silences, sorted(venues, key=lambda venue: -venue["money"])
 
 
 def _set_aside_reasons(warehouse: Warehouse) -> list[Row]:

@@ -11,11 +11,10 @@ from pathlib import Path
 
 from player_agent.protocol import MAX_ID_CHARACTERS
 from proofplay_dagster import days
-from proofplay_dagster.billing import amendments, closes, credits, delivery, progress
+from proofplay_dagster.billing import amendments, closes, credits, delivery
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog import terms as catalog
-from proofplay_dagster.days import today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.make_goods import grants
 from proofplay_dagster.gaps.make_goods.grants import Grant
@@ -27,32 +26,32 @@ MAX_NOTE = 500  # Characters.
 
 def credit(
     warehouse: Warehouse,
-    shown: Shortfall,
+    shortfall: Shortfall,
     note: str,
     amount: Decimal | None = None,
     month: Month | None = None,
     author: str | None = None,
 ) -> Grant:
-    """Take the shortfall's value, or less, off the invoice of an open month: by default the last gap's."""
-    check(shown)
-    amount = shown.value if amount is None else amount
-    if not 0 < amount <= shown.value:
+    """Take the shortfall's value, or less, off the invoice of an open month, by default the last gap's."""
+    check(shortfall)
+    amount = shortfall.value if amount is None else amount
+    if not 0 < amount <= shortfall.value:
         raise ProofplayError(
-            f"A credit for these gaps is above 0 and at most their value, {shown.value:,}. "
+            f"A credit for these gaps is above 0 and at most their value, {shortfall.value:,}. "
             "Nothing was granted. `proofplay invoice credit` enters any other."
         )
 
     def enter(writer: Warehouse, grant: Grant) -> Grant:
-        its_month = month or month_for(writer, shown)
+        its_month = month or month_for(writer, shortfall)
         entry = credits.credit(writer, its_month, grant.order_id, amount, grant.reason, grant.author)
         return replace(grant, month=entry.month, credit_number=entry.number)
 
-    return _grant(warehouse, shown, note, author, enter, amount=amount)
+    return _grant(warehouse, shortfall, note, author, enter, amount=amount)
 
 
 def airtime(
     warehouse: Warehouse,
-    shown: Shortfall,
+    shortfall: Shortfall,
     note: str,
     starts_on: date,
     ends_on: date,
@@ -60,11 +59,12 @@ def airtime(
     screens: Sequence[str] = (),
     author: str | None = None,
 ) -> Grant:
-    """Add an order at price 0 for the explained units, booked on `screens` or free to run on any."""
-    check(shown)
-    terms = shown.terms
+    """Add an order at price 0 for the explained units, booked on `screens` or where the original was."""
+    check(shortfall)
+    terms = shortfall.terms
 
     def enter(writer: Warehouse, grant: Grant) -> Grant:
+        terms = shortfall.terms
         order = {
             "order_id": grant.airtime,
             "advertiser": terms.advertiser,
@@ -91,30 +91,32 @@ def airtime(
         order_id = order_id.strip() or terms.order_id[: MAX_ID_CHARACTERS - len(suffix)] + suffix
         if order_id in catalog.orders(writer, catalog.current_version(writer)):
             raise ProofplayError(f"The catalogue has an order {order_id!r} already. Nothing was granted.")
-        if ends_on < today(writer.zone) and not delivery.span(writer, order_id):
+        if ends_on < days.today(writer.zone) and not delivery.span(writer, order_id):
             raise ProofplayError(
                 f"{ends_on} is past, and nothing has aired as order {order_id!r}. Nothing was granted."
             )
-        return _grant(writer, shown, note, author, enter, airtime=order_id)
+        return _grant(writer, shortfall, note, author, enter, airtime=order_id)
 
 
-def month_for(warehouse: Warehouse, shown: Shortfall) -> Month:
+def month_for(warehouse: Warehouse, shortfall: Shortfall) -> Month:
     """The month of the last gap, unless that is closed."""
     ledger = closes.ledger(warehouse)
-    own = Month.of(days.instant(int(shown.times["end_ms"].max()) - 1, warehouse.zone).date())
-    return max(own, ledger[-1].month.next) if ledger else own
+    month = Month.of(days.instant(int(shortfall.times["end_ms"].max()) - 1, warehouse.zone).date())
+    return max(month, ledger[-1].month.next) if ledger else month
 
 
-def check(shown: Shortfall) -> None:
+def check(shortfall: Shortfall) -> None:
     """Refuse a shortfall that leaves nothing to grant, or that lines in hand may change."""
-    order_id, unit = shown.terms.order_id, progress.unit(shown.terms)
-    if shown.is_stalled:
+    order_id, unit = shortfall.terms.order_id, shortfall.unit
+    if shortfall.is_stalled:
         cause = "The gap map is behind the uploads. Run `proofplay sync` first."
-    elif not shown.short:
+    elif all(item.terms.contracted is None for item in shortfall.items):
+        cause = f"{order_id} has no contracted quantity to fall short of."
+    elif not shortfall.short:
         cause = f"{order_id} has delivered all the {unit} that it should have by now."
-    elif shown.short <= shown.made_good:
-        cause = f"The {shown.short:,} {unit} that {order_id} is short have been made good already."
-    elif not shown.explained:
+    elif all(item.short <= item.made_good for item in shortfall.items):
+        cause = f"The {shortfall.short:,} {unit} that {order_id} is short have been made good already."
+    elif not shortfall.explained:
         cause = f"None of the chosen gaps explains any {unit} of {order_id} that are not made good already."
     else:
         return
@@ -123,7 +125,7 @@ def check(shown: Shortfall) -> None:
 
 def _grant(
     warehouse: Warehouse,
-    shown: Shortfall,
+    shortfall: Shortfall,
     note: str,
     author: str | None,
     enter: Callable[[Warehouse, Grant], Grant],
@@ -132,26 +134,25 @@ def _grant(
 ) -> Grant:
     if not 0 < len(note := note.strip()) <= MAX_NOTE:
         raise ProofplayError(f"Give a reason of 1 to {MAX_NOTE} characters. Nothing was granted.")
-    order_id = shown.terms.order_id
+    order_id = shortfall.terms.order_id
     with warehouse.exclusive_writer(closes.WRITER) as writer:
-        if [grant.number for grant in grants.standing(writer, order_id)] != shown.earlier:
+        if [grant.number for grant in grants.standing(writer, order_id)] != shortfall.earlier:
             raise ProofplayError(
                 f"The make-goods of {order_id} have changed since they were shown. Nothing was granted."
             )
         number = grants.next_number(writer)
-        unit = progress.unit(shown.terms)
-        reason = f"Make-good {number}, for about {shown.explained:,} {unit} in gaps: {note}"
-        now = days.instant(days.now_ms(), writer.zone)
+        reason = f"Make-good {number}, for about {shortfall.explained:,} {shortfall.unit} in gaps: {note}"
         grant = Grant(
             number,
             order_id,
-            shown.explained,
+            shortfall.explained,
             amount,
             airtime,
             reason,
             author or getpass.getuser(),
-            now,
-            shown.times,
+            days.now(writer.zone),
+            shortfall.times,
+            {item.terms.item: item.explained for item in shortfall.items if item.explained},
         )
         grants.record(writer, grant)
         return enter(writer, grant)  # A crash or a refusal here leaves a row that counts for nothing.

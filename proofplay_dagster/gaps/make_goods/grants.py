@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -30,12 +31,13 @@ class Grant:
     author: str
     granted_at: datetime
     times: pd.DataFrame  # screen_id, start_ms, end_ms.
+    item_units: dict[int, int]
     month: str = ""  # Of the invoice that has its credit.
     credit_number: int | None = None  # Of that entry.
 
 
 def standing(warehouse: Warehouse, order_id: str = "") -> list[Grant]:
-    """Of one order or of all. One whose credit was withdrawn, or whose order is gone, frees its gaps."""
+    """The make-goods of one order, or of all, whose credit or free order has not been taken back."""
     if not (rows := warehouse.rows(SQL["grants"], order_id=order_id)):
         return []
     entries = {
@@ -43,7 +45,7 @@ def standing(warehouse: Warehouse, order_id: str = "") -> list[Grant]:
     }
     orders = terms.orders(warehouse, terms.current_version(warehouse))
     latest = {row["airtime"]: row["number"] for row in rows}  # An attempt that died left its order's id free.
-    found = []
+    standing_grants = []
     for row in rows:
         entry, airtime = entries.get((row["order_id"], row["reason"])), orders.get(row["airtime"])
         if entry or (
@@ -52,8 +54,9 @@ def standing(warehouse: Warehouse, order_id: str = "") -> list[Grant]:
             times = pd.DataFrame({name: row.pop(column) for column, name in _TIMES.items()})
             row["granted_at"] = row["granted_at"].astimezone(warehouse.zone)
             row |= {"month": entry.month, "credit_number": entry.number} if entry else {}
-            found.append(Grant(**row, times=times))
-    return found
+            item_units = dict(zip(row.pop("items"), row.pop("item_units"), strict=True))
+            standing_grants.append(Grant(**row, times=times, item_units=item_units))
+    return standing_grants
 
 
 def next_number(writer: Warehouse) -> int:
@@ -65,4 +68,6 @@ def record(writer: Warehouse, grant: Grant) -> None:
         name: value for name, value in vars(grant).items() if name not in ("times", "month", "credit_number")
     }
     row |= {column: grant.times[name].tolist() for column, name in _TIMES.items()}
+    for column, values in (("items", grant.item_units), ("item_units", grant.item_units.values())):
+        row[column] = np.array(list(values), np.uint64)
     writer.insert("make_goods", pa.Table.from_pylist([row]))

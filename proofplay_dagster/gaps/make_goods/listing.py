@@ -11,10 +11,9 @@ from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.gaps import reading
 from proofplay_dagster.gaps.make_goods import grants
 from proofplay_dagster.gaps.make_goods.grants import Grant
+from proofplay_dagster.gaps.timelines import overlaps
 from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
-
-_NAMED_SCREENS = 1000  # Past this, reading every screen is as quick.
 
 
 @dataclass(frozen=True)
@@ -28,9 +27,10 @@ class MakeGood:
         return 100 * (self.filled_time / self.gap_time)
 
     @property
-    def unfilled_units(self) -> int:
-        """Of those granted, the share that late lines have not delivered after all."""
-        return round(self.grant.units * (1 - self.filled_time / self.gap_time))
+    def unfilled_units(self) -> dict[int, int]:
+        """Each item's granted units, less the share that late lines have delivered after all."""
+        unfilled = 1 - self.filled_time / self.gap_time
+        return {item: round(units * unfilled) for item, units in self.grant.item_units.items()}
 
     def row(self) -> Row:
         grant = self.grant
@@ -74,7 +74,7 @@ def make_goods(warehouse: Warehouse, order_id: str = "") -> list[MakeGood]:
 
 def on_invoices(warehouse: Warehouse, month: Month, order_ids: Collection[str]) -> list[MakeGood]:
     """Those that some orders' invoices for a month show: its credits, and any free airtime."""
-    reasons = {credit.reason for own in credits.of_month(warehouse, month).values() for credit in own}
+    reasons = {credit.reason for entries in credits.of_month(warehouse, month).values() for credit in entries}
     return [
         as_it_stands(warehouse, grant)
         for grant in grants.standing(warehouse)
@@ -89,12 +89,14 @@ def as_it_stands(warehouse: Warehouse, grant: Grant) -> MakeGood:
         days.instant(int(ms), warehouse.zone).date()
         for ms in (times["start_ms"].min(), times["end_ms"].max() - 1)
     )
-    found = reading.read(warehouse, first, last, Places(screens if len(screens) <= _NAMED_SCREENS else ()))
-    own = found.placed(times)
+    gap_map = reading.read(
+        warehouse, first, last, Places(screens if len(screens) <= reading.MAX_NAMED_SCREENS else ())
+    )
+    granted = gap_map.placed(times)
     # Against the hours as they are now: a screen that has been closed since has had no late lines.
     open_ms, gap_ms = (
         int((end - start).sum())
-        for *_, start, end in (reading.overlaps(own, found.opening), reading.overlaps(own, found.pieces))
+        for *_, start, end in (overlaps(granted, gap_map.opening), overlaps(granted, gap_map.pieces))
     )
     granted_ms = int((times["end_ms"] - times["start_ms"]).sum())
     return MakeGood(grant, timedelta(milliseconds=granted_ms), timedelta(milliseconds=open_ms - gap_ms))
