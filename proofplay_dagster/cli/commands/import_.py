@@ -126,8 +126,10 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         )
         codes = imports.unknown_codes(warehouse, report.import_id) if counts.set_aside else {}
         _say_rows("Unknown codes", codes, " Map them with --type, and import again.")
-        for note in sorted(report.notes):
+        for note in sorted(report.notes)[:_MAX_NAMED]:
             say(printable(note))
+        if len(report.notes) > _MAX_NAMED:
+            say(f"The same goes for {len(report.notes) - _MAX_NAMED:,} more players.")
         if counts.set_aside or report.skipped[repeats.SKIPPED]:
             say("`proofplay set-aside show` gives the lines that were set aside, and why.")
     if report.refused:

@@ -91,6 +91,7 @@ def _stats(content: bytes) -> Iterator[Element]:
                     root.clear()
             elif event == "end" and not open_stats and element is not root and not len(element):
                 yield Element("other")
+                root.clear()
     except DefusedXmlException:
         raise ProofplayError("it declares XML entities, which are never expanded.") from None
     except (ParseError, LookupError, ValueError) as error:  # The last two are an unknown encoding's.
