@@ -19,20 +19,20 @@ class KeyRing:
         return self.home.path / "secrets" / f"{self.name}-{number}"
 
     def numbers(self) -> list[int]:
-        """Those in force, oldest first. It makes none."""
+        """The numbers of the keys in force, oldest first. No key is created."""
         names = (path.name for path in self.home.path.glob("secrets/*"))
         return sorted(
-            int(found[1]) for name in names if (found := re.fullmatch(rf"{self.name}-([0-9]+)", name))
+            int(match[1]) for name in names if (match := re.fullmatch(rf"{self.name}-([0-9]+)", name))
         )
 
     def newest(self) -> int:
-        """The first is made on first use."""
+        """The highest number. The first key is created here if there is none."""
         if not (numbers := self.numbers()):
             self.home.secret(self.path(1).name)
         return max(numbers, default=1)
 
     def key(self, number: int) -> bytes | None:
-        """Nothing for one that was retired, or never made."""
+        """The key, or None if it was retired or never made."""
         try:
             text = self.path(number).read_text(encoding="ascii", errors="replace").strip()
         except FileNotFoundError:

@@ -19,7 +19,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports
 from proofplay_dagster.settings import Settings
 
-_FIRST_SECONDS = 10  # The other parts are starting.
+_FIRST_SECONDS = 10  # The other services are starting.
 _LOOK_SECONDS = 30
 
 
@@ -41,9 +41,9 @@ def listen(console: Console) -> Any:
 
 def work_ahead(console: Console) -> None:
     """Work out the morning check and the open months, if their inputs have changed."""
-    own = View(console.figures, console.warehouse, patience=3600)
-    morning.figures(own, console.warehouse)
-    months.work_ahead(own, console.warehouse)
+    view = View(console.figures, console.warehouse, patience=3600)
+    morning.figures(view, console.warehouse)
+    months.work_ahead(view, console.warehouse)
 
 
 def keep_working_ahead(console: Console) -> None:

@@ -59,4 +59,4 @@ def view() -> View:
 
 
 def today() -> date:
-    return days.instant(days.now_ms(), console().home.settings.timezone).date()
+    return days.today(console().home.settings.timezone)

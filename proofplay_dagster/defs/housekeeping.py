@@ -49,7 +49,7 @@ def check_books(context: dg.OpExecutionContext, proofplay: Proofplay) -> None:
 @dg.op
 def prune_runs(context: dg.OpExecutionContext) -> None:
     """Deletes old runs. No billing fact is in them."""
-    context.log.info(f"Deleted {delete_runs(context.instance, datetime.now(UTC))} runs.")
+    context.log.info(f"Deleted {delete_runs(context.instance, days.now(UTC))} runs.")
 
 
 def delete_runs(instance: dg.DagsterInstance, now: datetime) -> int:

@@ -1,7 +1,7 @@
 """One day in full detail: where an order was due, each line with its verdict, and its uploads."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, time
 from string import Template
 from typing import Any
 
@@ -46,7 +46,7 @@ def screens_of_day(warehouse: Warehouse, order_id: str, day: date) -> list[Row]:
 def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tuple[list[Row], int]:
     """The lines, each airing with its `verdict` as of a batch and a catalogue, and their number in all."""
     day, screen_ids, bounds = choice.day, list(choice.screen_ids), _bounds(warehouse, choice.day)
-    since_ms = int(datetime.combine(day, time(choice.from_hour), warehouse.zone).timestamp()) * 1000
+    since_ms = days.local_ms(day, time(choice.from_hour), warehouse.zone)
     wanted = {"since_ms": since_ms, "limit": choice.offset + choice.limit}
     parts = []
     if choice.order_id is None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, time
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -146,4 +146,4 @@ class Fleet:
         return Ledger(screen.airings, faults, screen.link.dropped)
 
     def _ms(self, day: date, local: time) -> int:
-        return int(datetime.combine(day, local, self.zone).timestamp()) * 1000
+        return days.local_ms(day, local, self.zone)

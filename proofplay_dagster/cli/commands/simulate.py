@@ -57,7 +57,7 @@ def command(
 
     settings = Settings.load()
     zone = settings.timezone
-    last = last or first or days.instant(days.now_ms(), zone).date() - timedelta(days=1)
+    last = last or first or days.today(zone) - timedelta(days=1)
     first = first or last
     check_period(first, last)
     check_past(last, zone)

@@ -18,7 +18,7 @@ from proofplay_dagster.settings import Settings
 
 def demo_day(settings: Settings) -> date:
     """The last day of last month, so that its month can be closed."""
-    return days.instant(days.now_ms(), settings.timezone).date().replace(day=1) - timedelta(days=1)
+    return days.today(settings.timezone).replace(day=1) - timedelta(days=1)
 
 
 @contextmanager

@@ -60,7 +60,7 @@ class Outbox:
     def _announce(self, alert: Alert, state: str, text: str) -> None:
         log.log(logging.ERROR if state == "firing" else logging.INFO, "%s: %s", alert.kind, text)
         if self._home.settings.alert_webhook_url:
-            at = days.instant(days.now_ms(), self._home.settings.timezone).isoformat(timespec="seconds")
+            at = days.now(self._home.settings.timezone).isoformat(timespec="seconds")
             message = {"id": str(uuid.uuid4()), "kind": alert.kind, "subject": alert.subject, "state": state}
             self._unsent = [*self._unsent, {**message, "at": at, "text": text}][-MAX_UNSENT:]
 

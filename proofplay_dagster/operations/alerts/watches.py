@@ -166,7 +166,7 @@ def failed_uploads(home: Home) -> Iterator[Alert]:
 
 
 def silent_screens(home: Home) -> Iterator[Alert]:
-    today = days.instant(days.now_ms(), home.settings.timezone).date()
+    today = days.today(home.settings.timezone)
     with _warehouse(home) as opened:
         gap_map = reading.read(opened, today - timedelta(days=1), today)
     if gap_map.heard_through is None:

@@ -1,12 +1,11 @@
 """The books: every line received is accepted, a duplicate or set aside, and every play is summarized."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from proofplay_dagster import days
-from proofplay_dagster.broker.connect import open_reader
+from proofplay_dagster.local import services
 from proofplay_dagster.pipeline.checks import checksums, findings, retention
 from proofplay_dagster.pipeline.checks.findings import Finding
 from proofplay_dagster.pipeline.importing import batches
@@ -191,7 +190,7 @@ def losses(warehouse: Warehouse) -> dict[str, int]:
 
 def dead_letters(warehouse: Warehouse) -> int:
     """The messages that the broker keeps apart. Their lines enter the books when they are replayed."""
-    if not (url := warehouse.home.settings.broker_url):  # The local Kafka has none, and need not start.
+    if not warehouse.home.settings.broker_url:  # The local Kafka has none, and need not start.
         return 0
-    with closing(open_reader(url)) as reader:
+    with services.broker_reader(warehouse.home) as reader:
         return reader.troubles().dead_letters
