@@ -141,7 +141,7 @@ def sync_folder(path: Path) -> None:
 
 
 def _first_value(path: Path, make: Callable[[], str]) -> str:
-    """The file's text. When several processes find it missing, all end up with the same one."""
+    """The file's text. If it is missing, `make` gives it, and racing processes all get the same."""
     if not path.exists():
         write_durably(path, make().encode(), replace=False)
     if not (value := path.read_text().strip()):

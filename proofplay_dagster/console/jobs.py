@@ -24,7 +24,7 @@ class Jobs:
         self._pool = ThreadPoolExecutor(3, "jobs")
 
     def start(self, name: Hashable, work: Callable[[], object]) -> None:
-        """Does nothing while a job of that name runs, so a second click is harmless."""
+        """Start `work`, unless a job of that name is running, so that a second click is harmless."""
         with self._lock:
             if name not in self._futures or self._futures[name].done():
                 self._futures[name] = self._pool.submit(work)

@@ -24,9 +24,9 @@ _LOOK_SECONDS = 30
 
 
 def listen(console: Console) -> Any:
-    """Bound, but not yet running. A proxy on this machine may say who asked, and whether over TLS."""
+    """A server that is bound, but not yet running. It believes `X-Forwarded-*` only from this machine."""
     settings = console.home.settings
-    gc.freeze()  # Else a page now and then waits for a walk through all that has been imported.
+    gc.freeze()  # Or a page would sometimes wait while the collector scans every imported module.
     return create_server(
         create_app(console),
         host=settings.console_host,

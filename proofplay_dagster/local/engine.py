@@ -43,7 +43,7 @@ _INSERT = re.compile(r"INSERT INTO `(\w+)`")
 _ENDS_IN_FORMAT = re.compile(r"(?s)(.*\s)FORMAT (\w+)\s*")
 
 
-class _Answer(FileResponse):
+class _ResultFile(FileResponse):
     chunk_size = 4 << 20
 
 
@@ -89,7 +89,7 @@ def _quoted(text: object, quote: str = "'") -> str:
 
 def _run(address: str, query: _Query) -> Path | bytes:
     fields = query.fields
-    # A connection of its own: a shared one would carry settings from one request to the next.
+    # A new connection, since a shared one would carry settings from one request to the next.
     with chdb.connect(address) as connection:
         if database := fields.pop("database", None):
             connection.query(f"USE {_quoted(database, '`')}")
@@ -128,7 +128,7 @@ def application(address: str, data: Path, scratch: Path, password: str) -> Starl
     authorization = b"Basic " + base64.b64encode(f"{USER}:{password}".encode())
     fence, cache = Fence(), PageCache()
 
-    def run_in_turn(query: _Query) -> Path | bytes:
+    def run_fenced(query: _Query) -> Path | bytes:
         turn = json.loads(query.fields.get("log_comment", "{}")).get("turn")
         database, insert = query.fields.get("database", ""), _INSERT.match(query.fields.get("query", ""))
         with fence.passing(*turn) if turn else nullcontext():
@@ -149,8 +149,8 @@ def application(address: str, data: Path, scratch: Path, password: str) -> Starl
             query = await _receive(request, Path(folder.name))
             if await request.is_disconnected():
                 raise ClientDisconnect
-            result = await run_in_threadpool(run_in_turn, query)
-            response = _Answer(result) if isinstance(result, Path) else Response(result)
+            result = await run_in_threadpool(run_fenced, query)
+            response = _ResultFile(result) if isinstance(result, Path) else Response(result)
         except ClientDisconnect:
             response = Response(status_code=400)
         except (chdb.ChdbError, OSError, Superseded) as error:

@@ -34,7 +34,7 @@ class DiskRefused(OSError):
 
 
 def prepare(folder: Path) -> None:
-    """Before the engine opens its folder, which it writes to as it starts."""
+    """Check that there is room for the engine to start, and delete any mutation that was cut short."""
     try:
         with tempfile.TemporaryFile(dir=folder) as file:
             file.write(bytes(ROOM_TO_START_BYTES))
@@ -46,13 +46,13 @@ def prepare(folder: Path) -> None:
 
 
 def check(connection: "chdb.state.sqlitelike.Connection") -> None:
-    """Before a write is confirmed."""
+    """Raise if any write has failed. Call it before a write is confirmed."""
     if int(connection.query(_COUNT, "TabSeparated").bytes()):
         raise DiskRefused
 
 
 def check_result(result: Path) -> None:
-    """Arrow would read one that lacks its end as fewer rows."""
+    """Raise if a result's file was cut short, which Arrow would read as fewer rows."""
     with result.open("rb") as file:
         file.seek(max(0, result.stat().st_size - len(_END_OF_ARROW)))
         if file.read() != _END_OF_ARROW:
@@ -60,9 +60,9 @@ def check_result(result: Path) -> None:
 
 
 def watch(connection: "chdb.state.sqlitelike.Connection") -> None:
-    """For merges, which no request waits for. The connection is the watcher's alone from now on."""
+    """End the process when a merge's write fails. No other thread may use `connection` afterwards."""
 
-    def end_at_first() -> NoReturn:
+    def exit_on_failure() -> NoReturn:
         while True:
             time.sleep(LOOK_SECONDS)
             try:
@@ -73,4 +73,4 @@ def watch(connection: "chdb.state.sqlitelike.Connection") -> None:
                 print(error, file=sys.stderr, flush=True)
                 os._exit(1)
 
-    threading.Thread(target=end_at_first, name="failed-writes", daemon=True).start()
+    threading.Thread(target=exit_on_failure, name="failed-writes", daemon=True).start()

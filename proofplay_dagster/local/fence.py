@@ -1,7 +1,8 @@
 """Keeping a dead writer's last request from landing among its successor's.
 
 `KILL QUERY` ends only what is running. A request may also be on its way: in a socket's buffer, or
-waiting for a thread. So each carries its writer's turn, and the engine lets no turn follow a later one.
+waiting for a thread. So each carries its writer's turn, which is the time at which it got its lock,
+and the engine refuses a request once it has seen a later turn of the same writer.
 """
 
 import threading
@@ -24,7 +25,7 @@ class Fence:
 
     @contextmanager
     def passing(self, writer: str, turn: int) -> Iterator[None]:
-        """Around a request. It is refused after a later turn's, and ends only after every earlier turn's."""
+        """Run a request, unless a later turn has begun. Return once no earlier turn's request is running."""
         with self._changed:
             if turn < self._latest.get(writer, turn):
                 raise Superseded(f"Code: 394. Another writer of {writer} has taken over.")

@@ -17,7 +17,7 @@ class PageCache:
         self._parts: dict[Path, tuple[set[str], set[str]]] = {}  # By table: all of them, and the new ones.
 
     def after_large_insert(self, table: Path) -> None:
-        """Let go of what the one before it wrote to this table's folder."""
+        """Evict from the cache the parts that the previous large insert wrote to this table's folder."""
         with suppress(OSError, AttributeError):  # It is only advice, which macOS does not take.
             now = set(os.listdir(table))  # noqa: PTH208 - There are thousands, and a path costs more.
             known, written = self._parts.get(table, (now, set()))

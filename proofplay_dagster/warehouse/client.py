@@ -176,7 +176,7 @@ class Warehouse:
         settings: QuerySettings | None,
         tables: Tables | None,
     ) -> _Answer:
-        """A replica refuses consistent reads for a moment whenever it drops a partition."""
+        """Send a read, retrying while a replica refuses it, as one does when it drops a partition."""
         deadline = time.monotonic() + BEHIND_SECONDS
         while True:
             try:
@@ -242,7 +242,7 @@ class _Buffers(RawIOBase):
 
 
 def _without_nullable(rows: pa.Table) -> pa.Table:
-    """The engine reads a column that might hold nulls into another type first, at twice the cost."""
+    """Mark columns without nulls as such. The engine reads a nullable column at twice the cost."""
     fields = [field.with_nullable(bool(rows[field.name].null_count)) for field in rows.schema]
     return pa.Table.from_arrays(rows.columns, schema=pa.schema(fields))
 

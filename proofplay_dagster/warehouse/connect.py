@@ -36,7 +36,7 @@ _SETTINGS: dict[str, int | str] = {
     "max_insert_threads": 1,  # A server would split among its cores what must appear as one part.
     "http_wait_end_of_query": 1,  # A query that fails halfway gives its error, and no rows.
     "session_timezone": "UTC",  # Whatever the server's own.
-    "enable_shared_storage_snapshot_in_query": 1,  # A day's mark and its sums come from one moment.
+    "enable_shared_storage_snapshot_in_query": 1,  # A day's watermark and its sums come from one moment.
     "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
     "use_query_condition_cache": 0,  # A filter often rests on a table that came with its query.
     "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
@@ -116,7 +116,7 @@ def _connect(url: str, settings: Settings) -> Client:
 
 @cache
 def _connections(_process: int) -> PoolManager:
-    """Reset when their process dies, or the system could go on sending its last request for minutes."""
+    """A pool whose sockets are reset when the process dies, so that a half-sent request never arrives."""
     reset = (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     options = [*httputil.get_pool_manager_options()["socket_options"], reset]
     pool: PoolManager = httputil.get_pool_manager(socket_options=options)

@@ -40,12 +40,12 @@ def fence_previous_writer(warehouse: "Warehouse", writers: str, *, cut_short: bo
 
 
 def refuses_late_requests(warehouse: "Warehouse") -> bool:
-    """The embedded engine does, in `local/fence.py`. A server has nothing of the kind."""
+    """Whether the engine refuses a replaced writer's requests. Only the embedded one does."""
     return bool(replace(warehouse, turn=None).value(SQL["is_embedded"]))  # A turn would wait at the fence.
 
 
 def _catch_up(warehouse: "Warehouse") -> None:
-    """A part that waits for its quorum is hidden from reads. Its writer's successor would write it again."""
+    """Wait until this replica shows every earlier write, or the new writer would repeat a hidden one."""
     deadline = time.monotonic() + SETTLE_SECONDS
     while warehouse.value(SQL["unsettled"]):
         if time.monotonic() > deadline:

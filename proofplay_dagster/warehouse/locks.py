@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def home_id(home: Home) -> str:
-    """Names the home's lock files. A copy of the home has other locks, so the file's inode is part of it."""
+    """The home's identity. It includes an inode, because a copy of the home does not share its locks."""
     path = home.folder("locks") / "home-id"
     if not path.exists():
         write_durably(path, secrets.token_hex(16).encode(), replace=False)

@@ -217,6 +217,7 @@ def test_every_answer_tells_the_time(endpoint):
     assert statuses == [200, 405, 404]
 
 
+@pytest.mark.service
 def test_endpoint_without_its_broker_runs_and_tells_players_to_wait(tmp_path_factory):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -95,7 +95,7 @@ def _check_empty(home: Path) -> None:
 
 
 def _claim(warehouse: Warehouse, marker: Path) -> None:
-    """Note that this warehouse was found empty. Only then may a second attempt delete what is in it."""
+    """Check that the warehouse is empty, and record it, so that a second attempt may clear it."""
     target = hashlib.sha256(repr(warehouse.home.settings.clickhouse_url).encode()).hexdigest().encode()
     if marker.read_bytes() == target:
         return
