@@ -50,7 +50,8 @@ def print_object(row: Row, output_format: str) -> None:
 
 def printable(value: object) -> str:
     """A value for the terminal, which control characters in a user's text could otherwise drive."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", as_text(value))
+    text = as_text(value)
+    return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
 def _print_json(data: object) -> None:
@@ -68,9 +69,13 @@ def _print_table(rows: Sequence[Row]) -> None:
     for name in rows[0]:
         values = [row[name] for row in rows]
         cells = [name, *map(printable, values)]
-        width = max(map(cell_len, cells))
-        cells.insert(1, "-" * width)
-        right = any(map(_is_number, values))
-        gaps = [" " * (width - cell_len(cell)) for cell in cells]
-        columns.append([gap + cell if right else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+        widths = {cell: len(cell) if cell.isascii() else cell_len(cell) for cell in set(cells)}
+        width = max(widths.values())
+        pad = (
+            str.rjust
+            if any(map(_is_number, {type(value): value for value in values}.values()))
+            else str.ljust
+        )
+        padded = {cell: pad(cell, len(cell) + width - its_width) for cell, its_width in widths.items()}
+        columns.append([padded[name], "-" * width, *(padded[cell] for cell in cells[1:])])
     click.echo("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))

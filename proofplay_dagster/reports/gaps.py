@@ -1,8 +1,8 @@
 """The gap map as a list, for `report gaps`."""
 
 from collections import Counter
-from collections.abc import Collection
-from datetime import date, timedelta
+from collections.abc import Collection, Iterable
+from datetime import date
 from functools import cache, partial
 
 import pyarrow as pa
@@ -38,26 +38,21 @@ def report(
     gaps = gap_map.gaps[gap_map.gaps["kind"].isin(kinds or KINDS)]
     at_stake = stakes.totals(warehouse, gap_map, gap_map.pieces_of(gaps), order_id)
     gaps = (gaps.loc[at_stake.index] if order_id else gaps).join(gap_map.screens, on="screen")
-    orders = pc.binary_join(pa.array(at_stake.pop("orders")), ", ").to_pylist()
-    order_lists = dict(zip(at_stake.index.tolist(), orders, strict=True))
-    gaps = gaps.join(at_stake.reindex(gaps.index, fill_value=0))
-    gaps = gaps.assign(gap=gaps.index, is_known=~gaps.index.isin(gap_map.stalls))
-    instant, money = cache(partial(days.instant, zone=warehouse.zone)), cache(stakes.money)
-    rows: list[Row] = [
-        {
-            "screen_id": gap["screen_id"],
-            "venue": gap["venue"],
-            "kind": gap["kind"],
-            "start": instant(gap["start_ms"]),
-            "end": instant(gap["end_ms"]),
-            "missing_lines": gap["lines"] or None,
-            "open_time": timedelta(milliseconds=gap["open_ms"]),
-            "estimated_plays": gap["plays"] if gap["is_known"] else None,
-            "estimated_money": money(gap["cents"]) if gap["is_known"] else None,
-            "orders": order_lists.get(gap["gap"], ""),
-        }
-        for gap in pa.Table.from_pandas(gaps, preserve_index=False).to_pylist()
-    ]
+    orders = pc.binary_join(pa.array(at_stake["orders"]), ", ").to_pandas().set_axis(at_stake.index)
+    estimates = at_stake[["plays", "cents"]].reindex(gaps.index, fill_value=0).astype(object)
+    estimates[gaps.index.isin(gap_map.stalls)] = None
+    instant = cache(partial(days.instant, zone=warehouse.zone))
+    columns: dict[str, Iterable[object]] = {
+        **{name: gaps[name].tolist() for name in ("screen_id", "venue", "kind")},
+        "start": map(instant, gaps["start_ms"].tolist()),
+        "end": map(instant, gaps["end_ms"].tolist()),
+        "missing_lines": [lines or None for lines in gaps["lines"].tolist()],
+        "open_time": gaps["open_ms"].to_numpy().astype("timedelta64[ms]").tolist(),
+        "estimated_plays": estimates["plays"].tolist(),
+        "estimated_money": [None if cents is None else stakes.money(cents) for cents in estimates["cents"]],
+        "orders": orders.reindex(gaps.index, fill_value="").tolist(),
+    }
+    rows: list[Row] = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     counts = Counter(row["kind"] for row in rows)
     facts: Row = {"order_id": order_id} if order_id else {}
     return Report(
