@@ -52,5 +52,5 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
                 f"Order {order_id!r} has no invoice for {month}, but its lines call for one of {due.total}."
             )
     if not warehouse.value(SQL["numbers_are_gapless"]):
-        problems.append("The invoices' numbers do not run from 1 without a gap or a repeat.")
+        problems.append("The invoices' numbers have a repeat, or a gap within a month.")
     return problems

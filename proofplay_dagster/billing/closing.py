@@ -1,22 +1,30 @@
-"""Closing a month: fixing what its invoices count, numbering them and freezing them."""
+"""Closing a month: checking the books, fixing what its invoices count, numbering them and freezing them."""
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, drafts, issued
+from proofplay_dagster.billing import closes, drafts, issued, numbering, recounted_days, revenue_share, scope, venue_earnings
 from proofplay_dagster.billing.closes import Close, Earlier
+from proofplay_dagster.billing.drafts import Draft
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
+from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.warehouse.client import Warehouse
+
+_MAX_PROBLEMS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Closed:
 
 
 def obstacle(warehouse: Warehouse, month: Month) -> str:
-    """Why an open month cannot be closed now, or nothing."""
+    """Why an open month cannot be closed now, or an empty text if it can."""
     if ledger := closes.ledger(warehouse):
         last = ledger[-1].month
         if month != last.next:
@@ -46,40 +54,42 @@ def close(
     sync: Callable[[Warehouse], object],
     earlier: Earlier = "",
     author: str | None = None,
+    last_number: int | None = None,
+    confirm: Callable[[], object] = lambda: None,
 ) -> Closed:
     """Close a month, once: any other call, later or at the same time, returns the same invoices.
 
-    `sync` imports what waits in the broker, as `defs.runs.sync` does.
+    `sync` imports what waits in the broker. `confirm` is called once the books have been checked, while no
+    lock is held, and may raise to leave the month open. `last_number` is for `numbering.floor`.
     """
+    recounted: Mapping[date, Watermark] = {}
     if _is_open(warehouse, month):
         sync(warehouse)
+        _refresh(warehouse, month)
+        _refuse(reconciliation.everything(warehouse, quick=True).problems)
+        recounted = _recount(warehouse, month, recounted)  # The bulk of it, while imports go on.
+        confirm()
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         if is_open := _is_open(writer, month):
-            draft = _draft_at_one_batch(writer, month, earlier)
-            if draft.question:
-                raise ProofplayError(f"{draft.question} Nothing was closed.")
+            floor = numbering.floor(writer, last_number)
+            # The lock above holds the catalogue still, and this one the lines. A day that is not stale then
+            # equals a recount as of both, and so does whatever a refresh or a backfill writes to it
+            # meanwhile. Uploads wait in the broker for these seconds.
+            with writer.exclusive_writer(batches.WRITER) as paused:
+                _refresh(paused, month)
+                _recount(paused, month, recounted)
+                draft = drafts.preview(paused, month, earlier, by_day=True)
+                refuse_if_undecided(draft)
+                details = _details(paused, draft)
             author, now = author or getpass.getuser(), days.now(warehouse.zone)
-            entry = Close(month, draft.batch, draft.catalog_version, draft.earlier, author, now, 1)
-            issued.record(writer, entry, draft.invoices, _details(writer, draft))
+            entry = Close(month, draft.batch, draft.catalog_version, draft.earlier, author, now, RULES)
+            issued.record(writer, entry, draft.invoices, details, floor)
     return Closed(closes.require(warehouse, month), issued.invoices(warehouse, month), already=not is_open)
 
 
-def _details(writer: Warehouse, draft: drafts.Draft) -> dict[str, pa.Table]:
-    """What a close freezes beside the invoices, by table."""
-    rows = {
-        "earlier_deliveries": list(map(asdict, draft.earlier_deliveries)),
-        "invoice_items": [
-            asdict(row) | {"order_id": order_id, "position": position, "item": np.uint64(row.item)}
-            for order_id, rows in draft.item_rows().items()
-            for position, row in enumerate(rows)
-        ],
-        "invoice_adjustments": [
-            asdict(row) | {"order_id": order_id, "for_month": row.for_month.first_day}
-            for order_id, rows in drafts.explain_adjustments(writer, draft).items()
-            for row in rows
-        ],
-    }
-    return {table: pa.Table.from_pylist(its_rows) for table, its_rows in rows.items()}
+def refuse_if_undecided(draft: Draft) -> None:
+    if draft.question:
+        raise ProofplayError(f"{draft.question} Nothing was closed.")
 
 
 def _is_open(warehouse: Warehouse, month: Month) -> bool:
@@ -92,15 +102,44 @@ def _is_open(warehouse: Warehouse, month: Month) -> bool:
     return True
 
 
-def _draft_at_one_batch(writer: Warehouse, month: Month, earlier: Earlier) -> drafts.Draft:
-    """A draft of exactly the lines up to its batch.
+def _refresh(warehouse: Warehouse, month: Month) -> None:
+    for day in watermarks.stale_days(warehouse):
+        if day <= month.last_day:
+            summarizing.refresh(warehouse, day, Stopwatch())
 
-    The caller's lock holds the catalogue still, and this one the lines. A day that is not stale then
-    equals a recount as of both, and so does whatever a refresh or a backfill writes to it meanwhile.
-    Uploads wait in the broker for these seconds.
-    """
-    with writer.exclusive_writer(batches.WRITER) as paused:
-        for day in watermarks.stale_days(paused):
-            if day <= month.last_day:
-                summarizing.refresh(paused, day, Stopwatch())
-        return drafts.preview(paused, month, earlier, by_day=True)
+
+def _recount(warehouse: Warehouse, month: Month, done: Mapping[date, Watermark]) -> Mapping[date, Watermark]:
+    """Recount the days that the invoices rest on, but for those `done` at their present watermark."""
+    batch, version = batches.progress(warehouse).loaded, terms.current_version(warehouse)
+    billed = scope.days_with_lines(warehouse, month, batch, scope.orders(warehouse, month, batch, version))
+    present = watermarks.load_watermarks(warehouse, last=month.last_day)
+    due = {day: present[day] for day in billed if day in present}
+    _refuse(recounted_days.problems(warehouse, [day for day in due if done.get(day) != due[day]]))
+    return due
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        more = [f"There are {len(problems):,} such problems."] * (len(problems) > _MAX_PROBLEMS_SHOWN)
+        lines = ["The books do not balance, so nothing was closed.", *problems[:_MAX_PROBLEMS_SHOWN], *more]
+        raise ProofplayError("\n".join(lines))
+
+
+def _details(warehouse: Warehouse, draft: Draft) -> dict[str, pa.Table]:
+    """What a close freezes beside the invoices, by table."""
+    earnings = venue_earnings.unrecorded(warehouse, draft)
+    by_table = {
+        "earlier_deliveries": list(map(asdict, draft.earlier_deliveries)),
+        "invoice_items": [
+            asdict(row) | {"order_id": order_id, "position": position, "item": np.uint64(row.item)}
+            for order_id, rows in draft.item_rows().items()
+            for position, row in enumerate(rows)
+        ],
+        "invoice_adjustments": [
+            asdict(row) | {"order_id": order_id, "for_month": row.for_month.first_day}
+            for order_id, rows in drafts.explain_adjustments(warehouse, draft).items()
+            for row in rows
+        ],
+        "venue_statements": list(map(asdict, revenue_share.draw_up(warehouse, draft, earnings))),
+    }
+    return {table: pa.Table.from_pylist(rows) for table, rows in by_table.items()} | {"venue_earnings": earnings}

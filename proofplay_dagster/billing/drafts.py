@@ -87,7 +87,7 @@ def preview(
 
     drawn = (
         invoices.draw_up(
-            month, orders[order_id], days, invoiced.get(order_id, ()), credited.get(order_id, ()), 1
+            month, orders[order_id], days, invoiced.get(order_id, ()), credited.get(order_id, ())
         )
         for order_id, days in priced.items()
     )

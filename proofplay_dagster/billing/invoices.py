@@ -11,7 +11,9 @@ from proofplay_dagster.billing import contracts, pricing, progress
 from proofplay_dagster.billing.contracts import RULES, ItemTerms
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY, NO_UNITS, PricedDay
+from proofplay_dagster.translation.language import Language
 
+ENGLISH = Language("en")
 MIXED = "mixed"  # The `pricing` of an invoice whose items have no price in common.
 
 
@@ -112,7 +114,7 @@ def draw_up(
         )
     else:
         rows = item_rows(month, contract, priced)
-        (shared_pricing, unit_price), rates = _shared_price(rows, terms), _rates(rows)
+        (shared_pricing, unit_price), rates = _shared_price(rows, terms), describe(rows)
     return Invoice(
         number=None,
         month=str(month),
@@ -168,6 +170,32 @@ def item_rows(month: Month, contract: Sequence[ItemTerms], priced: Sequence[Pric
             values.append(sum((day.value for day in days), Fraction(0)))
     amounts = pricing.apportion(pricing.amount(priced, month), values)
     return [replace(row, amount=amount) for row, amount in zip(rows, amounts, strict=True)]
+
+
+def describe(rows: Sequence[ItemRow], _: Language = ENGLISH) -> str:
+    """Such as `item 1: 400 plays at 0.35; item 2: 9000 impressions at 12.00 per thousand`.
+
+    Signed evidence holds the English, so it cannot change under the same rules.
+    """
+    has_items, parts = any(row.item != 1 for row in rows), []
+    for row in rows:
+        if row.price is None:
+            words = _("%(amount)s as the rest of the flat price", amount=figure(row.amount, _))
+        elif row.billed_units:
+            values = {"units": figure(row.billed_units, _), "price": figure(row.price, _)}
+            if row.pricing == "cpm":
+                words = _("%(units)s impressions at %(price)s per thousand", **values)
+            else:
+                words = _("%(units)s plays at %(price)s", **values)
+        else:
+            continue
+        parts.append(f"item {row.item}: {words}" if has_items else words)
+    return "; ".join(parts)
+
+
+def figure(number: Decimal, language: Language) -> str:
+    """A number with all of its places and no grouping, as another program can read it."""
+    return f"{number:f}".replace(".", "," if language.code == "pt" else ".")
 
 
 def differences(issued: Invoice, recounted: Invoice | None) -> list[str]:
@@ -241,21 +269,6 @@ def _shared_price(rows: Sequence[ItemRow], terms: ItemTerms) -> tuple[str, Decim
         return terms.pricing, _shown(pricing.unit_price(terms))
     (its_pricing, price), *others = set(last_prices.values())
     return (MIXED, None) if others else (its_pricing, _shown(Fraction(price) / _quoted_per(its_pricing)))
-
-
-def _rates(rows: Sequence[ItemRow]) -> str:
-    """Such as `item 1: 400 plays at 0.35; item 2: 9000 impressions at 12.00 per thousand`."""
-    has_items, parts = any(row.item != 1 for row in rows), []
-    for row in rows:
-        if row.price is None:
-            words = f"{row.amount} as the rest of the flat price"
-        elif row.pricing == "cpm":
-            words = f"{row.billed_units:f} impressions at {row.price:f} per thousand"
-        else:
-            words = f"{row.billed_units:f} plays at {row.price:f}"
-        if row.billed_units or row.price is None:
-            parts.append(f"item {row.item}: {words}" if has_items else words)
-    return "; ".join(parts)
 
 
 def _rates_1(priced: Sequence[PricedDay]) -> str:

@@ -107,11 +107,12 @@ def earlier_deliveries(warehouse: Warehouse, month: Month) -> dict[str, EarlierD
 
 
 def record(
-    writer: Warehouse, close: Close, drafts: Sequence[Invoice], details: Mapping[str, pa.Table]
+    writer: Warehouse, close: Close, drafts: Sequence[Invoice], details: Mapping[str, pa.Table], floor: int
 ) -> None:
     """Number the invoices and close their month, all or nothing. The caller holds `closes.WRITER`.
 
     `details` has the month's rows for each other table that a close writes, without their `month`.
+    No number up to `floor` is used.
     """
     for table in ("invoices", *details):
         if writer.value(SQL["count_unfinished"], table=table):
@@ -119,7 +120,7 @@ def record(
             writer.execute(SQL["delete_unfinished"], table=table, last_closed=last_closed)
     numbered = [
         asdict(draft) | {"number": number, "unit_price": draft.unit_price or Decimal(0)}
-        for number, draft in enumerate(drafts, start=writer.value(SQL["next_number"]))
+        for number, draft in enumerate(drafts, start=max(writer.value(SQL["next_number"]), floor + 1))
     ]
     for table, rows in {"invoices": pa.Table.from_pylist(numbered), **details}.items():
         filled = [field.name for field in rows.schema if field.name != "month" and field.type != pa.null()]

@@ -1,0 +1,100 @@
+"""Checks each day's billable plays and impressions against a recount of its lines, by verdict.
+
+A recount of a month reads billions of lines, so it is done a night at a time. `recounted_days` keeps a
+fingerprint of each screen's figures that a recount has borne out. The next one reads only the screens whose
+lines, terms or summaries have changed since, which leaves a close little to do.
+"""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+from string import Template
+
+import pyarrow as pa
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import closes, recount
+from proofplay_dagster.catalog import terms
+from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
+
+_OF_SUMMARIES = Template(SQL["fingerprints"]).substitute(delivered=SQL["summarized"])
+_OF_LINES = Template(SQL["fingerprints"]).substitute(delivered=recount.billable_by_screen())
+_ROW = pa.schema(
+    {
+        "day": pa.date32(),
+        "batch": pa.uint32(),
+        "catalog_version": pa.uint32(),
+        "rules": pa.uint8(),
+        "screen_ids": pa.list_(pa.string()),
+        "fingerprints": pa.list_(pa.uint64()),
+    }
+)
+
+
+def catch_up(warehouse: Warehouse) -> list[str]:
+    """Recount every day that has ended and that the next close may read. Returns what differs."""
+    last_closed, yesterday = closes.last_closed_day(warehouse), days.today(warehouse.zone) - timedelta(days=1)
+    first = terms.BEGINNING
+    if last_closed:  # A close prices its orders' whole flights, so it reads their closed days too.
+        orders = terms.orders(warehouse, terms.current_version(warehouse)).values()
+        first = min([last_closed, *(order.starts_on for order in orders if order.ends_on > last_closed)])
+    return problems(warehouse, watermarks.load_watermarks(warehouse, first, yesterday))
+
+
+def problems(warehouse: Warehouse, some_days: Iterable[date]) -> list[str]:
+    """A sentence for each of these days whose summaries do not give what its lines do."""
+    return [
+        f"The summaries of {day} differ from a recount of its lines on {len(screen_ids):,} of its screens, "
+        f"such as {screen_ids[0]!r}. Run `proofplay recalculate --from {day} --to {day}`."
+        for day in some_days
+        if (screen_ids := _misstated_screens(warehouse, day))
+    ]
+
+
+def _misstated_screens(warehouse: Warehouse, day: date) -> list[str]:
+    with warehouse.exclusive_writer(watermarks.writer(day)):  # So that the two are of one moment.
+        watermark = watermarks.load_watermark(warehouse, day)
+        stated = _fingerprints(warehouse.query(_OF_SUMMARIES, day=day))
+    if not watermark.is_refreshable:  # It is about to be recalculated, and no close reads it before that.
+        return []
+    unproven = _unproven_screens(warehouse, day, watermark, stated)
+    if unproven == set():
+        return []
+
+    among = None if unproven is None else pa.table({"screen_id": sorted(unproven)})
+    screens = recount.screens(warehouse, day, watermark.batch, among)
+    version, counted = watermark.catalog_version, {}
+    for arguments in recount.queries(warehouse, day, watermark.batch, version, screens, list(terms.orders(warehouse, version))):
+        counted |= _fingerprints(warehouse.query(_OF_LINES, **arguments))
+    misstated = [name for name in unproven or {*stated, *counted} if stated.get(name) != counted.get(name)]
+    if not misstated:
+        row = vars(watermark) | {"day": day, "screen_ids": list(stated), "fingerprints": list(stated.values())}
+        with warehouse.exclusive_writer(watermarks.writer(day)) as writer:
+            writer.insert("recounted_days", pa.Table.from_pylist([row], _ROW))
+    return sorted(misstated)
+
+
+def _unproven_screens(
+    warehouse: Warehouse, day: date, watermark: Watermark, stated: dict[str, int]
+) -> set[str] | None:
+    """The screens that the day's last recount no longer vouches for, or None if there has been none."""
+    for last in warehouse.rows(SQL["last_recount"], day=day, **vars(watermark)):
+        proven = dict(zip(last["screen_ids"], last["fingerprints"], strict=True))
+        bounds = days.bounds(day, day, warehouse.zone)
+        touched = (
+            warehouse.query(SQL["with_new_lines"], after=last["batch"], batch=watermark.batch, **bounds),
+            watermarks.screens_to_rejudge(warehouse, [day], last["catalog_version"], watermark.catalog_version),
+        )
+        return {
+            *(screen_id for screen_id, _ in proven.items() ^ stated.items()),
+            *(screen_id for rows in touched for screen_id in rows["screen_id"].to_pylist()),
+        }
+    return None
+
+
+def _fingerprints(rows: pa.Table) -> dict[str, int]:
+    return dict(zip(rows["screen_id"].to_pylist(), rows["fingerprint"].to_pylist(), strict=True))
