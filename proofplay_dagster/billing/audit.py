@@ -44,7 +44,7 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
         if invoice := by_order.get(order_id):
             causes = invoices.differences(invoice, due)
             if rules > 1 and item_rows.get(order_id, []) != invoices.item_rows(month, contract, days):
-                causes.append("its items' rows differ from the lines")
+                causes.append(invoices.ROWS_DIFFER)
             if causes:
                 problems.append(f"Invoice {invoice.number} ({order_id!r}, {month}): {'; '.join(causes)}.")
         elif due:

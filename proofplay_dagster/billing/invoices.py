@@ -14,6 +14,7 @@ from proofplay_dagster.billing.pricing import NO_MONEY, NO_UNITS, PricedDay
 from proofplay_dagster.translation.language import Language
 
 ENGLISH = Language("en")
+ROWS_DIFFER = "its items' rows are not those that the lines give"
 MIXED = "mixed"  # The `pricing` of an invoice whose items have no price in common.
 
 

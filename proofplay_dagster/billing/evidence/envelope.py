@@ -1,15 +1,15 @@
 """The outside of an evidence file: gzipped lines of text, of which the last signs all the others."""
 
 import base64
-import gzip
 import hashlib
 import json
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from isal import igzip, isal_zlib
 
 from proofplay_dagster.billing.evidence import keys
 from proofplay_dagster.errors import ProofplayError
@@ -26,8 +26,7 @@ class Rejected(ProofplayError):
 def seal(body: Iterable[bytes], key: Ed25519PrivateKey, out: BinaryIO) -> None:
     """Write whole lines, then sign them. If `body` raises, what was written has no signature."""
     digest = hashlib.sha256()
-    # No name and no time, so that the same body gives the same file.
-    with gzip.GzipFile(filename="", mode="wb", compresslevel=3, fileobj=out, mtime=0) as file:
+    with igzip.IGzipFile(filename="", mode="wb", compresslevel=1, fileobj=out, mtime=0) as file:
         for lines in body:
             digest.update(lines)
             file.write(lines)
@@ -40,7 +39,7 @@ def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[by
     digest, held = hashlib.sha256(), b""
     source.seek(0)
     try:
-        with gzip.GzipFile(mode="rb", fileobj=source) as file:
+        with igzip.IGzipFile(mode="rb", fileobj=source) as file:
             while more := file.read(_READ_BYTES):
                 held += more
                 cut = held.rfind(b"\n", 0, -1) + 1  # The line after it may be the last.
@@ -52,7 +51,7 @@ def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[by
                 if lines:
                     digest.update(lines)
                     yield lines
-    except (EOFError, OSError, zlib.error) as error:
+    except (EOFError, OSError, isal_zlib.error) as error:
         raise Rejected(
             "is cut short, damaged, or not a gzipped evidence file. If it was unpacked, gzip it again."
         ) from error

@@ -3,20 +3,33 @@
 SELECT DISTINCT day FROM daily_delivery WHERE order_id = {order_id:String} AND day <= {through:Date} ORDER BY day;
 
 -- name: screens
-SELECT DISTINCT CAST(d.screen_id AS String) AS screen_id FROM daily_delivery AS d
-WHERE order_id = {order_id:String} AND day = {day:Date};
+-- The order's screens, and about how many of their airings have to be sorted.
+SELECT id AS screen_id, CAST({all_overlaps:Bool} OR is_crowded, 'Bool') AS may_overlap,
+       toUInt64(if(may_overlap, greatest(of_order, of_all), greatest(of_order, 0))) AS airings
+FROM (
+    SELECT CAST(screen_id AS String) AS id, sum(plays) AS of_order FROM daily_delivery
+    WHERE order_id = {order_id:String} AND day = {day:Date}
+    GROUP BY id
+) AS aired
+LEFT JOIN (
+    SELECT CAST(screen_id AS String) AS id, toInt64(sum(airings)) AS of_all, max(crowded) AS is_crowded FROM line_spans
+    WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) - 1 AND intDiv({end_ms:Int64} - 1, 3600000) AND batch <= {batch:UInt32}
+    GROUP BY id
+) AS spans USING id
+ORDER BY screen_id;
 
--- name: audiences
-SELECT screen_id, audience FROM screen_terms(version = {version:UInt32}) WHERE {day:Date} BETWEEN first_day AND last_day;
+-- name: needed_airings
+-- Other orders' airings matter only where the import saw that some may overlap. They are 24 lines in 25.
+SELECT * FROM ($stored) WHERE order_id = {order_id:String} OR screen_id IN (SELECT screen_id FROM crowded_screens);
 
 -- name: lines
--- Of other airings, only by how much they reached into this one.
+-- Of other airings, the file shows only by how much they reached into this one.
 WITH
     toUnixTimestamp64Milli(started_at) AS start_ms,
     toUnixTimestamp64Milli(received_at) AS received_ms,
-    greatest(earlier_end_ms - start_ms, 0) AS overlap_ms,
-    {reasons:Array(String)}[reason + 1] AS verdict
-SELECT CAST(screen_id AS String) AS screen, toUInt8(reason = 0) AS billable,
+    {reasons:Array(String)}[reason + 1] AS verdict,
+    if({all_overlaps:Bool} OR verdict = 'overlap', greatest(earlier_end_ms - start_ms, 0), 0) AS overlap_ms
+SELECT CAST(screen_id AS String) AS screen, CAST(reason = 0, 'Bool') AS billable, item, audience,
        CAST(concat(toJSONString(tuple($columns)), '\n') AS String) AS text
 FROM ($judged)
 ORDER BY screen_id, started_at, boot, seq, clock_offset_ms

@@ -4,10 +4,12 @@ The signature is checked before anything is parsed. Memory follows `_BLOCK_BYTES
 """
 
 import json
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from string import Template
@@ -16,34 +18,46 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import chdb
+import pyarrow as pa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from pyarrow import feather
 from pydantic import ValidationError
 
 from proofplay_dagster import days
-from proofplay_dagster.billing.evidence import envelope
+from proofplay_dagster.billing.evidence import envelope, stated_terms
 from proofplay_dagster.billing.evidence.envelope import Rejected
-from proofplay_dagster.billing.evidence.records import COLUMNS, Header, ScreenDay, Tally
+from proofplay_dagster.billing.evidence.records import HEADER, AnyHeader, FirstHeader, OrderDay, Tally
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import first_rules, verdicts
+from proofplay_dagster.warehouse.client import structure
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-_BLOCK_BYTES = 4 << 20
-_RECORD = re.compile(rb"(?m)^(\{.*\n)")
+_BLOCK_BYTES = 48 << 20  # Large, because the engine takes a tenth of a second to plan the rule's query.
 
-_RECOUNT = Template(SQL["recount"]).substitute(
-    judged=first_rules.judged(
-        Template(SQL["airings"]).substitute(plays=verdicts.with_earlier_end(SQL["plays"]))
-    )
-)
+_AIRINGS = Template(SQL["airings"]).substitute(plays=verdicts.with_earlier_end(SQL["plays"]))
+_JUDGED = {
+    1: Template(SQL["first_judged"]).substitute(judged=first_rules.judged(_AIRINGS)),
+    2: verdicts.judged(Template(SQL["stated"]).substitute(airings=_AIRINGS)),
+}
 
 
 @dataclass(frozen=True)
 class Verified:
-    header: Header
+    header: AnyHeader
     verdicts: Counter[str]
+
+
+@dataclass
+class _Block:
+    """Some screens of one day, and their airings as text."""
+
+    order: OrderDay
+    screens: list[Any]  # The format's own records.
+    airings: list[memoryview] = field(default_factory=list)
+    size: int = 0
 
 
 def verify(path: Path, trusted: Sequence[Ed25519PublicKey]) -> Verified:
@@ -62,24 +76,22 @@ def verify(path: Path, trusted: Sequence[Ed25519PublicKey]) -> Verified:
 def _recount(body: Iterator[bytes]) -> Verified:
     first, _, rest = next(body, b"").partition(b"\n")
     try:
-        header = Header.model_validate_json(first)
-        with TemporaryDirectory() as folder, chdb.connect(":memory:") as engine:
+        header = HEADER.validate_json(first)
+        with TemporaryDirectory() as folder, chdb.connect(":memory:") as engine, ThreadPoolExecutor(1) as thread:
             counter = _Counter(header, engine, Path(folder))
-            for lines in chain([rest], body):
-                for piece in filter(None, _RECORD.split(lines)):
-                    if piece.startswith(b"{"):
-                        counter.begin(ScreenDay.model_validate_json(piece), len(piece))
-                    else:
-                        counter.add(piece)
-            counter.judge()
-        causes = header.differences(counter.tally.deliveries())
+            judging = thread.submit(int)
+            for block in _blocks(header, chain([rest], body)):  # Each is read while the last is judged.
+                judging.result()
+                judging = thread.submit(counter.judge, block)
+            judging.result()
+        causes = counter.tally.differences(header)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))[:80]
         raise Rejected(
             f"is signed, but is not evidence that this release reads: {place!r}: {fault['msg']}."
         ) from error
-    except (chdb.ChdbError, ArithmeticError) as error:
+    except (chdb.ChdbError, pa.ArrowException, ArithmeticError, LookupError, ValueError) as error:
         raise Rejected(
             f"is signed, but has a line or a figure that cannot be read: {str(error)[:200]!r}."
         ) from error
@@ -88,85 +100,114 @@ def _recount(body: Iterator[bytes]) -> Verified:
     return Verified(header, counter.verdicts)
 
 
-class _Counter:
-    """Judges the airings again, a block at a time. A block is all of one day."""
+def _pieces(body: Iterable[bytes]) -> Iterator[bytes | memoryview]:
+    """Each line of terms as bytes, and each run of airings between them as a view."""
+    for lines in body:
+        start = 0
+        while start < len(lines):
+            if lines.startswith(b"{", start):
+                end = lines.index(b"\n", start) + 1
+                yield lines[start:end]
+            else:
+                end = lines.find(b"\n{", start) + 1 or len(lines)
+                yield memoryview(lines)[start:end]
+            start = end
 
-    def __init__(self, header: Header, engine: Any, folder: Path) -> None:
+
+def _blocks(header: AnyHeader, body: Iterable[bytes]) -> Iterator[_Block]:
+    last_day, place = Month.parse(header.invoice.month).last_day, (date.min, "")
+    block = _Block(OrderDay.model_construct(day=place[0], listed=False, creatives=[]), [])
+    for piece in _pieces(body):
+        if isinstance(piece, memoryview):
+            if not block.screens:
+                raise Rejected("is signed, but has airings that come before any screen's terms.")
+            if block.size > 2 * _BLOCK_BYTES:  # Only a screen with very many airings is cut in two.
+                yield block
+                block = _Block(block.order, block.screens[-1:])
+            block.airings.append(piece)
+        else:
+            record = header.body.validate_json(piece)
+            before, place = place, (record.day, "" if isinstance(record, OrderDay) else record.screen_id)
+            if record.day > last_day or place <= before:
+                raise Rejected(f"is signed, but screen {place[1][:80]!r} is out of place on {record.day}.")
+            if record.day != block.order.day:
+                yield block
+                order = record if isinstance(record, OrderDay) else OrderDay(day=record.day, listed=False, creatives=[])
+                block = _Block(order, [])
+            elif block.size > _BLOCK_BYTES:
+                yield block
+                block = _Block(block.order, [])
+            if not isinstance(record, OrderDay):
+                block.screens.append(record)
+        block.size += len(piece)
+    yield block
+
+
+def _worded(verdict: str, item: int, audience: str) -> str:
+    return f"{verdict[:80]!r} (item {item}, audience {audience})"
+
+
+class _Counter:
+    """Judges the airings again and adds them up, a block at a time."""
+
+    def __init__(self, header: AnyHeader, engine: Any, folder: Path) -> None:
         try:
-            self._zone, self._month = ZoneInfo(header.timezone), Month.parse(header.invoice.month)
+            self._zone, _ = ZoneInfo(header.timezone), Month.parse(header.invoice.month)
         except (ProofplayError, LookupError, ValueError, OSError):
             raise Rejected("is signed, but names no real month or time zone.") from None
-        if header.columns != list(COLUMNS):
+        if header.columns != list(header.column_types):
             raise Rejected("is signed, but its columns are not those of its format.")
         self.tally, self.verdicts = Tally(), Counter[str]()
         self._header, self._engine, self._folder = header, engine, folder
-        self._screens: list[ScreenDay] = []
-        self._airings: list[bytes] = []
-        self._bytes = 0
         self._last_place: list[Any] = []
 
-    def begin(self, screen: ScreenDay, size: int) -> None:
-        last = self._screens[-1] if self._screens else None
-        if screen.day > self._month.last_day or (
-            last and (last.day, last.screen_id) >= (screen.day, screen.screen_id)
-        ):
-            raise Rejected(
-                f"is signed, but screen {screen.screen_id[:80]!r} is out of place on {screen.day}."
-            )
-        if last and (last.day != screen.day or self._bytes > _BLOCK_BYTES):
-            self.judge()
-            self._screens.clear()
-        self._screens.append(screen)
-        self._bytes += size
+    def judge(self, block: _Block) -> None:
+        if not block.airings:
+            return
+        day, known = block.order.day, {screen.screen_id for screen in block.screens}
 
-    def add(self, airings: bytes) -> None:
-        if not self._screens:
-            raise Rejected("is signed, but has airings that come before any screen's terms.")
-        self._airings.append(airings)
-        self._bytes += len(airings)
-        if self._bytes > 2 * _BLOCK_BYTES:  # Only a screen with very many airings is cut in two.
-            self.judge()
+        def rejected(screen_id: str, fault: str) -> Rejected:
+            return Rejected(f"is signed, but on screen {screen_id[:80]!r} on {day}, {fault}.")
 
-    def judge(self) -> None:
-        if self._airings:
-            day, screens = self._screens[0].day, {screen.screen_id: screen for screen in self._screens}
-            for row in self._query():
-                self._check(row, screens)
-                self.verdicts.update(dict(zip(*row["verdicts"], strict=True)))
-                self.tally.add(screens[row["screen_id"]], row["billable"])
-                self._last_place = [day, row["screen_id"], *row["last_place"]]
-        self._screens, self._airings, self._bytes = self._screens[-1:], [], 0
+        for row in self._query(block):
+            if row["strays"] or row["screen_id"] not in known:
+                raise rejected(row["screen_id"], "an airing belongs to another screen or day, or came after the close")
+            if not row["distinct_lines"] or [day, row["screen_id"], *row["first_place"]] <= self._last_place:
+                raise rejected(row["screen_id"], "an airing is there twice, or out of order")
+            for boot, seq, stated, judged in row["misjudged"]:
+                fault = f"boot {boot} seq {seq} is given as {_worded(*stated)}, and the rule says {_worded(*judged)}"
+                raise rejected(row["screen_id"], fault)
+            self._last_place = [day, row["screen_id"], *row["last_place"]]
+            for reason, count in zip(*row["reasons"], strict=True):
+                self.verdicts[verdicts.REASONS[reason]] += count
+            for item, plays, impressions in zip(*row["billable"], strict=True):
+                self.tally.add(item, day, plays, Decimal(impressions))
 
-    def _check(self, row: dict[str, Any], screens: dict[str, ScreenDay]) -> None:
-        day, screen_id = self._screens[0].day, row["screen_id"]
-        where = f"is signed, but on screen {screen_id[:80]!r} on {day},"
-        if screen_id not in screens or row["strays"]:
-            raise Rejected(f"{where} an airing belongs to another screen or day, or came after the close.")
-        if not row["distinct_lines"] or [day, screen_id, *row["first_place"]] <= self._last_place:
-            raise Rejected(f"{where} an airing is there twice, or out of order.")
-        for boot, seq, stated, found in row["misjudged"]:
-            raise Rejected(
-                f"{where} boot {boot} seq {seq} is given as {stated[:80]!r}, and the rule says {found!r}."
-            )
-
-    def _query(self) -> list[dict[str, Any]]:
-        day, order_id = self._screens[0].day, self._header.invoice.order_id
-        terms = next((t for t in self._header.terms if t.first_day <= day <= t.last_day), None)
-        (airings := self._folder / "airings").write_bytes(b"".join(self._airings))
-        (screens := self._folder / "screens").write_bytes(b"".join(screen.line() for screen in self._screens))
+    def _query(self, block: _Block) -> list[dict[str, Any]]:
+        """A row for each screen."""
+        header, day = self._header, block.order.day
+        with (airings := self._folder / "airings").open("wb") as file:
+            file.writelines(block.airings)
         values = {
             "airings": str(airings),
-            "screens": str(screens),
-            "structure": ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items()),
+            "structure": ", ".join(f"{name} {kind}" for name, kind in header.column_types.items()),
             "reasons": " ".join(verdicts.REASONS),
-            "order_hex": order_id.encode().hex(),  # The engine would take a backslash for an escape.
-            "known": int(bool(terms)),
-            "in_flight": int(bool(terms and terms.starts_on <= day <= terms.ends_on)),
-            "has_bookings": int(bool(terms and terms.has_bookings)),
-            "spot_ms": terms.spot_ms if terms else 0,
-            "batch": self._header.batch,
-            "day_start_ms": days.start_ms(day, self._zone),
-            "day_end_ms": days.end_ms(day, self._zone),
+            "first_screen": block.screens[0].screen_id.encode().hex(),
+            "last_screen": block.screens[-1].screen_id.encode().hex(),
+            "order_id": stated_terms.ORDER,
+            "batch": header.batch,
+            **days.bounds(day, day, self._zone),
         }
-        answer = self._engine.query(_RECOUNT, "JSONEachRow", params=values)
+        if isinstance(header, FirstHeader):
+            tables = stated_terms.first_tables(header, block.screens)
+        else:
+            tables = stated_terms.tables(header, block.order, block.screens)
+        for name, table in tables.items():
+            feather.write_feather(table, self._folder / name, "uncompressed")
+            values |= {f"{name}_file": str(self._folder / name), f"{name}_structure": structure(table.schema)}
+        sql = Template(SQL["recount"]).substitute(
+            tables=", ".join(Template(SQL["table"]).substitute(name=name) for name in tables),
+            judged=_JUDGED[header.rules],
+        )
+        answer = self._engine.query(sql, "JSONEachRow", params=values)
         return [json.loads(line) for line in answer.bytes().splitlines()]

@@ -1,38 +1,43 @@
 -- name: plays
-SELECT *, fromUnixTimestamp64Milli(start_ms, 'UTC') AS started_at, unhex({order_hex:String}) AS order_id
+SELECT *, fromUnixTimestamp64Milli(start_ms, 'UTC') AS started_at, toLowCardinality(materialize({order_id:String})) AS order_id
 FROM file({airings:String}, JSONCompactEachRow, {structure:String});
 
 -- name: airings
 -- An overlap with another order's airing has to be taken as stated. One within the file does not.
 SELECT * REPLACE (greatest(earlier_end_ms, start_ms + toInt64(overlap_ms)) AS earlier_end_ms) FROM ($plays);
 
+-- name: stated
+SELECT * EXCEPT (item, audience), item AS stated_item, audience AS stated_audience FROM ($airings);
+
+-- name: first_judged
+-- The first format states neither an item nor an audience for an airing.
+SELECT j.*, toUInt64(1) AS item, item AS stated_item, s.its_audience AS audience, audience AS stated_audience
+FROM ($judged) AS j
+LEFT JOIN (SELECT screen_id AS listed_id, audience AS its_audience FROM day_screens) AS s ON j.screen_id = s.listed_id;
+
+-- name: table
+$name AS (SELECT * FROM file({${name}_file:String}, Arrow, {${name}_structure:String}));
+
 -- name: recount
+-- A screen's id comes in hexadecimal, as the engine would take a backslash in it for an escape.
 WITH
-    screens AS (
-        SELECT *, unhex({order_hex:String}) AS order_id
-        FROM file({screens:String}, JSONEachRow, 'screen_id String, listed Bool, booked Bool, open_ms Array(Tuple(Int64, Int64))')
-    ),
-    day_screens AS (SELECT screen_id, open_ms.1 AS opens_ms, open_ms.2 AS closes_ms FROM screens WHERE listed),
-    day_bookings AS (SELECT order_id, screen_id FROM screens WHERE booked),
-    day_orders AS (
-        SELECT unhex({order_hex:String}) AS order_id, {in_flight:UInt8} AS in_flight,
-               {has_bookings:UInt8} AS has_bookings, {spot_ms:UInt32} AS spot_ms
-        WHERE {known:UInt8}
-    )
+    $tables,
+    splitByChar(' ', {reasons:String})[reason + 1] AS judged_verdict,
+    (start_ms, boot, seq, clock_offset_ms) AS place
 SELECT
-    screen_id,
-    countIf(reason = 0) AS billable,
-    sumMap([found], [toUInt64(1)]) AS verdicts,
-    groupArrayIf(1)((boot, seq, verdict, found), verdict != found) AS misjudged,
-    countIf(start_ms < {day_start_ms:Int64} OR start_ms >= {day_end_ms:Int64} OR batch > {batch:UInt32}) AS strays,
-    min(place) AS first_place,
-    max(place) AS last_place,
+    CAST(j.screen_id AS String) AS screen_id,
+    sumMap([reason], [toUInt64(1)]) AS reasons,
+    sumMapIf([item], [toUInt64(1)], [toDecimal128(audience, 6)], reason = 0) AS billable,
+    groupArrayIf(1)(
+        (boot, seq, (verdict, stated_item, stated_audience), (judged_verdict, item, audience)),
+        verdict != judged_verdict OR stated_item != item OR stated_audience != audience
+    ) AS misjudged,
+    countIf(start_ms < {start_ms:Int64} OR start_ms >= {end_ms:Int64} OR batch > {batch:UInt32}) AS strays,
+    minIf(place, j.screen_id = unhex({first_screen:String})) AS first_place,
+    maxIf(place, j.screen_id = unhex({last_screen:String})) AS last_place,
     uniqExact(boot, seq, start_ms - clock_offset_ms) = count() AS distinct_lines
-FROM (
-    SELECT *, splitByChar(' ', {reasons:String})[reason + 1] AS found, (start_ms, boot, seq, clock_offset_ms) AS place
-    FROM ($judged)
-)
-GROUP BY screen_id
+FROM ($judged) AS j
+GROUP BY j.screen_id
 ORDER BY screen_id
-SETTINGS max_threads = 1, input_format_parallel_parsing = 0, input_format_null_as_default = 0,
-    output_format_json_quote_64bit_integers = 0, output_format_json_validate_utf8 = 1;
+SETTINGS input_format_null_as_default = 0, output_format_json_quote_64bit_integers = 0,
+    output_format_json_quote_decimals = 1, output_format_json_validate_utf8 = 1;
