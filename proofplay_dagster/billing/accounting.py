@@ -57,7 +57,9 @@ def rows(warehouse: Warehouse, month: Month, language: Language = ENGLISH, by: s
     entries, result = credits.of_month(warehouse, month), []
     for invoice in issued.invoices(warehouse, month):
         order_id, its_items = invoice.order_id, items.get(invoice.order_id, [])
-        figures = list(_figures(invoice, its_items, adjustments.get(order_id, []), entries.get(order_id, []), language))
+        figures = list(
+            _figures(invoice, its_items, adjustments.get(order_id, []), entries.get(order_id, []), language)
+        )
         heading = {
             "number": invoice.number,
             "issued_on": issued_on,
@@ -83,9 +85,9 @@ def rows(warehouse: Warehouse, month: Month, language: Language = ENGLISH, by: s
     return result
 
 
-def text(warehouse: Warehouse, month: Month, language: Language = ENGLISH, by: str = "invoice") -> str:
-    """The `rows` as CSV. In Portuguese it is written the way that a Brazilian spreadsheet reads it."""
-    if not (table := rows(warehouse, month, language, by)):
+def as_csv(table: Sequence[Row], language: Language = ENGLISH) -> str:
+    """The text of some `rows`. In Portuguese it is written the way that a Brazilian spreadsheet reads it."""
+    if not table:
         return ""
     file = io.StringIO()
     if language.code == "pt":
@@ -94,7 +96,9 @@ def text(warehouse: Warehouse, month: Month, language: Language = ENGLISH, by: s
         writer.writerow(_IN_PORTUGUESE.get(name, name) for name in table[0])
         writer.writerows([_brazilian(name, value, language) for name, value in row.items()] for row in table)
     else:
-        csv.writer(file, lineterminator="\n").writerows([table[0], *(map(csv_cell, row.values()) for row in table)])
+        csv.writer(file, lineterminator="\n").writerows(
+            [table[0], *(map(csv_cell, row.values()) for row in table)]
+        )
     return file.getvalue()
 
 

@@ -22,10 +22,8 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
         counted += recount.delivered(warehouse, day, batch, version, screens, list(audited), rules)
     priced = delivery.price_all(audited, delivery.by_order(counted), month.last_day, rules)
     invoiced, credited = issued.invoiced(warehouse, month), credits.of_month(warehouse, month)
-    by_order, item_rows = (
-        {invoice.order_id: invoice for invoice in frozen},
-        issued.item_rows(warehouse, month),
-    )
+    by_order = {invoice.order_id: invoice for invoice in frozen}
+    item_rows = issued.item_rows(warehouse, month)
 
     problems = [
         f"Order {order_id!r} has {count} invoices for {month}."
@@ -34,13 +32,8 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
     ]
     for order_id in sorted(audited.keys() | by_order.keys()):
         contract, days = audited.get(order_id, []), priced.get(order_id, [])
-        due = (
-            invoices.draw_up(
-                month, contract, days, invoiced.get(order_id, ()), credited.get(order_id, ()), rules
-            )
-            if contract
-            else None
-        )
+        entries = invoiced.get(order_id, ()), credited.get(order_id, ())
+        due = invoices.draw_up(month, contract, days, *entries, rules) if contract else None
         if invoice := by_order.get(order_id):
             causes = invoices.differences(invoice, due)
             if rules > 1 and item_rows.get(order_id, []) != invoices.item_rows(month, contract, days):

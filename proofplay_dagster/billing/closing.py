@@ -9,7 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, drafts, issued, numbering, recounted_days, revenue_share, scope, venue_earnings
+from proofplay_dagster.billing import (
+    closes,
+    drafts,
+    issued,
+    numbering,
+    recounted_days,
+    revenue_share,
+    scope,
+    venue_earnings,
+)
 from proofplay_dagster.billing.closes import Close, Earlier
 from proofplay_dagster.billing.drafts import Draft
 from proofplay_dagster.billing.invoices import Invoice
@@ -142,4 +151,6 @@ def _details(warehouse: Warehouse, draft: Draft) -> dict[str, pa.Table]:
         ],
         "venue_statements": list(map(asdict, revenue_share.draw_up(warehouse, draft, earnings))),
     }
-    return {table: pa.Table.from_pylist(rows) for table, rows in by_table.items()} | {"venue_earnings": earnings}
+    return {table: pa.Table.from_pylist(rows) for table, rows in by_table.items()} | {
+        "venue_earnings": earnings
+    }

@@ -6,10 +6,7 @@ from datetime import date
 
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import Item
-from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.warehouse.client import Warehouse
-
-RULES = verdicts.RULES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +40,8 @@ _OF_ORDER = (
 )
 
 
-def load(warehouse: Warehouse, version: int) -> dict[str, list[ItemTerms]]:
-    """The contract of each order that has ever had an item, in order of `order_id`."""
+def load(warehouse: Warehouse, version: int, only: str | None = None) -> dict[str, list[ItemTerms]]:
+    """The contract of each order that has ever had an item, in order of `order_id`, or of `only` one."""
     orders = catalog.order_periods(warehouse, version)
 
     def with_order(item: Item) -> ItemTerms:
@@ -59,6 +56,7 @@ def load(warehouse: Warehouse, version: int) -> dict[str, list[ItemTerms]]:
     return {
         order_id: [with_order(item) for periods in items.values() for item in periods]
         for order_id, items in catalog.item_periods(warehouse, version).items()
+        if only in (None, order_id)
     }
 
 

@@ -123,7 +123,7 @@ def _check_amount(kind: str, amount: Decimal) -> None:
 
 
 def _contract(warehouse: Warehouse, order_id: str) -> Contract:
-    if not (contract := contracts.load(warehouse, current_version(warehouse)).get(order_id)):
+    if not (contract := contracts.load(warehouse, current_version(warehouse), order_id).get(order_id)):
         raise ProofplayError(f"The catalogue has no order {order_id!r} with a price. Nothing was entered.")
     return contract
 

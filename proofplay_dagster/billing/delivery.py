@@ -4,16 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from string import Template
 from typing import Any
 
 import pyarrow as pa
 
+from proofplay_dagster import days
 from proofplay_dagster.billing import contracts, pricing, progress
-from proofplay_dagster.billing.contracts import RULES, Contract, ItemTerms
+from proofplay_dagster.billing.contracts import Contract, ItemTerms
+from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.pipeline.summaries.rollups import order_days
+from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -38,9 +42,7 @@ def priced(
 ) -> dict[str, list[PricedDay]]:
     """The priced days of one order, or of all, under the current catalogue."""
     version = current_version(warehouse)
-    orders = {
-        name: terms for name, terms in contracts.load(warehouse, version).items() if order_id in (None, name)
-    }
+    orders = contracts.load(warehouse, version, order_id)
     return price_all(orders, of_orders(warehouse, version, through, orders), through)
 
 
@@ -79,6 +81,32 @@ def in_runs(
     sql = Template(SQL["runs"]).substitute(days=by_day, has_met=SQL["has_met"] if cut_when_met else "false")
     tables = {"wanted": pa.table(list(zip(*wanted, strict=True)), schema=_WANTED)}
     return by_order(warehouse.rows(sql, tables=tables, **values))
+
+
+def amounts_by_day(warehouse: Warehouse, first: date, last: date) -> dict[date, Decimal]:
+    """What all orders earned on each of some days, before any discount."""
+    version, cuts = current_version(warehouse), days.between(first, last)
+    orders = {
+        order_id: contract
+        for order_id, contract in contracts.load(warehouse, version).items()
+        if any(progress.in_flight(terms, first, last) for terms in contract)
+    }
+    values = dict.fromkeys(cuts, Fraction(0))
+    for priced_days in price_all(
+        orders, in_runs(warehouse, version, last, orders, lambda _: cuts), last
+    ).values():
+        for day in priced_days:
+            if day.day >= first:
+                values[day.day] += day.value
+    return {day: pricing.rounded(value) for day, value in values.items()}
+
+
+def without_audience(warehouse: Warehouse, version: int, month: Month) -> dict[str, int]:
+    """By order, a month's billable `cpm` plays that count as one impression because no audience is known."""
+    rows = warehouse.rows(
+        SQL["without_audience"], version=version, first=month.first_day, last=month.last_day
+    )
+    return {row["id"]: row["plays"] for row in rows}
 
 
 def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:

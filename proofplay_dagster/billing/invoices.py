@@ -8,9 +8,10 @@ from decimal import Decimal
 from fractions import Fraction
 
 from proofplay_dagster.billing import contracts, pricing, progress
-from proofplay_dagster.billing.contracts import RULES, ItemTerms
+from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY, NO_UNITS, PricedDay
+from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.translation.language import Language
 
 ENGLISH = Language("en")

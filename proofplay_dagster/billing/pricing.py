@@ -13,9 +13,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from proofplay_dagster.billing import contracts
-from proofplay_dagster.billing.contracts import RULES, ItemTerms
+from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.terms import FOREVER
+from proofplay_dagster.pipeline.verdicts import RULES
 
 NO_MONEY = Decimal("0.00")
 NO_UNITS = Decimal(0)

@@ -79,6 +79,11 @@ def billable(judged_airings: str) -> str:
     return Template(SQL["billable"]).substitute(judged=judged_airings)
 
 
+def billable_by_screen(rules: int = RULES) -> str:
+    """Like `billable` of `judged`, but for each `screen_id` too."""
+    return Template(SQL["billable_by_screen"]).substitute(judged=judged(rules))
+
+
 def delivered(
     warehouse: Warehouse,
     day: date,

@@ -30,3 +30,10 @@ SELECT CAST(j.order_id AS String) AS order_id, item, {day:Date} AS day, toInt64(
 FROM ($judged) AS j
 WHERE reason = 0
 GROUP BY j.order_id, item;
+
+-- name: billable_by_screen
+SELECT CAST(j.order_id AS String) AS order_id, item, {day:Date} AS day, CAST(j.screen_id AS String) AS screen_id,
+    toInt64(count()) AS plays, sum(audience) AS impressions
+FROM ($judged) AS j
+WHERE reason = 0
+GROUP BY j.order_id, item, j.screen_id;

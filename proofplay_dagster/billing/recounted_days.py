@@ -68,11 +68,17 @@ def _misstated_screens(warehouse: Warehouse, day: date) -> list[str]:
     among = None if unproven is None else pa.table({"screen_id": sorted(unproven)})
     screens = recount.screens(warehouse, day, watermark.batch, among)
     version, counted = watermark.catalog_version, {}
-    for arguments in recount.queries(warehouse, day, watermark.batch, version, screens, list(terms.orders(warehouse, version))):
+    for arguments in recount.queries(
+        warehouse, day, watermark.batch, version, screens, list(terms.orders(warehouse, version))
+    ):
         counted |= _fingerprints(warehouse.query(_OF_LINES, **arguments))
     misstated = [name for name in unproven or {*stated, *counted} if stated.get(name) != counted.get(name)]
     if not misstated:
-        row = vars(watermark) | {"day": day, "screen_ids": list(stated), "fingerprints": list(stated.values())}
+        row = vars(watermark) | {
+            "day": day,
+            "screen_ids": list(stated),
+            "fingerprints": list(stated.values()),
+        }
         with warehouse.exclusive_writer(watermarks.writer(day)) as writer:
             writer.insert("recounted_days", pa.Table.from_pylist([row], _ROW))
     return sorted(misstated)
@@ -87,7 +93,9 @@ def _unproven_screens(
         bounds = days.bounds(day, day, warehouse.zone)
         touched = (
             warehouse.query(SQL["with_new_lines"], after=last["batch"], batch=watermark.batch, **bounds),
-            watermarks.screens_to_rejudge(warehouse, [day], last["catalog_version"], watermark.catalog_version),
+            watermarks.screens_to_rejudge(
+                warehouse, [day], last["catalog_version"], watermark.catalog_version
+            ),
         )
         return {
             *(screen_id for screen_id, _ in proven.items() ^ stated.items()),

@@ -10,8 +10,9 @@ from datetime import date
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, contracts, credits
-from proofplay_dagster.billing.contracts import RULES, Contract, ItemTerms
+from proofplay_dagster.billing.contracts import Contract, ItemTerms
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

@@ -76,10 +76,15 @@ def _rates(
             if day.value and day.day >= since:
                 item, spread_over, units = day.terms.item, [day], day.units
                 if day.is_rest:
-                    spread_over = [other for other in days if other.terms.item == item and other.day <= day.day]
+                    spread_over = [
+                        other for other in days if other.terms.item == item and other.day <= day.day
+                    ]
                     units = Decimal(sum(other.plays for other in spread_over))
                 value = pricing.net(day.terms, day.value) * (scales[order_id] if scales else 1)
-                rate, is_cpm = pricing.rounded(value / Fraction(units), _RATE_PLACES), day.terms.pricing == "cpm"
+                rate, is_cpm = (
+                    pricing.rounded(value / Fraction(units), _RATE_PLACES),
+                    day.terms.pricing == "cpm",
+                )
                 for aired_on in {other.day for other in spread_over}:
                     yield {
                         "order_id": order_id,
@@ -105,13 +110,18 @@ def _invoiced_without_statements(warehouse: Warehouse, draft: Draft, first: Mont
     }
     if not totals:
         return _EARNED.empty_table()
-    tables = {"wanted_orders": _order_ids(list(totals)), **_changed_since(warehouse, draft, close, list(totals))}
+    tables = {
+        "wanted_orders": _order_ids(list(totals)),
+        **_changed_since(warehouse, draft, close, list(totals)),
+    }
     delivered = Template(SQL["as_closed"]).substitute(summarized=SQL["summarized"])
     values = {"version": close.catalog_version, "through": close.month.last_day}
 
     by_day = warehouse.rows(Template(SQL["by_day"]).substitute(delivered=delivered), tables=tables, **values)
     signed = contracts.load(warehouse, close.catalog_version)
-    priced = delivery.price_all({name: signed[name] for name in totals}, delivery.by_order(by_day), rules=close.rules)
+    priced = delivery.price_all(
+        {name: signed[name] for name in totals}, delivery.by_order(by_day), rules=close.rules
+    )
     worth = {order_id: sum(day.value for day in days) for order_id, days in priced.items()}
     scales = {order_id: Fraction(totals[order_id]) / value for order_id, value in worth.items() if value}
     tables["rates"] = pa.Table.from_pylist(list(_rates(priced, first, BEGINNING, scales)), _RATES)
@@ -124,13 +134,17 @@ def _invoiced_without_statements(warehouse: Warehouse, draft: Draft, first: Mont
     return pa.concat_tables([split.cast(_EARNED), pa.Table.from_pylist(nowhere, _EARNED)])
 
 
-def _changed_since(warehouse: Warehouse, draft: Draft, close: Close, order_ids: list[str]) -> dict[str, pa.Table]:
+def _changed_since(
+    warehouse: Warehouse, draft: Draft, close: Close, order_ids: list[str]
+) -> dict[str, pa.Table]:
     """The screens' days that lines or terms have changed since a close, and what it saw on them."""
     last_day = close.month.last_day
     summarized = list(watermarks.load_watermarks(warehouse, last=last_day))
     changed = [
         *warehouse.rows(SQL["with_late_lines"], after=close.batch, through=last_day, zone=warehouse.zone.key),
-        *watermarks.screens_to_rejudge(warehouse, summarized, close.catalog_version, draft.catalog_version).to_pylist(),
+        *watermarks.screens_to_rejudge(
+            warehouse, summarized, close.catalog_version, draft.catalog_version
+        ).to_pylist(),
     ]
     by_day = defaultdict(list)
     for row in changed:
@@ -138,7 +152,9 @@ def _changed_since(warehouse: Warehouse, draft: Draft, close: Close, order_ids: 
     sql, recounted = recount.billable_by_screen(close.rules), []
     for day, screen_ids in by_day.items():
         screens = recount.screens(warehouse, day, close.batch, pa.table({"screen_id": screen_ids}))
-        for arguments in recount.queries(warehouse, day, close.batch, close.catalog_version, screens, order_ids, close.rules):
+        for arguments in recount.queries(
+            warehouse, day, close.batch, close.catalog_version, screens, order_ids, close.rules
+        ):
             recounted.append(warehouse.query(sql, **arguments).select(_DELIVERED.names).cast(_DELIVERED))
     return {
         "changed": pa.Table.from_pylist(changed, _SCREEN_DAYS),

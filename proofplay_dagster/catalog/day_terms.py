@@ -84,12 +84,13 @@ def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[
         bookings=query("bookings"),
         creatives=query("creatives"),
         screens=screens,
-        dayparts=_dayparts(items, zones, bounds),
+        dayparts=daypart_times(items, zones, bounds),
         audiences=query("audiences", offsets=pa.Table.from_pylist(offsets, _OFFSETS)),
     )
 
 
-def _dayparts(items: pa.Table, zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:
+def daypart_times(items: pa.Table, zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:
+    """The `dayparts` of some `items`, in some zones and within a day's bounds."""
     rows = []
     for row in items.group_by(["daypart", *Daypart._fields]).aggregate([]).to_pylist():
         if number := row.pop("daypart"):

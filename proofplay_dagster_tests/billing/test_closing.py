@@ -143,7 +143,7 @@ def test_credits_and_waivers_lower_what_is_payable_and_never_come_back(finance):
     assert money(finance.close("2026-11")["SODA"]) == ("4.00", "0.00", "4.00", "0.00")
     assert money(finance.close("2026-12")["SODA"]) == ("0.00", "0.00", "0.00", "-1.00")
     assert [bool(row["author"]) for row in finance.json("invoice", "credits")] == [True] * 6
-    assert ",'=Lift was out\n" in finance.run("invoice", "export", "2026-09").stdout
+    assert ",'=Lift was out," in finance.run("invoice", "export", "2026-09").stdout
     assert finance.json("verify", finance.evidence("2026-10", "SODA"))["payable"] == "3.00"
 
 

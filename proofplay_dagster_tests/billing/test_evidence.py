@@ -41,7 +41,7 @@ def evidence(finance):
 
 
 def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path, monkeypatch):
-    text = gzip.decompress(then := evidence.read_bytes()).decode()
+    text = gzip.decompress(evidence.read_bytes()).decode()
     header, *records, _ = map(json.loads, text.splitlines())
     airings = [dict(zip(header["columns"], own, strict=True)) for own in records if isinstance(own, list)]
 
@@ -85,7 +85,7 @@ def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path
     monkeypatch.setattr(recount, "_LINES_AT_ONCE", 1)
     monkeypatch.setattr(verify, "_BLOCK_BYTES", 1)
     monkeypatch.setattr(envelope, "_READ_BYTES", 50)
-    assert finance.evidence("2026-10", ODD).read_bytes() == then
+    assert gzip.decompress(finance.evidence("2026-10", ODD).read_bytes()).decode() == text
     (tmp_path / "key").write_text(key)
     assert finance.json("verify", evidence, "--key", tmp_path / "key")["lines"] == 6
 
@@ -106,7 +106,7 @@ def test_verify_refuses_what_was_altered_cut_short_or_signed_by_another(finance,
             assert "was altered" in refusal(gzip.compress(b"".join([*lines[:n], *instead, *lines[n + 1 :]])))
     for size in range(len(whole)):
         assert "cut short" in refusal(whole[:size])
-    assert "does not end in a signature" in refusal(whole + gzip.compress(lines[2]))
+    assert "does not end in a signature" in refusal(whole + gzip.compress(lines[3]))
     assert "does not end in a signature" in refusal(gzip.compress(b"[" * 100_000))
     assert "not a gzipped" in refusal(random.Random(0).randbytes(1000))
     assert "has a line of over" in refusal(gzip.compress(bytes(1 << 20)) * 5000)
@@ -124,7 +124,7 @@ def test_verify_refuses_what_was_altered_cut_short_or_signed_by_another(finance,
 def test_verify_recounts_rather_than_trust_the_signature(finance, evidence):
     """The network holds the key, so it can sign whatever it likes."""
     *lines, _ = gzip.decompress(evidence.read_bytes()).splitlines(keepends=True)
-    body, play, key = b"".join(lines), lines[4], keys.signing_key(finance.home)
+    body, play, key = b"".join(lines), lines[5], keys.signing_key(finance.home)
     start = at("2026-10-05 09:00")
     forgeries = [
         (b'"total":"1.75"', b'"total":"2.75"', "total is 2.75, but the lines give 1.75"),
@@ -135,13 +135,22 @@ def test_verify_recounts_rather_than_trust_the_signature(finance, evidence):
         (str(start + 10_000).encode(), str(start + 1000).encode(), "the rule says 'overlap'"),
         (str(start + 20_000).encode(), str(start + 10**9).encode(), "another screen or day"),
         (b',1,0,"billable"', b',2,0,"billable"', "came after the close"),
-        (lines[1], b"", "before any screen"),
-        (lines[3], lines[3] * 2, "out of place"),
+        (lines[2], b"", "before any screen"),
+        (lines[4], lines[4] * 2, "out of place"),
         (play, b"[1,2]\n", "cannot be read"),
         (b'"price":"100.00"', b'"price":"1e999999999"', "not evidence that this release reads"),
-        (b'"contracted":1000', b'"contracted":0', "cannot be priced"),
+        (b'"contracted":1000', b'"contracted":0', "not evidence that this release reads"),
+        (b'"amount":"1.75"}]', b'"amount":"1.76"}]', "its items' rows"),
+        (b'"billable",1,2.5,', b'"billable",1,25,', "the rule says 'billable' .item 1, audience 2.5"),
+        (b'"billable",1,2.5,', b'"billable",2,2.5,', "the rule says 'billable' .item 1"),
+        (b'"weekdays":127', b'"weekdays":64', "the rule says 'outside_daypart'"),
+        (
+            b'"creatives":[]',
+            b'"creatives":[{"item":1,"content_id":"x","spot_ms":1,"is_own":true}]',
+            "wrong_creative",
+        ),
         (b"America/Sao_Paulo", b"../../zone", "no real month or time zone"),
-        (b"evidence-1", b"evidence-9", "not evidence that this release reads"),
+        (b"evidence-2", b"evidence-9", "not evidence that this release reads"),
         (body, b"", "not evidence that this release reads"),
     ]
     for old, new, cause in forgeries:

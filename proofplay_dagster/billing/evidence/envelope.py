@@ -8,7 +8,6 @@ from typing import BinaryIO
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-
 from isal import igzip, isal_zlib
 
 from proofplay_dagster.billing.evidence import keys

@@ -110,7 +110,11 @@ class _Body:
             warehouse, day, header.batch, header.catalog_version, screens, [self._order_id], header.rules
         ):
             arguments["tables"]["crowded_screens"] = crowded
-            values = {"reasons": list(verdicts.REASONS), "order_id": self._order_id, "all_overlaps": self._all_overlaps}
+            values = {
+                "reasons": list(verdicts.REASONS),
+                "order_id": self._order_id,
+                "all_overlaps": self._all_overlaps,
+            }
             yield from filter(len, warehouse.stream(self._sql, **values, **arguments))
 
     def _count(self, day: date, block: pa.RecordBatch) -> None:

@@ -104,7 +104,9 @@ class FirstHeader(_Record):
 
     def line(self) -> bytes:
         later = {"discount", "charges", "due_on", "campaign", "agency", "agency_tax_id"}
-        return self.model_dump_json(exclude={"invoice": later, "charged": {"__all__": later}}).encode() + b"\n"
+        return (
+            self.model_dump_json(exclude={"invoice": later, "charged": {"__all__": later}}).encode() + b"\n"
+        )
 
     @property
     def contract(self) -> list[ItemTerms]:

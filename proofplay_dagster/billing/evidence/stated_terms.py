@@ -17,7 +17,15 @@ import pyarrow.compute as pc
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, contracts, credits, issued, pricing
 from proofplay_dagster.billing.contracts import ItemTerms
-from proofplay_dagster.billing.evidence.records import AnyHeader, FirstHeader, FirstScreenDay, FirstTerms, Header, OrderDay, ScreenDay
+from proofplay_dagster.billing.evidence.records import (
+    AnyHeader,
+    FirstHeader,
+    FirstScreenDay,
+    FirstTerms,
+    Header,
+    OrderDay,
+    ScreenDay,
+)
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.catalog.day_terms import NO_AUDIENCE, DayTerms
@@ -67,7 +75,11 @@ def header(warehouse: Warehouse, month: Month, order_id: str) -> AnyHeader:
     if close.rules == FirstHeader.rules:
         named = [vars(period) | {"has_bookings": period.needs_booking} for period in in_force]
         first_terms = [{name: period[name] for name in FirstTerms.model_fields} for period in named]
-        fields |= {"format": "proofplay-evidence-1", "terms": first_terms, "columns": [*FirstHeader.column_types]}
+        fields |= {
+            "format": "proofplay-evidence-1",
+            "terms": first_terms,
+            "columns": [*FirstHeader.column_types],
+        }
         return FirstHeader.model_validate(fields)
     fields |= {"format": "proofplay-evidence-2", "terms": in_force, "columns": [*Header.column_types]}
     items = issued.item_rows(warehouse, month).get(order_id, [])
@@ -101,9 +113,13 @@ def lines_of_day(
     screens, steps = known.screens.filter(theirs), known.audiences.filter(theirs)
     hours, audiences = _open_ms(screens), defaultdict(list)
     zones = dict(zip(screens["screen_id"].to_pylist(), screens["timezone"].to_pylist(), strict=True))
-    for screen_id, from_ms, millionths in zip(*steps.select(_AUDIENCES.names).to_pydict().values(), strict=True):
+    for screen_id, from_ms, millionths in zip(
+        *steps.select(_AUDIENCES.names).to_pydict().values(), strict=True
+    ):
         audiences[screen_id].append((from_ms, _audience(millionths)))
-    creatives = known.creatives.drop_columns("order_id").sort_by([("item", "ascending"), ("content_id", "ascending")])
+    creatives = known.creatives.drop_columns("order_id").sort_by(
+        [("item", "ascending"), ("content_id", "ascending")]
+    )
     order = OrderDay(day=day, listed=bool(known.orders), creatives=creatives.to_pylist())
     return order.line(), {
         screen_id: ScreenDay(
@@ -128,7 +144,9 @@ def first_tables(header: FirstHeader, screens: Sequence[FirstScreenDay]) -> dict
         if period.first_day <= day <= period.last_day
     ]
     listed = [vars(screen) | _edges(screen.open_ms) for screen in screens if screen.listed]
-    booked = [{"order_id": ORDER, "item": 1, "screen_id": screen.screen_id} for screen in screens if screen.booked]
+    booked = [
+        {"order_id": ORDER, "item": 1, "screen_id": screen.screen_id} for screen in screens if screen.booked
+    ]
     return {
         "day_orders": pa.Table.from_pylist(orders[:1], _FIRST_ORDERS),
         "day_screens": pa.Table.from_pylist(listed, _FIRST_SCREENS),
@@ -149,7 +167,9 @@ def tables(header: Header, order: OrderDay, screens: Sequence[ScreenDay]) -> dic
         if period.starts_on <= day <= period.flies_until
     ]
     items, bounds = pa.Table.from_pylist(flying, _ITEMS), (days.start_ms(day, zone), days.end_ms(day, zone))
-    bookings = [{"order_id": ORDER, "item": item, "screen_id": s.screen_id} for s in listed for item in s.booked]
+    bookings = [
+        {"order_id": ORDER, "item": item, "screen_id": s.screen_id} for s in listed for item in s.booked
+    ]
     audiences = [
         {"screen_id": screen.screen_id, "from_ms": from_ms, "audience": _millionths(audience)}
         for screen in listed
@@ -161,8 +181,12 @@ def tables(header: Header, order: OrderDay, screens: Sequence[ScreenDay]) -> dic
             orders=pa.table({"order_id": pa.array([ORDER] * order.listed, pa.string())}),
             items=items,
             bookings=pa.Table.from_pylist(bookings, _BOOKINGS),
-            creatives=pa.Table.from_pylist([vars(c) | {"order_id": ORDER} for c in order.creatives], _CREATIVES),
-            screens=pa.Table.from_pylist([vars(s) | _edges(s.open_ms) | {"places": []} for s in listed], _SCREENS),
+            creatives=pa.Table.from_pylist(
+                [vars(c) | {"order_id": ORDER} for c in order.creatives], _CREATIVES
+            ),
+            screens=pa.Table.from_pylist(
+                [vars(s) | _edges(s.open_ms) | {"places": []} for s in listed], _SCREENS
+            ),
             dayparts=day_terms.daypart_times(items, [*map(ZoneInfo, {s.timezone for s in listed})], bounds),
             audiences=pa.Table.from_pylist(audiences, _AUDIENCES),
         )
@@ -170,7 +194,9 @@ def tables(header: Header, order: OrderDay, screens: Sequence[ScreenDay]) -> dic
 
 
 def _plain(period: ItemTerms) -> ItemTerms:
-    percents = {name: pricing.plain(getattr(period, name)) for name in ("share", "tolerance", "agency_discount")}
+    percents = {
+        name: pricing.plain(getattr(period, name)) for name in ("share", "tolerance", "agency_discount")
+    }
     return replace(period, price=pricing.plain(period.price, least_places=2), **percents)
 
 

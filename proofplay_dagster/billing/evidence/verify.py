@@ -77,7 +77,11 @@ def _recount(body: Iterator[bytes]) -> Verified:
     first, _, rest = next(body, b"").partition(b"\n")
     try:
         header = HEADER.validate_json(first)
-        with TemporaryDirectory() as folder, chdb.connect(":memory:") as engine, ThreadPoolExecutor(1) as thread:
+        with (
+            TemporaryDirectory() as folder,
+            chdb.connect(":memory:") as engine,
+            ThreadPoolExecutor(1) as thread,
+        ):
             counter = _Counter(header, engine, Path(folder))
             judging = thread.submit(int)
             for block in _blocks(header, chain([rest], body)):  # Each is read while the last is judged.
@@ -132,7 +136,11 @@ def _blocks(header: AnyHeader, body: Iterable[bytes]) -> Iterator[_Block]:
                 raise Rejected(f"is signed, but screen {place[1][:80]!r} is out of place on {record.day}.")
             if record.day != block.order.day:
                 yield block
-                order = record if isinstance(record, OrderDay) else OrderDay(day=record.day, listed=False, creatives=[])
+                order = (
+                    record
+                    if isinstance(record, OrderDay)
+                    else OrderDay(day=record.day, listed=False, creatives=[])
+                )
                 block = _Block(order, [])
             elif block.size > _BLOCK_BYTES:
                 yield block
@@ -171,11 +179,14 @@ class _Counter:
 
         for row in self._query(block):
             if row["strays"] or row["screen_id"] not in known:
-                raise rejected(row["screen_id"], "an airing belongs to another screen or day, or came after the close")
+                raise rejected(
+                    row["screen_id"], "an airing belongs to another screen or day, or came after the close"
+                )
             if not row["distinct_lines"] or [day, row["screen_id"], *row["first_place"]] <= self._last_place:
                 raise rejected(row["screen_id"], "an airing is there twice, or out of order")
             for boot, seq, stated, judged in row["misjudged"]:
-                fault = f"boot {boot} seq {seq} is given as {_worded(*stated)}, and the rule says {_worded(*judged)}"
+                given, ruled = _worded(*stated), _worded(*judged)
+                fault = f"boot {boot} seq {seq} is given as {given}, and the rule says {ruled}"
                 raise rejected(row["screen_id"], fault)
             self._last_place = [day, row["screen_id"], *row["last_place"]]
             for reason, count in zip(*row["reasons"], strict=True):

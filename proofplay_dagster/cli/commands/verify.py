@@ -35,7 +35,7 @@ def command(file: Path, given: tuple[str, ...], output_format: str) -> None:
     trusted = [keys.parse(key) for each in given for key in _written(each)]
     verified = verify(file, trusted or keys.own_public_keys(Settings.load()))
     invoice, lines = verified.header.invoice, verified.verdicts
-    figures = ("billable_plays", "amount", "adjustment", "total", "credits", "payable")
+    figures = ("billable_plays", "amount", "adjustment", "total", "discount", "charges", "credits", "payable")
     row = {name: getattr(invoice, name) for name in ("number", "month", "order_id", "advertiser", *figures)}
     print_object({**row, "lines": lines.total(), "verified": True}, output_format)
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in lines.most_common()) or "none"
