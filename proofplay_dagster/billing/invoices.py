@@ -108,6 +108,7 @@ def draw_up(
     if not (total or discount or charges or credited or _is_in_flight(contract, month)):
         return None
     terms = contracts.order_terms(contract, month.last_day)
+    unit_price: Decimal | None
     if rules == 1:
         shared_pricing, unit_price, rates = (
             terms.pricing,

@@ -35,10 +35,9 @@ def invoices(warehouse: Warehouse, month: Month) -> list[Invoice]:
     """A month's invoices in order of number. Refuses a month that is not closed."""
     closes.require(warehouse, month)
     rows = [_plain(row) for row in warehouse.rows(SQL["invoices"], month=month.first_day)]
-    return [
-        Invoice(**row | {"month": str(month)} | ({"unit_price": None} if row["pricing"] == MIXED else {}))
-        for row in rows
-    ]
+    for row in rows:
+        row.update(month=str(month), unit_price=None if row["pricing"] == MIXED else row["unit_price"])
+    return [Invoice(**row) for row in rows]
 
 
 def invoice(warehouse: Warehouse, month: Month, order_id: str) -> Invoice:

@@ -67,7 +67,7 @@ def _misstated_screens(warehouse: Warehouse, day: date) -> list[str]:
 
     among = None if unproven is None else pa.table({"screen_id": sorted(unproven)})
     screens = recount.screens(warehouse, day, watermark.batch, among)
-    version, counted = watermark.catalog_version, {}
+    version, counted = watermark.catalog_version, dict[str, int]()
     for arguments in recount.queries(
         warehouse, day, watermark.batch, version, screens, list(terms.orders(warehouse, version))
     ):

@@ -1,7 +1,7 @@
 """Each venue's statement for a month: its part of the invoices, and what it is owed of that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -45,8 +45,8 @@ def statements(warehouse: Warehouse, month: Month) -> list[Statement]:
     A month that was closed under rule 1 has none.
     """
     if closes.find(warehouse, month):
-        rows = warehouse.rows(SQL["frozen"], month=month.first_day)
-        return [Statement(**row | {"revenue_share": pricing.plain(row["revenue_share"])}) for row in rows]
+        frozen = [Statement(**row) for row in warehouse.rows(SQL["frozen"], month=month.first_day)]
+        return [replace(row, revenue_share=pricing.plain(row.revenue_share)) for row in frozen]
     draft = drafts.preview(warehouse, month, by_day=True)
     return draw_up(warehouse, draft, venue_earnings.unrecorded(warehouse, draft))
 

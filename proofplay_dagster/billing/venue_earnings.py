@@ -115,7 +115,7 @@ def _invoiced_without_statements(warehouse: Warehouse, draft: Draft, first: Mont
         **_changed_since(warehouse, draft, close, list(totals)),
     }
     delivered = Template(SQL["as_closed"]).substitute(summarized=SQL["summarized"])
-    values = {"version": close.catalog_version, "through": close.month.last_day}
+    values: dict[str, Any] = {"version": close.catalog_version, "through": close.month.last_day}
 
     by_day = warehouse.rows(Template(SQL["by_day"]).substitute(delivered=delivered), tables=tables, **values)
     signed = contracts.load(warehouse, close.catalog_version)

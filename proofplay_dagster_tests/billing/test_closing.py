@@ -8,11 +8,12 @@ import dagster as dg
 import pytest
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, readiness, scope
+from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, scope
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import invoices
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.reports import readiness
 from proofplay_dagster.runs import runner
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse

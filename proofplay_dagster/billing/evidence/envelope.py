@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from gzip import GzipFile
 from typing import BinaryIO
 
 from cryptography.exceptions import InvalidSignature
@@ -12,6 +13,8 @@ from isal import igzip, isal_zlib
 
 from proofplay_dagster.billing.evidence import keys
 from proofplay_dagster.errors import ProofplayError
+
+_GzipFile: type[GzipFile] = igzip.IGzipFile  # Several times as fast as the one that it extends.
 
 MAX_LINE_BYTES = 4 << 20
 _READ_BYTES = 1 << 20
@@ -25,7 +28,7 @@ class Rejected(ProofplayError):
 def seal(body: Iterable[bytes], key: Ed25519PrivateKey, out: BinaryIO) -> None:
     """Write whole lines, then sign them. If `body` raises, what was written has no signature."""
     digest = hashlib.sha256()
-    with igzip.IGzipFile(filename="", mode="wb", compresslevel=1, fileobj=out, mtime=0) as file:
+    with _GzipFile(filename="", mode="wb", compresslevel=1, fileobj=out, mtime=0) as file:
         for lines in body:
             digest.update(lines)
             file.write(lines)
@@ -38,7 +41,7 @@ def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[by
     digest, held = hashlib.sha256(), b""
     source.seek(0)
     try:
-        with igzip.IGzipFile(mode="rb", fileobj=source) as file:
+        with _GzipFile(mode="rb", fileobj=source) as file:
             while more := file.read(_READ_BYTES):
                 held += more
                 cut = held.rfind(b"\n", 0, -1) + 1  # The line after it may be the last.
@@ -50,7 +53,7 @@ def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[by
                 if lines:
                     digest.update(lines)
                     yield lines
-    except (EOFError, OSError, isal_zlib.error) as error:
+    except (EOFError, OSError, isal_zlib.error) as error:  # type: ignore[misc]  # The stub is wrong.
         raise Rejected(
             "is cut short, damaged, or not a gzipped evidence file. If it was unpacked, gzip it again."
         ) from error

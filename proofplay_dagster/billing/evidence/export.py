@@ -11,7 +11,7 @@ from datetime import date
 from pathlib import Path
 from string import Template
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -86,7 +86,7 @@ class _Body:
             )
 
     def _day(self, day: date) -> Iterator[bytes]:
-        values = {"order_id": self._order_id, "day": day, "batch": self.header.batch}
+        values: dict[str, Any] = {"order_id": self._order_id, "day": day, "batch": self.header.batch}
         bounds = days.bounds(day, day, self._warehouse.zone)
         screens = self._warehouse.query(SQL["screens"], all_overlaps=self._all_overlaps, **values, **bounds)
         opening, screen_lines = stated_terms.lines_of_day(
@@ -110,12 +110,10 @@ class _Body:
             warehouse, day, header.batch, header.catalog_version, screens, [self._order_id], header.rules
         ):
             arguments["tables"]["crowded_screens"] = crowded
-            values = {
-                "reasons": list(verdicts.REASONS),
-                "order_id": self._order_id,
-                "all_overlaps": self._all_overlaps,
-            }
-            yield from filter(len, warehouse.stream(self._sql, **values, **arguments))
+            arguments.update(
+                reasons=[*verdicts.REASONS], order_id=self._order_id, all_overlaps=self._all_overlaps
+            )
+            yield from (block for block in warehouse.stream(self._sql, **arguments) if block.num_rows)
 
     def _count(self, day: date, block: pa.RecordBatch) -> None:
         self.lines += len(block)

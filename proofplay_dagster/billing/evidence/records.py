@@ -53,9 +53,13 @@ class FirstTerms(_Record):
     has_bookings: bool
 
     def as_item(self) -> ItemTerms:
-        flight = {"order_starts_on": self.starts_on, "order_ends_on": self.ends_on}
-        terms = self.model_dump(exclude={"has_bookings"}) | flight
-        return ItemTerms(item=1, needs_booking=self.has_bookings, **terms)
+        return ItemTerms(
+            **self.model_dump(exclude={"has_bookings"}),
+            item=1,
+            needs_booking=self.has_bookings,
+            order_starts_on=self.starts_on,
+            order_ends_on=self.ends_on,
+        )
 
 
 class FirstScreenDay(_Record):

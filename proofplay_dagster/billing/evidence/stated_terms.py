@@ -194,10 +194,13 @@ def tables(header: Header, order: OrderDay, screens: Sequence[ScreenDay]) -> dic
 
 
 def _plain(period: ItemTerms) -> ItemTerms:
-    percents = {
-        name: pricing.plain(getattr(period, name)) for name in ("share", "tolerance", "agency_discount")
-    }
-    return replace(period, price=pricing.plain(period.price, least_places=2), **percents)
+    return replace(
+        period,
+        price=pricing.plain(period.price, least_places=2),
+        share=pricing.plain(period.share),
+        tolerance=pricing.plain(period.tolerance),
+        agency_discount=pricing.plain(period.agency_discount),
+    )
 
 
 def _open_ms(screens: pa.Table) -> dict[str, list[tuple[int, int]]]:

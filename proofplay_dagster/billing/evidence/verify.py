@@ -83,7 +83,7 @@ def _recount(body: Iterator[bytes]) -> Verified:
             ThreadPoolExecutor(1) as thread,
         ):
             counter = _Counter(header, engine, Path(folder))
-            judging = thread.submit(int)
+            judging = thread.submit(lambda: None)
             for block in _blocks(header, chain([rest], body)):  # Each is read while the last is judged.
                 judging.result()
                 judging = thread.submit(counter.judge, block)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from proofplay_dagster.billing.closes import Close, Earlier
     from proofplay_dagster.billing.drafts import Draft
     from proofplay_dagster.billing.invoices import Invoice, ItemRow
-    from proofplay_dagster.billing.readiness import Readiness
+    from proofplay_dagster.reports.readiness import Readiness
     from proofplay_dagster.warehouse.client import Warehouse
 
 # A table has to fit a terminal, so it leaves out the other fields, and those of these that no invoice fills.
@@ -39,7 +39,6 @@ _IN_TABLE = (
 )
 _ALWAYS_IN_TABLE = ("billable_plays", "amount", "adjustment", "total", "payable")
 _NAMED = 5
-parse_money, parse_month = AMOUNT, MONTH
 
 _month_argument = click.argument("month", metavar="YYYY-MM", type=MONTH)
 _by_option = click.option(
@@ -292,7 +291,7 @@ def _confirm(warehouse: "Warehouse", month: Month, earlier: "Earlier", *, ask: b
 
 
 def _readiness(warehouse: "Warehouse", draft: "Draft") -> "Readiness":
-    from proofplay_dagster.billing import readiness
+    from proofplay_dagster.reports import readiness
 
     return readiness.assess_readiness(warehouse, draft)
 
