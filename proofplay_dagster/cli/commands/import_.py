@@ -114,6 +114,9 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
             say(printable(f"{path}: {why}"))
         if report.batches:
             say("The lines are stored. Should the rest fail, `proofplay sync` or `up` finishes it.")
+            runner.record_import(
+                warehouse, report.batches, f"proofplay import, with the id {report.import_id}"
+            )
             runner.sync(warehouse, say)
         counts = batches.counts(warehouse, report.batches)
         if report.batches or report.skipped:

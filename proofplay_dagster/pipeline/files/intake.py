@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from proofplay_dagster.broker.interface import Upload
-from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.importing import importer, raw
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -18,12 +16,12 @@ TURN_SECONDS = 15.0  # Release the import lock this often, so that live uploads 
 
 
 def store(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
-    """Take them as far as `raw_uploads`, for the next import. Returns their numbers."""
+    """Take batches as far as `raw_uploads`, for the next import. Returns their numbers."""
     return [raw.store(warehouse, *_apart(batch), source) for batch in each_batch]
 
 
 def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
-    """Take them to the main tables while the next are being read, and check the books of each."""
+    """Take batches to the main tables while the next are being read. Returns their numbers."""
     left, is_over = iter(each_batch), False
     numbers: list[int] = []
 
@@ -37,13 +35,7 @@ def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> lis
         is_over = True
 
     while not is_over:
-        stored = importer.import_stored(warehouse, turn())
-        if (
-            problems := reconciliation.uploads(warehouse, stored)
-            + reconciliation.lines(warehouse, stored).problems
-        ):
-            raise ProofplayError(" ".join(problems))
-        numbers += stored
+        numbers += importer.import_stored(warehouse, turn())
     return numbers
 
 

@@ -1,14 +1,14 @@
 import gzip
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster import days
 from proofplay_dagster.operations.recovery.rebuilding import Rebuild
-from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.files import intake, legacy_files, logs
 from proofplay_dagster.pipeline.files.screen_rows import ImportReport
-from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.pipeline.importing import importer, raw
 from proofplay_dagster.pipeline.parsing import upload_text
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster_tests.network import an_upload, plays
@@ -126,16 +126,18 @@ def test_a_row_with_a_bad_date_is_set_aside_under_its_screen(network, tmp_path):
 def test_a_long_import_gives_the_players_uploads_their_turn(network, tmp_path, monkeypatch):
     monkeypatch.setattr(raw, "MAX_BATCH_LINES", 5)
     monkeypatch.setattr(intake, "TURN_SECONDS", 0)
-    check = reconciliation.uploads
 
-    def between_turns(*arguments):
+    def after_a_turn(*arguments):
+        stored = importer.import_stored(*arguments)
         network.receive(an_upload(plays(2)))  # It would wait for ever if the lock were held.
-        return check(*arguments)
+        return stored
 
-    monkeypatch.setattr(reconciliation, "uploads", between_turns)
+    monkeypatch.setattr(intake, "importer", SimpleNamespace(import_stored=after_a_turn))
     paths = [saved(tmp_path / f"{screen}.log", rows(5, screen=screen)) for screen in ("1", "2", "3")]
     counts = imported(network, *paths)
     assert (counts["received"], counts["accepted"], network.books()["accepted"]) == (15, 15, 17)
+    import_ids = network.warehouse.query("SELECT import_id FROM raw_batches ORDER BY batch LIMIT 5")[0]
+    assert import_ids.to_pylist() == [1, 0, 1, 0, 1]
 
 
 def test_an_import_that_loses_a_line_says_so(network, tmp_path):
