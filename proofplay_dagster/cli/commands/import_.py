@@ -84,6 +84,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         if given[name] and source not in sources:
             raise click.UsageError(f"--{name.replace('_', '-')} is not for --source {source}.")
 
+    from proofplay_dagster.pipeline import memory
     from proofplay_dagster.pipeline.files import files, imports, logs, mappings, progress, repeats, spool
     from proofplay_dagster.pipeline.importing import batches, importer
     from proofplay_dagster.runs import runner
@@ -99,6 +100,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         airings=given["rows"] or "",
         by_player=given["screen_from"] == "player",
     )
+    memory.prepare_for_batches()
     with open_warehouse(create=True) as warehouse:
         if (before := batches.progress(warehouse)).loaded < before.stored:
             say("First finishing the batches of an earlier import. Their lines are not in the counts below.")

@@ -29,7 +29,7 @@ def test_the_sensor_imports_files_once_they_are_quiet_and_shelves_them(network, 
 
         def asks():
             return isinstance(
-                drop_folder_sensor(dg.build_sensor_context(instance=jobs.instance), Proofplay()),
+                drop_folder_sensor(dg.build_sensor_context(instance=jobs.instance), proofplay=Proofplay()),
                 dg.RunRequest,
             )
 

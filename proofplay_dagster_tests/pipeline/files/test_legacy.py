@@ -93,7 +93,7 @@ def test_an_archive_or_utf_16_is_refused_whole_with_what_to_do(tmp_path):
 
 def test_a_file_of_one_torn_row_is_set_aside_and_stays_so(network, tmp_path):
     assert imported(network, saved(tmp_path / "a.log", b"\n1791190000;17;55"))["set_aside"] == 1
-    network.run("set-aside", "reprocess", "--reason", "unreadable", "--apply")
+    network.run("set-aside", "reprocess", "--reason", "unreadable", "--apply", exit_code=1)
     assert set_aside(network) == [(2, "unreadable", "1791190000;17;55")]
 
 
@@ -171,7 +171,7 @@ def test_times_across_a_change_of_the_clocks_are_right_or_set_aside_until_someon
     assert [row[:2] for row in set_aside(network)] == [(2, "ambiguous_time"), (5, "ambiguous_time")]
 
     network.warehouse.execute("TRUNCATE TABLE raw_uploads")  # As after 35 days.
-    network.run("set-aside", "reprocess", "--screen", "NYC", "--apply")
+    network.run("set-aside", "reprocess", "--screen", "NYC", "--apply", exit_code=1)
     assert [row[:2] for row in set_aside(network)] == [(2, "ambiguous_time"), (5, "ambiguous_time")]
     assert starts(network) == [
         f"2026-{start}.000"
