@@ -43,11 +43,13 @@ def write_log(path, uploads, screens):
 
 
 def run_proofplay(folder):
+    from proofplay_dagster.pipeline import memory
     from proofplay_dagster.pipeline.files import files, logs
     from proofplay_dagster.runs import runner
 
     with open_warehouse() as warehouse, runner.runner(warehouse) as jobs:
         jobs.run("housekeeping")  # Creates Dagster's storage, as `up` does.
+        memory.prepare_for_batches()  # As the command does.
         started = time.perf_counter()
 
         def reached(table):
