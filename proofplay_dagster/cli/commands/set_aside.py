@@ -98,7 +98,7 @@ def reprocess(
     """
     from proofplay_dagster.operations.recovery import reprocessing, set_aside
     from proofplay_dagster.pipeline.files.mappings import pairs
-    from proofplay_dagster.pipeline.importing import importer
+    from proofplay_dagster.pipeline.importing import batches, importer
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -120,7 +120,9 @@ def reprocess(
         if not apply:
             say("Nothing was changed. Add --apply to do it.")
             return
-        counts = reprocessing.apply(warehouse, planned)
+        batch = reprocessing.apply(warehouse, planned)
+        runner.record_import(warehouse, [batch], "proofplay set-aside reprocess")
+        counts = batches.counts(warehouse, [batch])
         runner.refresh(warehouse, say)
     say(f"Done: {counts.accepted:,} lines were accepted, and {counts.set_aside:,} stay set aside.")
     if planned.more:

@@ -117,8 +117,8 @@ def preview(warehouse: Warehouse, planned: Reprocessing) -> Preview:
     return Preview(counts, repricing.effect_of_lines(warehouse, airings) if airings.num_rows else [])
 
 
-def apply(warehouse: Warehouse, planned: Reprocessing) -> Counts:
-    """Take the lines to the main tables. The summaries follow at their next refresh.
+def apply(warehouse: Warehouse, planned: Reprocessing) -> int:
+    """Take the lines to the main tables, and return their batch. The summaries follow later.
 
     Refuses if every line would be set aside again, so that no useless offset is stored.
     """
@@ -135,4 +135,4 @@ def apply(warehouse: Warehouse, planned: Reprocessing) -> Counts:
             )
         batch = raw.store_table(warehouse, planned.uploads, reprocessed=planned.places)
         importer.import_stored(warehouse)
-        return batches.counts(warehouse, range(batch, batch + 1))
+        return batch

@@ -52,12 +52,6 @@ def load_waiting(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[int]
         return Loaded(done, **warehouse.row(SQL["loaded"], **bounds))
 
 
-def load(warehouse: Warehouse, batch: int) -> None:
-    """Copy from the stage those lines of a batch that the main tables lack."""
-    _load_plays(warehouse, batch)
-    _load_events(warehouse, range(batch, batch + 1))
-
-
 def _load_plays(warehouse: Warehouse, batch: int) -> None:
     warehouse.execute(SQL["load_plays"], airing_types=list(AIRING_TYPES), batch=batch)
 
