@@ -33,17 +33,16 @@ _Lists = dict[str, Any]
 def lay_out(terms: DayTerms) -> pa.Table:
     """One row, with a column for each list."""
     booked, booked_places = _bookings(terms)
-    dayparts, daypart_places = _dayparts(terms)
+    times, daypart_places = _times(terms)
     offers, item_of_candidate = _offers(terms)
     lists = {
         "order_ids": terms.orders["order_id"],
-        **{name: terms.screens[name] for name in ("opens_ms", "closes_ms")},
         "screen_ids": terms.screens["screen_id"],
         **offers,
         "items": terms.items["item"].take(item_of_candidate),
         "booked": booked,
         "booked_places": booked_places[item_of_candidate],
-        **dayparts,
+        **times,
         "daypart_places": daypart_places[item_of_candidate],
         **_audiences(terms),
     }
@@ -144,30 +143,37 @@ def _bookings(terms: DayTerms) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
     return np.concatenate(maps), np.array(of_item, np.uint32) * np.uint32(width) + np.uint32(1)
 
 
-def _dayparts(terms: DayTerms) -> tuple[_Lists, NDArray[np.uint32]]:
-    """A table of dayparts by zone and moment, and the place of each item's daypart in it.
+def _times(terms: DayTerms) -> tuple[_Lists, NDArray[np.uint32]]:
+    """Opening hours by screen and moment, dayparts by zone and moment, and the place of each item's daypart.
 
-    The day is cut into moments wherever any daypart starts or ends.
+    The day is cut into moments wherever any screen opens or closes, or any daypart starts or ends.
     """
-    zones, numbers = terms.screens["timezone"].unique(), terms.items["daypart"].unique()
-    starts, ends = (terms.dayparts[name].combine_chunks() for name in ("starts_ms", "ends_ms"))
-    first_s, end_s = (_seconds(edges.flatten(), terms) for edges in (starts, ends))
-    cuts = np.unique(np.concatenate([[0], first_s, end_s]))
+    hours = [terms.screens[name].combine_chunks() for name in ("opens_ms", "closes_ms")]
+    dayparts = [terms.dayparts[name].combine_chunks() for name in ("starts_ms", "ends_ms")]
+    cuts = np.unique(np.concatenate([[0], *(_seconds(edges.flatten(), terms) for edges in hours + dayparts)]))
+
+    def by_moment(starts: pa.ListArray, ends: pa.ListArray) -> NDArray[np.int8]:
+        """For each list of disjoint times, 1 at the moments that they cover."""
+        steps = np.zeros((len(starts), len(cuts)), np.int8)
+        for edges, step in ((starts, 1), (ends, -1)):
+            moments = np.searchsorted(cuts, _seconds(edges.flatten(), terms))
+            steps[edges.value_parent_indices().to_numpy(), moments] += step
+        return steps.cumsum(axis=1, dtype=np.int8)
 
     # Place 0 along either axis takes the rows that no item or screen of these terms has.
-    entered = np.zeros((len(numbers) + 1, len(zones) + 1, len(cuts)), np.int8)
-    row = starts.value_parent_indices().to_numpy()
-    daypart, zone = _places(terms.dayparts["daypart"], numbers), _places(terms.dayparts["timezone"], zones)
-    for edges, step in ((first_s, 1), (end_s, -1)):
-        np.add.at(entered, (daypart[row], zone[row], np.searchsorted(cuts, edges)), step)
-    in_daypart = entered.cumsum(axis=2, dtype=np.int8)
+    zones, numbers = terms.screens["timezone"].unique(), terms.items["daypart"].unique()
+    in_daypart = np.zeros((len(numbers) + 1, len(zones) + 1, len(cuts)), np.int8)
+    rows = _places(terms.dayparts["daypart"], numbers), _places(terms.dayparts["timezone"], zones)
+    in_daypart[rows] = by_moment(*dayparts)
     in_daypart[1:][numbers.to_numpy() == 0] = 1
 
-    lengths = np.diff(cuts, append=max(_LONGEST_DAY_S, cuts[-1]))
+    lengths = np.diff(cuts, append=_LONGEST_DAY_S)
     lists = {
+        "moments": np.repeat(np.arange(len(cuts), dtype=np.uint32), lengths),  # For each second of the day.
+        "is_open": by_moment(*hours).reshape(-1),
+        "open_places": (np.arange(len(terms.screens)) * len(cuts) + 1).astype(np.uint32),
         "in_daypart": in_daypart.reshape(-1),
         "zone_places": (_places(terms.screens["timezone"], zones) * len(cuts)).astype(np.uint32),
-        "moments": np.repeat(np.arange(len(cuts), dtype=np.uint32), lengths),  # For each second of the day.
     }
     return lists, (_places(terms.items["daypart"], numbers) * in_daypart[0].size + 1).astype(np.uint32)
 

@@ -22,7 +22,7 @@ WITH
             place_among(screen_id, (SELECT screen_ids FROM lookups)) AS its_screen,
             place_among(content_id, (SELECT content_ids FROM lookups)) AS its_content,
             toUnixTimestamp64Milli(started_at) AS its_start_ms,
-            intDiv(toUInt32(its_start_ms - (SELECT day_start_ms FROM lookups)), 1000) AS its_second
+            intDiv(toUInt32(its_start_ms - assumeNotNull((SELECT day_start_ms FROM lookups))), 1000) AS its_second
         FROM ($airings)
     ),
     -- The order's items are narrowed step by step. Each candidate is scored by the number of steps that it did not
@@ -31,7 +31,8 @@ WITH
         WITH
             place_among(bitShiftLeft(toUInt64(its_order), 32) + its_content, (SELECT creative_keys FROM lookups)) AS creative,
             if(creative > 0 AND its_order > 0, (SELECT creative_offers FROM lookups)[creative], its_order) AS offer,
-            (SELECT zone_places FROM lookups)[its_screen] + (SELECT moments FROM lookups)[its_second + 1] AS moment,
+            (SELECT moments FROM lookups)[its_second + 1] AS moment,
+            toUInt32((SELECT zone_places FROM lookups)[its_screen] + moment) AS local_moment,
             -- These two sources have whole seconds only.
             toUInt32(duration_ms + if(source IN ('legacy', 'xibo'), 1000, 500)) AS reached_ms,
             (SELECT spot_ms FROM lookups) AS spots_ms
@@ -43,13 +44,14 @@ WITH
                         (SELECT booked FROM lookups)[(SELECT booked_places FROM lookups)[candidate] + bitShiftRight(its_screen, 3)],
                         bitShiftLeft(toUInt8(1), toUInt8(bitAnd(its_screen, 7)))
                     ) = 0, 0x40000000,
-                    (SELECT in_daypart FROM lookups)[(SELECT daypart_places FROM lookups)[candidate] + moment] = 0, 0x30000000,
+                    (SELECT in_daypart FROM lookups)[(SELECT daypart_places FROM lookups)[candidate] + local_moment] = 0, 0x30000000,
                     spots_ms[candidate] = $not_taken, 0x20000000,
                     spots_ms[candidate] > reached_ms, 0x10000000,
                     toUInt32(0)
                 )),
                 range((SELECT offer_starts FROM lookups)[offer], (SELECT offer_ends FROM lookups)[offer])
             ) AS best_score,
+            (SELECT is_open FROM lookups)[(SELECT open_places FROM lookups)[its_screen] + moment] AS its_open,
             if(
                 its_screen = 0, -1,
                 (SELECT audiences FROM lookups)[
@@ -59,29 +61,26 @@ WITH
             ) AS listed_millionths
         FROM placed
     ),
-    bitAnd(best_score, 0x0FFFFFFF) AS best,
     bitShiftRight(best_score, 28) AS steps_left,
     (SELECT longest_ms FROM lookups)[its_order] AS its_longest_ms
 SELECT
-    * EXCEPT (its_order, its_screen, its_content, its_start_ms, its_second, best_score, listed_millionths),
+    * EXCEPT (its_order, its_screen, its_content, its_start_ms, its_second, best_score, its_open, listed_millionths),
     toInt8(multiIf(
         order_id = '', $house,
         type = 'partial', $partial,
         its_order = 0, $unknown_order,
         its_screen = 0, $unknown_screen,
-        best = 0, $outside_flight,
+        best_candidate = 0, $outside_flight,
         steps_left = 4, $not_booked,
-        NOT arrayExists(
-            (opens, closes) -> opens <= its_start_ms AND its_start_ms < closes,
-            (SELECT opens_ms FROM lookups)[its_screen], (SELECT closes_ms FROM lookups)[its_screen]
-        ), $closed_hours,
+        its_open = 0, $closed_hours,
         steps_left = 3, $outside_daypart,
         steps_left = 2, $wrong_creative,
         steps_left = 1, $short,
         its_start_ms + least(intDiv(duration_ms, 3), $overlap_tolerance_ms) < earlier_end_ms, $overlap,
         $billable
     )) AS reason,
-    (SELECT items FROM lookups)[best] AS item,
+    bitAnd(best_score, 0x0FFFFFFF) AS best_candidate,
+    (SELECT items FROM lookups)[best_candidate] AS item,
     reinterpret(multiIf(
         order_id = '', toInt64(0),
         listed_millionths >= 0, listed_millionths,

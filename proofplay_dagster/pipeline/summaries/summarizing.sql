@@ -72,8 +72,9 @@ WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp
     AND (hour, screen_id) IN (SELECT hour, screen_id FROM cells);
 
 -- name: totals
--- One pass for all three, by number: grouping by text costs twice as much. Windows are counted from the
--- day's start, for zones that are 45 minutes off.
+-- One pass for all three, by number: grouping by text costs twice as much. An `outcome` packs the item and
+-- the reason, as a key of more than 16 bytes is slower too. Windows are counted from the day's start,
+-- for zones that are 45 minutes off.
 WITH
     (SELECT groupArray(toString(id)) FROM (SELECT order_id AS id FROM ($plays) GROUP BY id)) AS orders,
     (SELECT groupArray(toString(id)) FROM (SELECT screen_id AS id FROM ($plays) GROUP BY id)) AS screens,
@@ -83,9 +84,11 @@ SELECT
     {day:Date} AS day,
     {build:UInt32} AS edition,
     {rules:UInt8} AS rules,
-    toInt8(multiIf(grouping(window) = 1, 1, grouping(screen_number) = 1, 2, 3)) AS grain,
-    orders[order_number] AS order_id, screens[screen_number] AS screen_id, window,
-    contents[content_number] AS content_id, reason, item,
+    toInt8(multiIf(grouping(window_number) = 1, 1, grouping(screen_number) = 1, 2, 3)) AS grain,
+    orders[order_number] AS order_id, screens[screen_number] AS screen_id,
+    toUInt32(if(grain = 1, 0, intDiv({start_ms:Int64}, 1000) + 600 * window_number)) AS window,
+    contents[content_number] AS content_id,
+    toInt8(greatest(bitAnd(outcome, 15), its_reason)) AS reason, (SELECT items FROM lookups)[bitShiftRight(outcome, 4)] AS item,
     {sign:Int8} * toInt64(count()) AS plays,
     {sign:Int8} * toInt64(sum(duration_ms)) AS airtime_ms,
     {sign:Int8} * toInt64(sum(its_frozen_ms)) AS frozen_ms,
@@ -94,15 +97,16 @@ SELECT
 FROM (
     SELECT
         number_among(j.order_id, orders) AS order_number, number_among(j.screen_id, screens) AS screen_number,
-        number_among(j.content_id, contents) AS content_number, reason, item, duration_ms,
+        number_among(j.content_id, contents) AS content_number, duration_ms,
+        toUInt8(j.reason) AS its_reason, toUInt32(best_candidate * 16 + its_reason) AS outcome,
         j.frozen_ms AS its_frozen_ms, audience, default_audience,
-        toUInt32(intDiv({start_ms:Int64}, 1000) + 600 * intDiv(toUnixTimestamp64Milli(started_at) - {start_ms:Int64}, 600000)) AS window
+        intDiv(toUInt32(toUnixTimestamp64Milli(started_at) - {start_ms:Int64}), 600000) AS window_number
     FROM ($judged) AS j
 )
 GROUP BY GROUPING SETS (
-    (order_number, screen_number, content_number, reason, item),
-    (order_number, window, content_number, reason, item),
-    (screen_number, window, reason)
+    (order_number, screen_number, content_number, outcome),
+    (order_number, window_number, content_number, outcome),
+    (screen_number, window_number, its_reason)
 );
 
 -- name: day_totals
