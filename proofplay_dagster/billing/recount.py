@@ -18,7 +18,6 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 _LINES_AT_ONCE = 1_000_000  # Sorted in the engine's memory, to find overlaps.
-_FEW_SCREENS = 500  # The catalogue is asked for the terms of up to this many by name.
 
 
 def judged(rules: int = RULES, stored: str = verdicts.STORED_AIRINGS) -> str:
@@ -56,12 +55,11 @@ def queries(
     """The arguments for `judged`: one set for each run of `screens` that is small enough to sort at once."""
     if not on_screens.num_rows:
         return
-    wanted_orders, screen_ids = _ids("order_id", orders), on_screens["screen_id"]
+    wanted_orders, screen_ids = _ids("order_id", orders), on_screens["screen_id"].to_pylist()
     if rules == FIRST_RULES:
         tables = first_rules.tables(warehouse, day, version, wanted_orders)
     else:
-        few = screen_ids.to_pylist() if len(screen_ids) <= _FEW_SCREENS else []
-        tables = verdicts.tables(day_terms.for_day(warehouse, day, version, few).of_orders(orders))
+        tables = verdicts.tables(day_terms.for_day(warehouse, day, version, screen_ids).of_orders(orders))
     runs = np.cumsum(on_screens["airings"].to_numpy()) // _LINES_AT_ONCE
     for run in np.unique(runs):
         wanted_screens = on_screens.filter(runs == run).select(["screen_id"])

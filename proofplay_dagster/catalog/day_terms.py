@@ -18,9 +18,20 @@ SQL = statements(__file__)
 
 NO_AUDIENCE = -1  # The catalogue gives none, so a play counts what its log gave, or else 1.
 
+_FEW_SCREENS = 500  # A query can name this many.
+
 _INSTANTS = pa.list_(pa.int64())
 _DAYPARTS = pa.schema(
     {"daypart": pa.uint64(), "timezone": pa.string(), "starts_ms": _INSTANTS, "ends_ms": _INSTANTS}
+)
+_CREATIVES = pa.schema(
+    {
+        "order_id": pa.string(),
+        "item": pa.uint64(),
+        "content_id": pa.string(),
+        "spot_ms": pa.uint32(),
+        "is_own": pa.bool_(),
+    }
 )
 _OFFSETS = pa.schema(
     {"timezone": pa.string(), "start_ms": pa.int64(), "end_ms": pa.int64(), "offset_ms": pa.int64()}
@@ -61,7 +72,11 @@ class DayTerms:
 
 
 def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
-    """With a few `screen_ids`, it is only enough to judge those screens."""
+    """With `screen_ids`, it may be only enough to judge those screens.
+
+    Planning a query takes up to a tenth of a second, so those that can find nothing are left out.
+    """
+    screen_ids = screen_ids if len(screen_ids) <= _FEW_SCREENS else ()
 
     def query(name: str, **tables: pa.Table) -> pa.Table:
         return warehouse.query(
@@ -72,20 +87,25 @@ def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[
     items = query("items")
     screens = query("screens", hours=terms.openings(warehouse, day, day, version, screen_ids).of_day(day))
     zones = [ZoneInfo(name) for name in screens["timezone"].unique().to_pylist()]
-    offsets = [
-        dict(zip(_OFFSETS.names, (zone.key, *part), strict=True))
-        for zone in zones
-        for part in steady_offsets(zone, *bounds)
-    ]
+    if pc.any(screens["audience_varies"]).as_py():
+        offsets = [
+            dict(zip(_OFFSETS.names, (zone.key, *part), strict=True))
+            for zone in zones
+            for part in steady_offsets(zone, *bounds)
+        ]
+        audiences = query("audiences", offsets=pa.Table.from_pylist(offsets, _OFFSETS))
+    else:
+        audiences = screens.select(["screen_id", "audience"])
+        audiences = audiences.add_column(1, "from_ms", pa.repeat(bounds[0], len(screens)))
     return DayTerms(
         start_ms=bounds[0],
         orders=query("orders"),
         items=items,
         bookings=query("bookings"),
-        creatives=query("creatives"),
-        screens=screens,
+        creatives=query("creatives") if pc.any(items["has_creatives"]).as_py() else _CREATIVES.empty_table(),
+        screens=screens.drop_columns(["audience", "audience_varies"]),
         dayparts=daypart_times(items, zones, bounds),
-        audiences=query("audiences", offsets=pa.Table.from_pylist(offsets, _OFFSETS)),
+        audiences=audiences,
     )
 
 

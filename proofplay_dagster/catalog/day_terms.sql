@@ -43,10 +43,12 @@ WHERE (c.item = 0 OR c.item = i.item)
 GROUP BY i.order_id, i.item, c.content_id;
 
 -- name: screens
-SELECT hours.screen_id AS screen_id, opens_ms, closes_ms, timezone, places
+SELECT hours.screen_id AS screen_id, opens_ms, closes_ms, timezone, places, usual AS audience, audience_varies
 FROM hours
 INNER JOIN (
-    SELECT screen_id, timezone FROM screen_terms(version = {version:UInt32}) WHERE {day:Date} BETWEEN first_day AND last_day
+    SELECT screen_id, timezone, if(has_audience, toInt64(toDecimal128(audience, 6) * 1000000), -1) AS usual,
+           toBool(notEmpty(hourly_audience) OR screen_id IN (SELECT screen_id FROM catalog_audience)) AS audience_varies
+    FROM screen_terms(version = {version:UInt32}) WHERE {day:Date} BETWEEN first_day AND last_day
 ) AS zones ON hours.screen_id = zones.screen_id
 LEFT JOIN (
     SELECT screen_id, groupUniqArray(place) AS places FROM screen_places(version = {version:UInt32})

@@ -85,6 +85,7 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
             judged_by = (old if old.batch else new).catalog_version
             screens = watermarks.screens_to_rejudge(warehouse, [day], judged_by, new.catalog_version)
             cells = judge.changed_cells(old, new, screens)
+        judge.screen_ids = cells["screen_id"].unique().to_pylist()
         again = cells.filter(pc.field("again"))
         new_lines = _sum(cells.filter(~pc.field("again"))["new_airings"])
         lines = new_lines + 2 * _sum(again["airings"]) - _sum(again["new_airings"])
@@ -143,7 +144,10 @@ class _Judge:
 
     def __init__(self, warehouse: Warehouse, day: date, watch: Stopwatch) -> None:
         self._warehouse, self._watch = warehouse, watch
-        self._terms = cache(lambda version: verdicts.tables(day_terms.for_day(warehouse, day, version)))
+        self.screen_ids: list[str] = []  # If any are given, only their terms are needed.
+        self._terms = cache(
+            lambda version: verdicts.tables(day_terms.for_day(warehouse, day, version, self.screen_ids))
+        )
         bounds = days.bounds(day, day, warehouse.zone)
         self._day: dict[str, Any] = {
             "day": day,
