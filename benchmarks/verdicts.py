@@ -1,0 +1,107 @@
+"""Summarize the same lines under a plain catalogue and a full one: `python benchmarks/verdicts.py`.
+
+The plain one books each order on its screens by name. The full one has five items an order, booked by
+package and city, with dayparts, and 168 audiences for each screen. Times are CPU seconds, with the engine's.
+"""
+
+import time
+
+import click
+import harness
+import psutil
+
+from proofplay_dagster.cli.output import format_option, print_rows, say
+from proofplay_dagster.local import services
+from proofplay_dagster.pipeline.importing import importer, raw
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing, watermarks
+from proofplay_dagster.warehouse.connect import open_warehouse
+
+_PACKAGES, _CITIES = 40, 25
+_DAYPARTS = (("", ""), ("00:00", "06:00"), ("06:00", "12:00"), ("12:00", "18:00"), ("18:00", "23:00"))
+_BILLABLE = "SELECT sum(plays) FROM daily_delivery WHERE reason = 'billable'"
+
+
+def book_in_full(warehouse, fleet):
+    """Item 1 runs all day on every screen, so the same plays are billable as under `harness.book`."""
+    audiences = [" ".join(str((hour + shift) % 31) for hour in range(168)) for shift in range(31)]
+    places = [
+        (order_id, item, *place)
+        for n, order_id in enumerate(fleet.orders)
+        for item in range(2, len(_DAYPARTS) + 1)
+        for place in ((f"package-{(n + item) % _PACKAGES}", ""), ("", f"city-{n * item % _CITIES}"))
+    ]
+    harness.load_catalog(
+        warehouse,
+        screens=[
+            ("screen_id", "city", "tags", "audience"),
+            *(
+                (screen_id, f"city-{n % _CITIES}", f"all,package-{n % _PACKAGES}", audiences[n % 31])
+                for n, screen_id in enumerate(fleet.screens)
+            ),
+        ],
+        orders=[
+            ("order_id", "advertiser", "starts_on", "ends_on"),
+            *((order_id, "Advertiser", "2026-01-01", "2099-01-01") for order_id in fleet.orders),
+        ],
+        items=[
+            ("order_id", "item", "pricing", "price", "spot_seconds", "from", "until"),
+            *(
+                (order_id, item, "cpm", "12.50", seconds, *daypart)
+                for order_id, seconds in fleet.spot_seconds.items()
+                for item, daypart in enumerate(_DAYPARTS, 1)
+            ),
+        ],
+        bookings=[
+            ("order_id", "item", "tag", "city"),
+            *((order_id, 1, "all", "") for order_id in fleet.orders),
+            *places,
+        ],
+    )
+
+
+def summarize(book, screens, orders, cycles):
+    """The CPU seconds of a refresh and of a recalculation, and the billable plays."""
+    with harness.fresh_home() as home, open_warehouse() as warehouse:
+        fleet = harness.recent_fleet(home, screens, orders=orders)
+        book(warehouse, fleet)
+        for cycle in range(cycles):
+            uploads = fleet.cycle(cycle)
+            raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
+            importer.import_stored(warehouse)
+        (engine,) = (psutil.Process(each.pid) for each in services.health(home) if each.name == "warehouse")
+        stale, seconds = watermarks.stale_days(warehouse), {}
+        for work in (summarizing.refresh, summarizing.recalculate):
+            harness.settle(warehouse)
+            began = time.process_time() + sum(engine.cpu_times()[:2])
+            for day in stale:
+                work(warehouse, day, Stopwatch())
+            seconds[work.__name__] = time.process_time() + sum(engine.cpu_times()[:2]) - began
+        return seconds, warehouse.value(_BILLABLE)
+
+
+@click.command()
+@click.option("--screens", default=15_000, show_default=True)
+@click.option("--orders", default=2_000, show_default=True)
+@click.option("--cycles", default=5, show_default=True, help="Of 15 minutes, with 139 lines a screen.")
+@format_option
+def main(screens, orders, cycles, output_format):
+    (plain, due), (full, billable) = (
+        summarize(book, screens, orders, cycles) for book in (harness.book, book_in_full)
+    )
+    harness.check("The full catalogue", billable, due)
+    rows = [
+        {
+            "work": work,
+            "plain": round(plain[work], 2),
+            "full": round(full[work], 2),
+            "ratio": round(full[work] / plain[work], 2),
+        }
+        for work in plain
+    ]
+    print_rows(rows, output_format)
+    say(f"{billable:,} billable plays.")
+
+
+if __name__ == "__main__":
+    main()
