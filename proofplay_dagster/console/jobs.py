@@ -1,6 +1,9 @@
 """Changes that outlast a request, such as a close. Each is all or nothing, so a restart is harmless."""
 
 import logging
+import os
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -8,6 +11,24 @@ from dataclasses import dataclass
 from typing import Any
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.warehouse.client import Warehouse
+
+
+def sync(warehouse: Warehouse) -> None:
+    """Run `proofplay sync` as a process of its own, because cancelling a Dagster run kills its process."""
+    command = subprocess.run(
+        [sys.executable, "-m", "proofplay_dagster", "sync"],
+        env={**os.environ, **warehouse.home.settings.variables()},
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        check=False,
+    )
+    if command.returncode < 0:
+        raise ProofplayError("The import was cancelled or killed before it ended. Try again.")
+    if command.returncode:
+        logging.error("proofplay sync failed: %s", command.stderr)
+        _, is_refusal, sentence = f"\n{command.stderr}".rpartition("\nError: ")
+        raise ProofplayError(sentence.strip() if is_refusal else "The import failed. See the console's log.")
 
 
 @dataclass(frozen=True)

@@ -29,11 +29,16 @@ def import_drop_folder() -> None:
     store_dropped_files()
 
 
-@dg.sensor(job=import_drop_folder, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(
+    job=import_drop_folder,
+    minimum_interval_seconds=30,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Starts a run when files are ready in the drop folder.",
+)
 def drop_folder_sensor(
     context: dg.SensorEvaluationContext, proofplay: Proofplay
 ) -> dg.RunRequest | dg.SkipReason:
-    """Starts a run when files are ready. It uses no run key, so after a failed run it asks again."""
+    """It uses no run key, so after a failed run it asks again."""
     folder = proofplay.settings().drop_folder
     if folder is None:
         return dg.SkipReason("PROOFPLAY_DROP_FOLDER is not set.")

@@ -7,10 +7,11 @@ from pathlib import Path
 import dagster as dg
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import recounted_days
 from proofplay_dagster.defs import checks, drop_folder, gaps, importing, partitions, summaries
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.operations.backups import snapshot
-from proofplay_dagster.pipeline.checks import reconciliation, retention
+from proofplay_dagster.pipeline.checks import findings, reconciliation, retention
 from proofplay_dagster.pipeline.summaries import watermarks
 
 RUNS_KEPT = timedelta(days=7)
@@ -44,6 +45,14 @@ def check_books(context: dg.OpExecutionContext, proofplay: Proofplay) -> None:
         for problem in reconciliation.everything(warehouse, quick=True).problems:
             context.log.error(problem)
         checks.publish(context.instance, warehouse)
+
+
+@dg.op
+def recount_days(context: dg.OpExecutionContext, proofplay: Proofplay) -> None:
+    """Judges the lines of each ended day again, so that little of that work is left for a close."""
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        if problems := recounted_days.catch_up(warehouse):
+            raise dg.Failure(findings.described(problems))
 
 
 @dg.op
@@ -86,6 +95,7 @@ def housekeeping() -> None:
     tidy_warehouse()
     prune_runs()
     check_books()
+    recount_days()
 
 
 hourly_housekeeping = dg.ScheduleDefinition(

@@ -92,11 +92,15 @@ audit_job = dg.define_asset_job(
 )
 
 
-@dg.sensor(job=audit_job, minimum_interval_seconds=300, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(
+    job=audit_job,
+    minimum_interval_seconds=300,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Records each month's invoices once after its close, and recounts them from the lines.",
+)
 def closed_month_sensor(
     context: dg.SensorEvaluationContext, proofplay: Proofplay
 ) -> dg.SensorResult | dg.SkipReason:
-    """Records each month's invoices once after its close, and recounts them from the lines."""
     with proofplay.warehouse() as warehouse:
         closed = [str(close.month) for close in closes.ledger(warehouse)]
     if new := [

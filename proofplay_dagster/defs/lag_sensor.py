@@ -19,12 +19,14 @@ LONG_ENOUGH_SECONDS = 20
 PAUSE_AFTER_FAILURE_SECONDS = 15
 
 
-@dg.sensor(job=import_job, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(
+    job=import_job,
+    minimum_interval_seconds=10,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Starts an import when many uploads wait, one has waited 20 s, or a batch is unfinished.",
+)
 def lag_sensor(context: dg.SensorEvaluationContext, proofplay: Proofplay) -> dg.RunRequest | dg.SkipReason:
-    """Starts an import when enough uploads wait, one has waited long enough, or a batch was left halfway.
-
-    It consumes nothing and uses no run key, so after a failed run it finds the same work and asks again.
-    """
+    """It consumes nothing and uses no run key, so after a failed run it asks again."""
     _keep_services_running(proofplay.settings())
     runs = context.instance.get_run_records(dg.RunsFilter(job_name=import_job.name), limit=5)
     if any(not run.dagster_run.is_finished for run in runs):

@@ -46,9 +46,9 @@ def replayed_uploads(context: dg.AssetExecutionContext, proofplay: Proofplay) ->
 
 def written_by(rebuild: Rebuild) -> Iterator[dg.AssetMaterialization]:
     yield from metadata.followed(rebuild)
-    for day in filter(lambda day: partitions.days.has_partition_key(str(day)), rebuild.recalculated):
-        for name, figures in summaries.day_figures(rebuild.warehouse, day).items():
-            yield dg.AssetMaterialization(name, "Recalculated after a replay.", figures, str(day))
+    days = [day for day in rebuild.recalculated if partitions.days.has_partition_key(str(day))]
+    for day, name, figures in summaries.day_figures(rebuild.warehouse, days):
+        yield dg.AssetMaterialization(name, "Recalculated after a replay.", figures, str(day))
 
 
 replay_job = dg.define_asset_job(

@@ -22,9 +22,12 @@ catalog = dg.AssetSpec(
 )
 
 
-@dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(
+    minimum_interval_seconds=60,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Records a materialization for each new version of the catalogue, so that a load need not.",
+)
 def catalog_sensor(context: dg.SensorEvaluationContext, proofplay: Proofplay) -> dg.SensorResult:
-    """Records a materialization for each new version of the catalogue, so that a load need not."""
     with proofplay.warehouse() as warehouse:
         versions = history.versions(warehouse)
     return dg.SensorResult(

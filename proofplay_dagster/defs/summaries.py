@@ -1,6 +1,6 @@
 """The summaries, a partition a day: refreshed every 10 minutes, and rebuilt by a backfill."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from datetime import date
 
@@ -8,6 +8,7 @@ import dagster as dg
 from clickhouse_connect.driver.exceptions import DatabaseError
 from pydantic import Field
 
+from proofplay_dagster.billing import delivery
 from proofplay_dagster.defs import checks, metadata, partitions, sources
 from proofplay_dagster.defs.metadata import Figures
 from proofplay_dagster.defs.resources import Proofplay
@@ -114,11 +115,15 @@ def _rebuild(rebuild: Rebuild, day: date) -> Figures:
     }
 
 
-def day_figures(warehouse: Warehouse, day: date) -> dict[str, Figures]:
-    """What each summary holds of a day, and as of when."""
-    watermark = watermarks.load_watermark(warehouse, day)
-    as_of = {"through_batch": watermark.batch, "catalog_version": watermark.catalog_version}
-    return {name: figures | as_of for name, figures in metadata.of_day(warehouse, day).items()}
+def day_figures(warehouse: Warehouse, days: Collection[date]) -> Iterator[tuple[date, str, Figures]]:
+    """What each summary holds of each day, and as of when. `daily_delivery` has the day's money too."""
+    amounts = delivery.amounts_by_day(warehouse, min(days), max(days)) if days else {}
+    for day in days:
+        watermark = watermarks.load_watermark(warehouse, day)
+        as_of = {"through_batch": watermark.batch, "catalog_version": watermark.catalog_version}
+        by_name = metadata.of_day(warehouse, day)
+        by_name["daily_delivery"] = by_name["daily_delivery"] | {"amount": float(amounts[day])}
+        yield from ((day, name, figures | as_of) for name, figures in by_name.items())
 
 
 def _report(
@@ -128,12 +133,13 @@ def _report(
     results = [
         name for name in _DESCRIPTIONS if is_whole and dg.AssetKey(name) in context.selected_asset_keys
     ]
-    for day, work in by_day.items():
-        for name, figures in day_figures(warehouse, day).items():
-            if name in results:
-                context.add_asset_metadata(figures | work, name, str(day))
-            else:
-                context.log_event(dg.AssetMaterialization(name, metadata=figures | work, partition=str(day)))
+    for day, name, figures in day_figures(warehouse, by_day):
+        if name in results:
+            context.add_asset_metadata(figures | by_day[day], name, str(day))
+        else:
+            context.log_event(
+                dg.AssetMaterialization(name, metadata=figures | by_day[day], partition=str(day))
+            )
     for name in results:
         yield dg.MaterializeResult(asset_key=name, metadata=metadata.of_table(warehouse, name))
 

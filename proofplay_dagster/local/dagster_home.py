@@ -8,6 +8,7 @@ import json
 import os
 import stat
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -96,7 +97,7 @@ def _launch_webserver(home: Home) -> Launch:
 
 def _launch_daemon(home: Home) -> Launch:
     return Launch(
-        [sys.executable, "-m", "dagster._daemon", "run", "--workspace", _workspace(home)],
+        [str(Path(sysconfig.get_path("scripts"), "dagster-daemon")), "run", "--workspace", _workspace(home)],
         _variables(home),
         ready_line="Instance is configured with the following daemons",
         stop_seconds=3,

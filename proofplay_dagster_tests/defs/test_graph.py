@@ -283,6 +283,7 @@ def test_sync_drains_a_backlog_that_takes_several_runs(network, monkeypatch):
 
     assert network.run("sync").stderr.count("Imported") == 3
     assert network.plays_by_day() == {"2026-10-05": 50}
+    assert network.run("sync").stderr == "The reports are up to date.\n"  # No job had to run.
     status = network.json("status")
     assert (status["lag_uploads"], status["days_to_refresh"]) == (0, 0)
     assert status["summarized_through"] == status["imported_through"] is not None
