@@ -37,8 +37,10 @@ class Operations(Network):
     def send(self, *uploads):
         """Lists of lines, or uploads, as one batch. They arrive a millisecond apart."""
         uploads = [
-            an_upload(own, received=days.now_ms() + n - len(uploads)) if isinstance(own, list) else own
-            for n, own in enumerate(uploads)
+            an_upload(upload, received=days.now_ms() + n - len(uploads))
+            if isinstance(upload, list)
+            else upload
+            for n, upload in enumerate(uploads)
         ]
         raw.store(self.warehouse, uploads, ["test"] * len(uploads), raw.PLAYER)
         self.stage_and_load()

@@ -36,7 +36,7 @@ def test_the_worked_example_through_the_commands(live):
         gaps = live.json("report", "gaps", *period)
         lost = [gap for gap in gaps if gap["kind"].startswith("lost")]
         assert len(lost) == len(expected["lost"])
-        assert all(own.items() >= wanted.items() for own, wanted in zip(lost, expected["lost"], strict=True))
+        assert all(gap.items() >= wanted.items() for gap, wanted in zip(lost, expected["lost"], strict=True))
         assert [gap["kind"] for gap in gaps if gap["screen_id"] == "QUIET-1"] == ["silent"] * 61
 
     whole = live.stored()
@@ -180,7 +180,7 @@ def test_a_stopped_importer_is_our_gap_and_a_screen_that_died_before_it_is_not(l
     live.catalog(screens=TWO_OFFICES)
     clock("2026-10-05 12:00")
     live.receive(
-        *(an_upload(own, received=at("2026-10-05 12:00")) for own in (hours()[:4], hours("LIFT-2")[:1]))
+        *(an_upload(lines, received=at("2026-10-05 12:00")) for lines in (hours()[:4], hours("LIFT-2")[:1]))
     )
     live.publish(
         an_upload(hours()[4:5], received=at("2026-10-05 12:15")),
@@ -203,7 +203,7 @@ def test_a_stopped_importer_is_our_gap_and_a_screen_that_died_before_it_is_not(l
 
 
 def _deliver(ops, time, *lines, topic="first", holes=()):
-    uploads = [an_upload(own, received=at(time)) for own in lines]
+    uploads = [an_upload(sent, received=at(time)) for sent in lines]
     delivery = Delivery([], list(holes), Position(topic, {0: 1}))
     raw.store(ops.warehouse, uploads, ["test"] * len(uploads), "player", delivery)
     ops.carry_on()

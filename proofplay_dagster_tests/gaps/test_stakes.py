@@ -67,6 +67,8 @@ def test_a_hole_is_worth_no_more_than_its_lines_however_long_it_lasts(ops):
     lines = loop(240)
     ops.send(lines[:60] + [line.but(seq=line.seq - 116) for line in lines[180:]])
     assert stakes(ops.rows(kinds=["lost"])) == [("lost", "BANK, SODA", 3, "2.00")]
+    ops.send([lines[60].but(type="broken")])  # The same four lines are missing, though one is now held.
+    assert sum(row["estimated_money"] for row in ops.rows(kinds=["lost", "held"])) == 2
 
 
 def test_the_heat_map_and_the_morning_check(ops, clock):
