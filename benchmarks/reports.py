@@ -22,8 +22,9 @@ from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.rollups import refreshing
-from proofplay_dagster.reports import occupancy, pacing, proof, sellers, workbook
+from proofplay_dagster.reports import occupancy, pacing, proof_sources, sellers, workbook
 from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.reports.proof import BREAKDOWNS
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 PERIOD = (month.MONTH.first_day, month.MONTH.last_day)
@@ -56,16 +57,23 @@ def add_order_on_every_screen(warehouse, screens):
 
 def measure(warehouse, largest, pdf):
     """The first four are those with a target."""
+
+    def proof_report(order, first, last, by):
+        return proof_sources.gather(warehouse, order, first, last, [by]).report(by)
+
+    def proof_pdf(order):
+        return document.render(proof_sources.gather(warehouse, order, breakdowns=BREAKDOWNS))
+
     for order, name in ((largest, "largest booked order"), (EVERYWHERE, "order on every screen")):
         for by in ("day", "screen"):
-            yield timed(f"proof by {by}, {name}", partial(proof.report, warehouse, order, *PERIOD, by))
-    yield timed("proof by window", partial(proof.report, warehouse, largest, *PERIOD, "window"))
+            yield timed(f"proof by {by}, {name}", partial(proof_report, order, *PERIOD, by))
+    yield timed("proof by window", partial(proof_report, largest, *PERIOD, "window"))
     line = [sys.executable, "-m", "proofplay_dagster", "report", "proof", largest]
     yield timed("proof by day, whole command", partial(subprocess.run, line, check=True, capture_output=True))
-    by_screen = proof.report(warehouse, EVERYWHERE, *PERIOD, "screen")
+    by_screen = proof_report(EVERYWHERE, *PERIOD, "screen")
     yield timed("writing xlsx, every screen", partial(workbook.render, by_screen), 1)
-    yield timed("PDF, largest booked order", partial(document.render, warehouse, largest), 3)
-    yield timed("PDF, every screen", lambda: pdf(document.render(warehouse, EVERYWHERE)), 1)
+    yield timed("PDF, largest booked order", partial(proof_pdf, largest), 3)
+    yield timed("PDF, every screen", lambda: pdf(proof_pdf(EVERYWHERE)), 1)
     yield timed("pacing", partial(pacing.report, warehouse, PERIOD[0], PERIOD[1].replace(day=20)), 3)
     yield timed("sellers", partial(sellers.report, warehouse, *PERIOD), 3)
     for by in ("screen", "city", "hour"):

@@ -51,3 +51,25 @@ def elapsed(terms: ItemTerms, through: date) -> Fraction:
     """The share of the flight's days that have passed by the end of a day."""
     passed = (min(through, terms.ends_on) - terms.starts_on).days + 1
     return Fraction(max(passed, 0), (terms.ends_on - terms.starts_on).days + 1)
+
+
+def shared_unit(items: Sequence[ItemTerms]) -> str | None:
+    """The unit of all of an order's items, or None if some count plays and others impressions."""
+    units = set(map(unit, items))
+    return units.pop() if len(units) == 1 else None
+
+
+def contracted_in_all(items: Sequence[ItemTerms]) -> int | None:
+    """The sum of the items' caps, or None if one has no cap or their units differ."""
+    caps = [terms.contracted for terms in items if terms.contracted]
+    return sum(caps) if len(caps) == len(items) and shared_unit(items) else None
+
+
+def fulfilment_in_all(items: Sequence[ItemTerms], priced: Sequence[PricedDay], through: date) -> Fraction:
+    """Each item weighs in by its value, and one's bonus makes up for no other's shortfall."""
+    weights = [pricing.contract_value(terms) or Fraction(0) for terms in items]
+    weights = weights if any(weights) else [Fraction(1)] * len(items)
+    shares = (
+        weight * fulfilment(terms, priced, through) for weight, terms in zip(weights, items, strict=True)
+    )
+    return sum(shares, Fraction(0)) / sum(weights)

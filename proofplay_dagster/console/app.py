@@ -18,7 +18,7 @@ from proofplay_dagster.console.query_cache import Pending
 from proofplay_dagster.console.state import Console, console, today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import ports
-from proofplay_dagster.reports.proof import UnknownOrder
+from proofplay_dagster.reports.proof_sources import UnknownOrder
 from proofplay_dagster.translation.language import LANGUAGES
 from proofplay_dagster.warehouse.client import WarehouseUnavailable
 

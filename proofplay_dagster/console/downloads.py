@@ -13,30 +13,30 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console import language, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
-from proofplay_dagster.reports import proof, workbook
+from proofplay_dagster.reports import proof, proof_sources, workbook
+from proofplay_dagster.reports.pack import file_name
 from proofplay_dagster.reports.pdf import document
 from proofplay_dagster.reports.report import Report
 
-BREAKDOWNS = ("day", "screen", "venue", "city", "content")
+BREAKDOWNS = ("day", "item", "screen", "venue", "city", "content")
 
 
 def content(data: bytes, name: str) -> Response:
-    return send_file(io.BytesIO(data), as_attachment=True, download_name=_plain(name))
+    return send_file(io.BytesIO(data), as_attachment=True, download_name=file_name(name))
 
 
 def report(figures: Report, name: str) -> Response:
-    return content(workbook.render(figures), f"{name}.xlsx")
+    return content(workbook.render(figures, language.reader()), f"{name}.xlsx")
 
 
 def proof_of(order_id: str, kind: str, first: date | None = None, last: date | None = None) -> Response:
     warehouse = console().warehouse
     with _turn():
+        gathered = proof_sources.gather(warehouse, order_id, first, last, proof.BREAKDOWNS)
         if kind == "pdf":
-            return content(
-                document.render(warehouse, order_id, first, last, language.current()), f"{order_id}.pdf"
-            )
+            return content(document.render(gathered, language.current()), f"{order_id}.pdf")
         by = params.choice("by", BREAKDOWNS)
-        return report(proof.report(warehouse, order_id, first, last, by), f"{order_id}-{by}")
+        return content(workbook.render_proof(gathered, language.reader(), by), f"{order_id}.xlsx")
 
 
 def evidence(order_id: str, month: Month) -> Response:
@@ -49,7 +49,7 @@ def evidence(order_id: str, month: Month) -> Response:
         file.close()
         raise
     file.seek(0)
-    return send_file(file, "application/gzip", True, _plain(f"{order_id}-{month}.jsonl.gz"))
+    return send_file(file, "application/gzip", True, file_name(f"{order_id}-{month}.jsonl.gz"))
 
 
 @contextmanager
@@ -62,7 +62,3 @@ def _turn() -> Iterator[None]:
         yield
     finally:
         turns.release()
-
-
-def _plain(name: str) -> str:
-    return "".join(letter if letter.isalnum() or letter in "-." else "_" for letter in name).lstrip(".")

@@ -31,7 +31,7 @@ def report(
     order_id: str = "",
 ) -> Report:
     """The gaps by screen and time. With an order, only those that affect it, and only its own stake."""
-    is_open = standing.of(warehouse, first, last).provisional
+    is_open = standing.assess(warehouse, first, last).provisional
     gap_map = reading.read(warehouse, first, last, places)
     if order_id and order_id not in terms.orders(warehouse, gap_map.version):
         raise ProofplayError(f"The catalogue has no order {order_id!r}.")

@@ -12,7 +12,7 @@ from proofplay_dagster.billing import recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.reports import airings
-from proofplay_dagster.reports.airings import COUNTS, Selection
+from proofplay_dagster.reports.airings import Selection
 from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -36,11 +36,7 @@ class Choice:
 
 def screens_of_day(warehouse: Warehouse, order_id: str, day: date) -> list[Row]:
     """An order's `COUNTS` on each screen that aired it, and zeros for each that was booked and did not."""
-    version = terms.current_version(warehouse)
-    booked = warehouse.rows(SQL["booked"], version=version, order_id=order_id, day=day)
-    aired = airings.count(warehouse, Selection(order_id, day, day), "screen", version)
-    found = {row["screen_id"]: dict.fromkeys(COUNTS, 0) | row for row in (*booked, *aired)}
-    return [found[screen_id] for screen_id in sorted(found)]
+    return airings.count(warehouse, Selection(order_id, day, day, terms.current_version(warehouse)), "screen")
 
 
 def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tuple[list[Row], int]:

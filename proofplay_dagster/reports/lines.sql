@@ -1,11 +1,3 @@
--- name: booked
-SELECT CAST(screen_id AS String) AS screen_id, venue, city
-FROM screen_terms(version = {version:UInt32})
-WHERE {day:Date} BETWEEN first_day AND last_day AND screen_id IN (
-    SELECT screen_id FROM booking_terms(version = {version:UInt32})
-    WHERE order_id = {order_id:String} AND {day:Date} BETWEEN first_day AND last_day
-);
-
 -- name: orders
 SELECT DISTINCT CAST(order_id AS String) AS order_id FROM plays
 WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND screen_id IN {screen_ids:Array(String)};

@@ -51,7 +51,7 @@ def report(
     Time that has not come yet is not counted as open.
     """
     title = f"Occupancy by {by.replace('_', ' ')}, {first} to {last}"
-    stands = standing.of(warehouse, first, last)
+    stands = standing.assess(warehouse, first, last)
     version = terms.current_version(warehouse)
     places.check(warehouse, version)
     if not warehouse.value(SQL["has_airings"], first=first, last=last):

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
@@ -16,10 +16,10 @@ from proofplay_dagster.billing import contracts, delivery, progress
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import FOREVER
-from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import standing
-from proofplay_dagster.reports.report import Report, percent
+from proofplay_dagster.reports.report import Report, percent, summed
 from proofplay_dagster.rows import Row, number
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -27,62 +27,93 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 # Those that need someone's attention come first.
-STATUSES = ("running_after_end", "not_started", "behind", "ended_short", "first_day", "on_track", "delivered")
+STATUSES = (
+    "running_after_end",
+    "not_started",
+    "behind",
+    "ended_short",
+    "first_day",
+    "on_track",
+    "uncapped",
+    "upcoming",
+    "delivered",
+    "cancelled",
+)
 
+_DAY = timedelta(days=1)
 _RATE_DAYS = 7  # A whole week, as weekends differ.
+_UNITS = ("delivered", "expected", "daily_rate", "daily_needed", "projected")
 
 
-def report(warehouse: Warehouse, first: date, last: date) -> Report:
-    """The orders in flight on any of these days, as of the last, and those that still air after their end."""
-    if first > (today := days.today(warehouse.zone)):
-        raise ProofplayError(f"Pacing looks ahead from today at the latest, and {first} has not come yet.")
-    last = min(last, today)
-    stands = standing.of(warehouse, first, last)
+def report(warehouse: Warehouse, first: date, last: date, by: str = "order") -> Report:
+    """By `order` or `item`: those in flight on any of these days, and those that still air after their end.
+
+    The figures are as of the last day, or as of today if that is earlier.
+    """
+    today = days.today(warehouse.zone)
+    as_of = min(last, today)
+    stands = standing.assess(warehouse, first, last)
     # A day that is still being played or imported would drag the rate down.
     heard_on = min(stands.data_through.date(), today) if stands.data_through else today
-    whole = min(last, heard_on - timedelta(days=1))
+    whole = min(as_of, heard_on - _DAY)
 
     version = catalog.current_version(warehouse)
-    periods = contracts.load(warehouse, version)
-    orders = [_terms(own, last) for own in periods.values()]
-    after_end = _plays_after_end(warehouse, orders, min(first, last - timedelta(days=_RATE_DAYS - 1)), last)
-    shown = {t.order_id: t for t in orders if t.order_id in after_end or progress.in_flight(t, first, last)}
-    periods = {order_id: periods[order_id] for order_id in shown}
+    orders = contracts.load(warehouse, version)
+    items = {
+        order_id: [_terms(periods, as_of) for periods in contracts.by_item(contract).values()]
+        for order_id, contract in orders.items()
+    }
+    since = min(first, as_of - (_RATE_DAYS - 1) * _DAY)
+    after_end = _plays_after_end(warehouse, items, since, as_of) if first <= today else {}
+    shown = {
+        order_id: orders[order_id]
+        for order_id, its_items in items.items()
+        if order_id in after_end
+        or any(terms.starts_on <= last and first <= min(terms.ends_on, terms.last_day) for terms in its_items)
+    }
 
     def cuts(terms: ItemTerms) -> tuple[date, date]:
-        since, until = _rate_days(shown[terms.order_id], whole)
-        return since, until + timedelta(days=1)
+        since, until = _rate_days(terms, whole)
+        return since, until + _DAY
 
-    priced = delivery.price_all(
-        periods, delivery.in_runs(warehouse, version, last, periods, cuts, cut_when_met=True), last
+    deliveries = delivery.in_runs(warehouse, version, as_of, shown, cuts, cut_when_met=True)
+    rows = []
+    for order_id, priced in delivery.price_all(shown, deliveries, as_of).items():
+        item_rows = [_item_row(terms, priced, as_of, whole) for terms in items[order_id]]
+        if by == "item":
+            rows += item_rows
+        else:
+            rows.append(_order_row(item_rows, items[order_id], after_end.get(order_id, 0)))
+    rows.sort(
+        key=lambda row: (
+            not row.get("plays_after_end"),
+            STATUSES.index(row["status"]),
+            row["projected_percent"] or 0,
+            row["order_id"],
+        )
     )
-    rows = [_row(terms, priced[name], last, whole, after_end.get(name, 0)) for name, terms in shown.items()]
-    rows.sort(key=lambda row: (STATUSES.index(row["status"]), row["projected_percent"] or 0, row["order_id"]))
-    period = f"on {last}" if first == last else f"from {first} to {last}"
     return Report(
-        f"Pacing as of {last}",
+        phrase("Pacing as of %(day)s", day=as_of),
         stands,
         rows,
         facts=dict(Counter(row["status"] for row in rows)),
-        notes=[] if rows else [f"No order is in flight {period}."],
-        rare=("plays_after_end",),
+        notes=[]
+        if rows
+        else [phrase("No order is in flight from %(first)s to %(last)s.", first=first, last=last)],
+        rare=("plays_after_end",) if by == "order" else (),
     )
 
 
 def _terms(periods: Sequence[ItemTerms], day: date) -> ItemTerms:
-    """Those of a day. A change that takes effect later does not end the order."""
-    terms = progress.terms_by(periods, day)
-    return (
-        replace(terms, last_day=periods[-1].last_day)
-        if day <= terms.last_day < periods[-1].last_day
-        else terms
-    )
+    """Those of a day or, before the flight, of its start. A change that takes effect later ends nothing."""
+    terms = progress.terms_by(periods, max(day, periods[-1].starts_on))
+    return replace(terms, last_day=periods[-1].last_day) if day <= terms.last_day else terms
 
 
 def _plays_after_end(
-    warehouse: Warehouse, orders: list[ItemTerms], since: date, last: date
+    warehouse: Warehouse, items: Mapping[str, list[ItemTerms]], since: date, last: date
 ) -> dict[str, int]:
-    ends = {terms.order_id: progress.last_day(terms) for terms in orders}
+    ends = {order_id: max(map(progress.last_day, its_items)) for order_id, its_items in items.items()}
     ended = pa.table({"order_id": pa.array([name for name, end in ends.items() if end < last], pa.string())})
     plays = Counter[str]()
     if len(ended):
@@ -93,59 +124,95 @@ def _plays_after_end(
 
 
 def _rate_days(terms: ItemTerms, whole: date) -> tuple[date, date]:
-    """The first and last of the days that set the order's rate. There are none before its flight."""
+    """The first and last of the days that set the item's rate. There are none before its flight."""
     until = min(whole, progress.last_day(terms))
-    return max(until - timedelta(days=_RATE_DAYS - 1), terms.starts_on), until
+    return max(until - (_RATE_DAYS - 1) * _DAY, terms.starts_on), until
 
 
-def _row(terms: ItemTerms, priced: Sequence[PricedDay], last: date, whole: date, plays_after_end: int) -> Row:
+def _item_row(terms: ItemTerms, priced: Sequence[PricedDay], as_of: date, whole: date) -> Row:
     """`whole` is the last day whose figures are taken to be complete."""
-    ends_on = progress.last_day(terms)
+    priced = [day for day in priced if day.terms.item == terms.item]
+    ends_on, contracted = progress.last_day(terms), terms.contracted
     since, whole = _rate_days(terms, whole)
-    delivered = progress.delivered(terms, priced, last)
-    to_go = terms.contracted - Fraction(progress.delivered(terms, priced, whole))
-    days_left = (ends_on - max(whole, terms.starts_on - timedelta(days=1))).days
+    delivered = progress.delivered(terms, priced, as_of)
+    counted = Fraction(progress.delivered(terms, priced, whole))
+    days_left = max((ends_on - max(whole, terms.starts_on - _DAY)).days, 0)
 
-    rate = projected = finish = None
+    rate = projected = finish = needed = None
     if (rate_days := (whole - since).days + 1) > 0:
         rate = Fraction(progress.delivered(terms, priced, whole, since)) / rate_days
-        projected = max(terms.contracted - to_go + rate * days_left, Fraction(delivered))
-    if delivered >= terms.contracted:
+        projected = max(counted + rate * days_left, Fraction(delivered))
+    if contracted and delivered >= contracted:
         met = bisect_left(
-            priced, Decimal(terms.contracted), key=lambda day: progress.delivered(terms, priced, day.day)
+            priced, Decimal(contracted), key=lambda day: progress.delivered(terms, priced, day.day)
         )
         finish = priced[met].day
-    elif rate and days_left and (days_needed := math.ceil(to_go / rate)) <= (FOREVER - whole).days:
-        finish = whole + timedelta(days=days_needed)
+    elif contracted and days_left and not terms.cancelled_on:
+        needed = math.ceil((contracted - counted) / days_left)
+        if rate and (days_needed := math.ceil((contracted - counted) / rate)) <= (FOREVER - whole).days:
+            finish = whole + days_needed * _DAY
 
-    if plays_after_end:
-        status = "running_after_end"
-    elif delivered >= terms.contracted:
+    if terms.flies_until < terms.ends_on:
+        status = "cancelled"
+    elif contracted and delivered >= contracted:
         status = "delivered"
-    elif ends_on < last or not days_left:
+    elif as_of < terms.starts_on:
+        status = "upcoming"
+    elif contracted and (ends_on < as_of or not days_left):
         status = "ended_short"
-    elif not priced:
+    elif not priced and as_of <= ends_on and _has_had_a_day(terms, as_of):
         status = "not_started"
-    elif projected is None:
+    elif not contracted:
+        status = "uncapped"
+    elif projected is None or not priced:
         status = "first_day"
     else:
-        status = "behind" if projected < terms.contracted else "on_track"
+        status = "behind" if projected < contracted else "on_track"
 
     return {
         "order_id": terms.order_id,
+        "item": terms.item,
+        "name": terms.name,
         "advertiser": terms.advertiser,
         "seller": terms.seller,
         "status": status,
         "starts_on": terms.starts_on,
         "ends_on": ends_on,
         "unit": progress.unit(terms),
-        "contracted": terms.contracted,
+        "contracted": contracted,
         "delivered": number(delivered),
-        "expected": math.floor(terms.contracted * progress.elapsed(terms, whole)),
+        "expected": contracted and math.floor(contracted * progress.elapsed(terms, whole)),
         "daily_rate": None if rate is None else round(float(rate), 1),
-        "daily_needed": math.ceil(to_go / days_left) if days_left and delivered < terms.contracted else None,
+        "daily_needed": needed,
         "projected": None if projected is None else math.floor(projected),
-        "projected_percent": None if projected is None else percent(projected, terms.contracted),
+        "projected_percent": None if projected is None else percent(projected, contracted or 0),
         "projected_finish": finish,
-        "plays_after_end": plays_after_end,
     }
+
+
+def _has_had_a_day(terms: ItemTerms, as_of: date) -> bool:
+    """Whether one of its daypart's weekdays has come since the flight began."""
+    begun = days.between(terms.starts_on, min(as_of, terms.starts_on + 6 * _DAY))
+    return any(terms.weekdays >> day.weekday() & 1 for day in begun)
+
+
+def _order_row(item_rows: list[Row], items: Sequence[ItemTerms], plays_after_end: int) -> Row:
+    """The status and the projection are those of its most worrying item. Units add up if they are alike."""
+    row = dict(min(item_rows, key=lambda row: (STATUSES.index(row["status"]), row["projected_percent"] or 0)))
+    del row["item"], row["name"]
+    if len(items) > 1:
+        unit, finishes = progress.shared_unit(items), [each["projected_finish"] for each in item_rows]
+        row |= summed(item_rows, _UNITS) if unit else dict.fromkeys(_UNITS)
+        row |= {
+            "starts_on": min(each["starts_on"] for each in item_rows),
+            "ends_on": max(each["ends_on"] for each in item_rows),
+            "unit": unit,
+            "contracted": progress.contracted_in_all(items),
+            "daily_rate": row["daily_rate"] and round(row["daily_rate"], 1),
+            "projected_finish": max(finishes) if all(finishes) else None,
+        }
+    if any(terms.flies_until < terms.ends_on for terms in items):
+        row["status"] = "cancelled"
+    elif plays_after_end:
+        row["status"] = "running_after_end"
+    return row | {"plays_after_end": plays_after_end}

@@ -1,27 +1,38 @@
-"""Each seller's delivered revenue and fulfilment.
+"""Each seller's delivered revenue and fulfilment, and what their orders have still to bring.
 
 A day's revenue is the seller's who had the order on that day. The contract counts for whoever had it
-last in the period. Orders are counted in different units, so each weighs in by its contracted value.
+last in the period. Items are counted in different units, so each weighs in by its contracted value.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
 from itertools import groupby
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import contracts, delivery, pricing, progress
-from proofplay_dagster.billing.contracts import ItemTerms
+from proofplay_dagster.billing.contracts import Contract, ItemTerms
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms as catalog
+from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent
 from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
+
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class _ItemProgress:
+    value: Fraction  # Contracted or, if it is cancelled or has no cap, delivered.
+    fulfilment: Fraction
+    elapsed: Fraction
+    to_come: Fraction  # In the period's days after today, if it delivers the rest at an even pace.
+    is_capped: bool  # And not cancelled.
 
 
 @dataclass(frozen=True)
@@ -31,34 +42,29 @@ class _Share:
     seller: str
     terms: ItemTerms
     revenue: Decimal
-    contracted_value: Decimal = NO_MONEY
-    fulfilment: Fraction = Fraction(0)
-    elapsed: Fraction = Fraction(0)
-
-    @cached_property
-    def fulfilled_value(self) -> Fraction:
-        return self.fulfilment * Fraction(self.contracted_value)
-
-    @cached_property
-    def elapsed_value(self) -> Fraction:
-        return self.elapsed * Fraction(self.contracted_value)
+    items: Sequence[_ItemProgress] = ()
 
 
-def report(warehouse: Warehouse, first: date, last: date, by: str = "seller") -> Report:
+def report(
+    warehouse: Warehouse, first: date, last: date, by: str = "seller", seller: str | None = None
+) -> Report:
     """By `seller`, or by `order` within seller. Revenue is the invoices' `amount` as known now."""
-    stands = standing.of(warehouse, first, last)
+    stands = standing.assess(warehouse, first, last)
     through = min(last, days.today(warehouse.zone))
     version = catalog.current_version(warehouse)
-    periods = {
-        order_id: own
-        for order_id, own in contracts.load(warehouse, version).items()
-        if any(progress.in_flight(terms, first, through) for terms in own)
+    orders = {
+        order_id: contract
+        for order_id, contract in contracts.load(warehouse, version).items()
+        if any(progress.in_flight(terms, first, last) for terms in contract)
     }
     priced = delivery.price_all(
-        periods, delivery.in_runs(warehouse, version, through, periods, lambda _: [first]), through
+        orders, delivery.in_runs(warehouse, version, through, orders, lambda _: [first]), through
     )
     shares = [
-        share for order_id, own in periods.items() for share in _shares(own, priced[order_id], first, through)
+        share
+        for order_id, contract in orders.items()
+        for share in _shares(contract, priced[order_id], first, last, through)
+        if seller in (None, share.seller)
     ]
     shares.sort(key=lambda share: (share.seller, share.terms.order_id))
     if by == "order":
@@ -68,48 +74,73 @@ def report(warehouse: Warehouse, first: date, last: date, by: str = "seller") ->
             for share in shares
         ]
     else:
-        rows = [{"seller": name, **_figures(list(own))} for name, own in groupby(shares, lambda s: s.seller)]
+        rows = [{"seller": name, **_figures(list(its))} for name, its in groupby(shares, lambda s: s.seller)]
     return Report(
-        f"Sellers, {first} to {last}",
+        phrase("Sellers, %(first)s to %(last)s", first=first, last=last),
         stands,
         rows,
         total=_figures(shares),
-        notes=[] if rows else [f"No order has been in flight from {first} to {last}."],
+        facts={} if seller is None else {"seller": seller},
+        notes=[]
+        if rows
+        else [phrase("No order is in flight from %(first)s to %(last)s.", first=first, last=last)],
+        rare=("revenue_to_come",),
     )
 
 
 def _shares(
-    periods: Sequence[ItemTerms], priced: Sequence[PricedDay], first: date, last: date
+    contract: Contract, priced: Sequence[PricedDay], first: date, last: date, through: date
 ) -> Iterator[_Share]:
+    flying = [
+        terms
+        for terms in contract
+        if terms.first_day <= last and progress.in_flight(terms, max(first, terms.first_day), last)
+    ]
+    if not flying:
+        return
+    # Every item's terms are cut where the order's change, so these days begin the spells of its sellers.
+    starts = sorted({max(first, terms.first_day) for terms in flying})
     revenue: dict[str, Decimal] = defaultdict(lambda: NO_MONEY)
-    latest = None
-    for terms in periods:
-        since, through = max(first, terms.first_day), min(last, terms.last_day)
-        if since <= through and progress.in_flight(terms, since, through):
-            revenue[terms.seller] += pricing.amount_between(priced, since, through)
-            latest = terms
-    if latest:
-        yield _Share(
-            latest.seller,
-            latest,
-            revenue.pop(latest.seller),
-            pricing.rounded(pricing.contract_value(latest) or Fraction(0)),
-            progress.fulfilment(latest, priced, last),
-            progress.elapsed(latest, last),
-        )
-        yield from (_Share(seller, latest, amount) for seller, amount in revenue.items())
+    for since, until in zip(starts, [*starts[1:], last + _DAY], strict=True):
+        latest = contracts.order_terms(flying, since)
+        revenue[latest.seller] += pricing.amount_between(priced, since, until - _DAY)
+    items = [
+        _item_progress(periods[-1], priced, max(first, through + _DAY), last, through)
+        for periods in contracts.by_item(flying).values()
+    ]
+    yield _Share(latest.seller, latest, revenue.pop(latest.seller), items)
+    yield from (_Share(seller, latest, amount) for seller, amount in revenue.items())
+
+
+def _item_progress(
+    terms: ItemTerms, priced: Sequence[PricedDay], since: date, last: date, through: date
+) -> _ItemProgress:
+    """`since` is the period's first day after today."""
+    earned = sum((day.value for day in priced if day.terms.item == terms.item), Fraction(0))
+    value, elapsed = pricing.contract_value(terms), progress.elapsed(terms, through)
+    days_left = (terms.ends_on - max(terms.starts_on, through + _DAY)).days + 1
+    days_to_come = (min(last, terms.flies_until) - max(terms.starts_on, since)).days + 1
+    to_come = (
+        max(value - earned, Fraction(0)) * days_to_come / days_left
+        if value and days_to_come > 0
+        else Fraction(0)
+    )
+    if value is None or terms.flies_until < terms.ends_on:
+        return _ItemProgress(earned, Fraction(1), Fraction(1), to_come, is_capped=False)
+    return _ItemProgress(value, progress.fulfilment(terms, priced, through), elapsed, to_come, is_capped=True)
 
 
 def _figures(shares: Sequence[_Share]) -> Row:
-    value = sum((share.contracted_value for share in shares), NO_MONEY)
-    fulfilled = sum(share.fulfilled_value for share in shares)
-    elapsed = sum(share.elapsed_value for share in shares)
+    items = [item for share in shares for item in share.items]
+    value = sum((item.value for item in items), Fraction(0))
+    capped = [its for share in shares if (its := [item for item in share.items if item.is_capped])]
     return {
         "orders": len({share.terms.order_id for share in shares}),
         "revenue": sum((share.revenue for share in shares), NO_MONEY),
-        "contracted_value": value,
-        "fulfilment_percent": percent(fulfilled, Fraction(value)),
-        "elapsed_percent": percent(elapsed, Fraction(value)),
-        "orders_delivered": sum(share.fulfilment == 1 for share in shares),
-        "orders_ended_short": sum(share.elapsed == 1 > share.fulfilment for share in shares),
+        "revenue_to_come": sum((pricing.rounded(item.to_come) for item in items), NO_MONEY),
+        "contracted_value": sum((pricing.rounded(item.value) for item in items), NO_MONEY),
+        "fulfilment_percent": percent(sum(item.value * item.fulfilment for item in items), value),
+        "elapsed_percent": percent(sum(item.value * item.elapsed for item in items), value),
+        "orders_delivered": sum(all(item.fulfilment == 1 for item in its) for its in capped),
+        "orders_ended_short": sum(any(item.elapsed == 1 > item.fulfilment for item in its) for its in capped),
     }

@@ -17,7 +17,7 @@ class Standing:
     provisional: bool  # Some day is in an open month, or has summaries that await a refresh.
 
 
-def of(warehouse: Warehouse, first: date, last: date) -> Standing:
+def assess(warehouse: Warehouse, first: date, last: date) -> Standing:
     """Ask before reading the figures, which are then at least this fresh."""
     fresh = freshness.of_reports(warehouse)
     is_open = not warehouse.value(SQL["is_closed"], day=last)

@@ -10,7 +10,6 @@ from proofplay_dagster.billing import closing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.make_goods import granting, shortfall
-from proofplay_dagster.reports.pdf import document
 from proofplay_dagster_tests.gaps.conftest import ORDERS
 from proofplay_dagster_tests.network import an_upload, plays
 
@@ -64,7 +63,9 @@ def test_a_gap_that_splits_or_changes_its_kind_is_not_made_good_again_and_late_l
     for command in (("make-good", "list"), ("report", "proof", "SODA"), ("invoice", "preview", "2026-10")):
         assert "Late lines have since filled 26.0% of the gaps of make-good 1" in ops.run(*command).stderr
     assert bill(ops) == {"SODA": ("83.00", "50.00", "33.00")}
-    pdf = PdfReader(io.BytesIO(document.render(ops.warehouse, "SODA", language="en")))
+    pdf = PdfReader(
+        io.BytesIO(ops.run("report", "proof", "SODA", "--format", "pdf", "--language", "en").stdout_bytes)
+    )
     page = " ".join(pdf.pages[0].extract_text().split())
     assert "a credit of 50.00 on the invoice for 2026-10" in page and "filled 26.00%" in page
 

@@ -27,7 +27,9 @@ def pdf_text(network, *arguments):
 
 def test_each_format_states_its_standing_and_keeps_text_and_long_airtime(network, tmp_path):
     contents = ["007", "<r>x</r>", FORMULA]
-    load_catalog(network, screens=[{"screen_id": "LIFT-1"}], orders=[an_order(advertiser=MARKUP)])
+    load_catalog(
+        network, screens=[{"screen_id": "LIFT-1"}], orders=[an_order(advertiser=MARKUP, spot_seconds=3600)]
+    )
     lines = [
         line
         for day, content in enumerate(contents, 1)

@@ -4,8 +4,9 @@ from decimal import Decimal
 
 from proofplay_dagster.catalog.load import load
 from proofplay_dagster.catalog.places import Places
-from proofplay_dagster.reports import airings, proof
+from proofplay_dagster.reports import airings, proof_sources
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
+from proofplay_dagster.reports.proof import BREAKDOWNS
 from proofplay_dagster_tests.network import EXAMPLE, Line, an_upload, at, plays
 from proofplay_dagster_tests.reports.stories import (
     OCTOBER,
@@ -44,7 +45,7 @@ def test_the_worked_months_come_out_exactly_and_agree_with_their_invoices(networ
         ("2026-10", 6, 1, 0, "2.10", invoices[0]["SODA"].number),
         ("2026-11", 5, 0, 2, "1.05", invoices[1]["SODA"].number),
     ]
-    assert "for 2026-10 has 5 billable plays. Lines that came after its close make a difference of +1" in (
+    assert "5 billable plays. Lines and corrections that came after its close make a difference of +1" in (
         result.stderr
     )
     whole = network.json("report", "proof", "SODA", "--by", "order")
@@ -53,14 +54,14 @@ def test_the_worked_months_come_out_exactly_and_agree_with_their_invoices(networ
 
 def test_an_invoice_after_the_flight_for_an_adjustment_alone_is_in_the_proof(worked_months):
     close(worked_months, "2026-11")
-    invoices = proof.gather(worked_months.warehouse, "BANK").invoices
+    invoices = proof_sources.gather(worked_months.warehouse, "BANK").invoices
     assert (str(invoices[-1]["month"]), str(invoices[-1]["payable"]), len(invoices)) == ("2026-11", "0.63", 2)
 
 
 def test_every_breakdown_adds_up_to_the_same_total(worked_months):
-    breakdowns = ("screen", "venue", "city", "content", "window")
+    breakdowns = (*BREAKDOWNS, "window")
     for places, aired in ((Places(), 8), (Places(venues=("Shopping Rio Negro",)), 3)):
-        found = proof.gather(worked_months.warehouse, "BANK", breakdowns=breakdowns, places=places)
+        found = proof_sources.gather(worked_months.warehouse, "BANK", breakdowns=breakdowns, places=places)
         total = found.total()
         assert total["plays"] == aired == total["billable"] + sum(total[reason] for reason in UNBILLED)
         assert ("amount" in total) == (not places)
@@ -68,7 +69,7 @@ def test_every_breakdown_adds_up_to_the_same_total(worked_months):
             for name in COUNTS:
                 assert sum(row[name] for row in found.rows(by)) == total[name], (by, name)
 
-    whole = proof.report(worked_months.warehouse, "BANK", by="screen").total
+    whole = proof_sources.gather(worked_months.warehouse, "BANK").total()
     assert whole["impressions"] == whole["delivered"] == 68.1
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.cli import invoice_pack
 from proofplay_dagster.cli.options import AMOUNT, MONTH
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.errors import ProofplayError
@@ -59,6 +60,9 @@ _earlier_option = click.option(
 @click.group()
 def command() -> None:
     """Preview, close and prove a month's invoices."""
+
+
+command.add_command(invoice_pack.command)
 
 
 @command.command()

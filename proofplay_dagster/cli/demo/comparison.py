@@ -25,9 +25,13 @@ def compare(warehouse: Warehouse, fleet: Fleet, ledger: Ledger) -> Comparison:
     rows: list[dict[str, object]] = []
     problems = []
     for order_id in ORDERS:
-        selection = airings.Selection(order_id, fleet.days[0], fleet.days[-1])
+        selection = airings.Selection(order_id, fleet.days[0], fleet.days[-1], version)
         reported = Counter(
-            {row["screen_id"]: row["plays"] for row in airings.count(warehouse, selection, "screen", version)}
+            {
+                row["screen_id"]: row["plays"]
+                for row in airings.count(warehouse, selection, "screen")
+                if row["plays"]
+            }
         )
         problems += [
             f"{order_id} on {screen}: {due[order_id, screen]:,} plays due, {reported[screen]:,} reported."

@@ -9,7 +9,6 @@ from rich.progress import Progress
 from proofplay_dagster.billing import amendments, closing, issued
 from proofplay_dagster.billing.evidence import export
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog.places import ANYWHERE
 from proofplay_dagster.cli.demo import catalog
 from proofplay_dagster.cli.demo.comparison import compare
 from proofplay_dagster.cli.demo.home import demo_day
@@ -18,7 +17,9 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.pipeline.checks import reconciliation
+from proofplay_dagster.reports import proof_sources
 from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.reports.proof import BREAKDOWNS
 from proofplay_dagster.runs import runner
 from proofplay_dagster.simulator.fleet import Fleet
 from proofplay_dagster.simulator.ledger import Ledger
@@ -61,7 +62,7 @@ def _bill(warehouse: Warehouse, month: Month, files: Path) -> None:
     invoices = issued.invoices(warehouse, month)
     say(f"Closed {month}: {len(invoices)} invoices, {sum(invoice.total for invoice in invoices):,} in all.")
     proof, evidence = files / f"{ORDER}.pdf", files / f"{ORDER}.jsonl.gz"
-    proof.write_bytes(document.render(warehouse, ORDER, None, None, "en", ANYWHERE))
+    proof.write_bytes(document.render(proof_sources.gather(warehouse, ORDER, breakdowns=BREAKDOWNS), "en"))
     export.save(warehouse, month, ORDER, evidence)
     say(f"An advertiser's proof of play: {proof}")
     say(f"The signed lines behind its invoice: {evidence}")

@@ -16,11 +16,11 @@ from proofplay_dagster.billing.closes import Earlier
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.console import downloads, params
+from proofplay_dagster.console import downloads, jobs, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import console, today, view
-from proofplay_dagster.reports import proof, readiness
+from proofplay_dagster.reports import proof_sources, readiness
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.rows import csv_cell
 from proofplay_dagster.warehouse.client import Warehouse
@@ -82,7 +82,7 @@ def export(name: str) -> Response:
 def invoice(name: str) -> str:
     month, order_id, own, warehouse = Month.parse(name), params.text("order"), view(), console().warehouse
     closed = closes.find(warehouse, month)
-    airings = (own.books(month.last_day), proof.gather, order_id, month.first_day, month.last_day)
+    airings = (own.books(month.last_day), proof_sources.gather, order_id, month.first_day, month.last_day)
     own.begin(*airings)
     if closed:
         invoices = own.get(None, issued.invoices, month)
@@ -164,6 +164,4 @@ def _listed(invoices: Sequence[Invoice]) -> dict[str, Any]:
 
 
 def _close(warehouse: Warehouse, month: Month, earlier: Earlier, author: str) -> None:
-    from proofplay_dagster.runs import runner
-
-    closing.close(warehouse, month, sync=runner.sync, earlier=earlier, author=author)
+    closing.close(warehouse, month, sync=jobs.sync, earlier=earlier, author=author)

@@ -17,7 +17,7 @@ from proofplay_dagster.console.pages.gaps import TIMELINE_CELL_MS, page_of_lines
 from proofplay_dagster.console.query_cache import Pending
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.pipeline.summaries import watermarks
-from proofplay_dagster.reports import lines, pacing, proof
+from proofplay_dagster.reports import lines, pacing, proof_sources
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.rows import Row
@@ -52,8 +52,7 @@ def one() -> str:
 def proof_page(order_id: str) -> dict[str, Any]:
     """What `proof.html` shows. Advertisers see it too, so it holds nothing of another order."""
     by = params.choice("by", downloads.BREAKDOWNS)
-    found = view().get(view().books(), proof.gather, order_id, None, None, (by,))
-    has_aired = bool(found.counted["day"])
+    found = view().get(view().books(), proof_sources.gather, order_id, None, None, (by,))
     return {
         "order_id": order_id,
         "proof": found,
@@ -61,8 +60,7 @@ def proof_page(order_id: str) -> dict[str, Any]:
         "by": by,
         "rows": params.page(found.rows(by), 31),
         "unbilled": UNBILLED,
-        "airings_chart": has_aired and charts.airings(found, today()),
-        "delivery_chart": has_aired and charts.delivery(found, today()),
+        "charts": charts.of_proof(found),
     }
 
 
@@ -113,7 +111,7 @@ def plays() -> str:
 @pages.post("/order/links")
 def make_link() -> ResponseReturnValue:
     order_id = params.text("id")
-    proof.gather(console().warehouse, order_id)  # Refuses an id that some later order might take.
+    proof_sources.gather(console().warehouse, order_id)  # Refuses an id that some later order might take.
     console().links.make(order_id, params.number("days", 30, 1, links.MAX_DAYS), g.user.name)
     return redirect(url_for(".one", id=order_id, _anchor="links"), 303)
 

@@ -1,302 +1,335 @@
 """An order's proof of play as a PDF for its advertiser: a page of summary, then the detail."""
 
-import io
-import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from datetime import date
-from typing import Any
 
-from reportlab.lib.pagesizes import A4
-from reportlab.pdfgen.canvas import Canvas
-from reportlab.platypus import (
-    BaseDocTemplate,
-    CondPageBreak,
-    Flowable,
-    Frame,
-    KeepTogether,
-    PageTemplate,
-    Spacer,
-    Table,
-)
+from reportlab.platypus import Flowable, KeepTogether, Spacer, Table
 
-from proofplay_dagster import days
 from proofplay_dagster.billing import progress
-from proofplay_dagster.catalog.places import ANYWHERE, Places
-from proofplay_dagster.catalog.terms import Order
+from proofplay_dagster.billing.contracts import ItemTerms
+from proofplay_dagster.billing.invoices import Invoice
+from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reports import proof as proofs
 from proofplay_dagster.reports.airings import COUNTS
-from proofplay_dagster.reports.pdf import charts
-from proofplay_dagster.reports.pdf.fonts import AMBER, BLUE, GREEN, MUTED, RULE, TINT, WHITE, Style
+from proofplay_dagster.reports.pdf import charts, layout
+from proofplay_dagster.reports.pdf.fonts import Style
+from proofplay_dagster.reports.pdf.layout import SMALL, WIDTH
 from proofplay_dagster.reports.pdf.listing import Listing
-from proofplay_dagster.reports.pdf.wording import Wording
-from proofplay_dagster.reports.proof import Proof
-from proofplay_dagster.rows import Row
-from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.reports.proof import Proof, nothing_aired
+from proofplay_dagster.rows import Row, as_text
+from proofplay_dagster.translation import columns, labels
+from proofplay_dagster.translation.language import Language
 
-_MARGIN = 44
-_WIDTH = A4[0] - 2 * _MARGIN
-_SMALL = Style(7.5, MUTED)
-_BUILDING = threading.Lock()  # ReportLab's fonts are shared by the process, and read while a file is saved.
+NOTHING = "\N{EM DASH}"
 
 
-def render(
-    warehouse: Warehouse,
-    order_id: str,
-    first: date | None = None,
-    last: date | None = None,
-    language: str = "pt",
-    places: Places = ANYWHERE,
-) -> bytes:
-    """In `pt` or `en`. Refuses a period without airings."""
-    words = Wording(language)
-    proof = proofs.gather(warehouse, order_id, first, last, ("city", "content", "screen"), places)
-    if not proof.counted["day"]:
-        raise ProofplayError(proofs.nothing_aired(proof.selection))
-    with _BUILDING:
-        return _Document(proof, words, min(proof.selection.last, days.today(warehouse.zone))).build()
+def render(proof: Proof, language_code: str = "pt") -> bytes:
+    """The proof must have been gathered with all `BREAKDOWNS`. Refuses a period without airings."""
+    if not proof.has_aired:
+        raise ProofplayError(nothing_aired(proof.selection))
+    _, selection = Language(language_code, proof.network.currency), proof.selection
+    footer = (
+        _("Proof of play"),
+        selection.order_id,
+        _.period(selection.first, selection.last),
+        layout.status(proof.standing.provisional, _),
+    )
+    return layout.build(_pages(proof, _), footer, proof.network, _)
 
 
-class _Document:
-    def __init__(self, proof: Proof, words: Wording, through: date) -> None:
-        self._proof, self._words, self._through = proof, words, through
-        self._total = proof.total()
-        self._status = words("provisional" if proof.standing.provisional else "closed")
+def order_facts(terms: ItemTerms | Invoice, _: Language) -> Iterator[tuple[str, str]]:
+    yield _("Tax id"), terms.tax_id
+    yield _("Campaign"), terms.campaign
+    yield _("Agency"), terms.agency
+    yield _("Agency's tax id"), terms.agency_tax_id
 
-    def build(self) -> bytes:
-        content = io.BytesIO()
-        frame = Frame(_MARGIN, 52, _WIDTH, A4[1] - 52 - _MARGIN, 0, 0, 0, 0)
-        document = BaseDocTemplate(
-            content,
-            pagesize=A4,
-            pageTemplates=[PageTemplate(frames=[frame], onPage=self._footer)],
-            title=f"{self._words('title')}: {self._proof.selection.order_id}",
-            author="Proofplay",
-            creator="Proofplay",
-            subject="",
-            lang=self._words("locale").replace("_", "-"),
-            initialFontName=_SMALL.font,
+
+def _pages(proof: Proof, _: Language) -> Iterator[Flowable]:
+    yield from _summary(proof, _)
+    if proof.items:
+        yield from layout.section(_("Contracted and delivered"), _items(proof, _))
+    yield Spacer(0, 12)
+    yield charts.hours(proof, _, WIDTH).titled()
+    yield from layout.section(_("What was billable"), _verdicts(proof, _), room=80)
+    if proof.invoices and not proof.selection.places:
+        note = _(
+            "Each line covers the whole month and all screens. An invoice never changes: plays reported "
+            "after its close are billed once, in a later invoice's adjustment."
         )
-        document.build([*self._summary(), *self._detail(), _PageNumbers(self._words)])
-        return content.getvalue()
+        yield from layout.section(_("Invoices"), _invoices(proof, _), note)
+    yield from _breakdowns(proof, _)
+    method = _(
+        "Each screen's player records every airing, with its start and duration. An airing counts once, on "
+        "the day on which it started in the time zone above, however late or often it is reported. Nothing "
+        "is estimated. Delivered units are billable plays or, for an order sold by impressions, the audience "
+        "that the catalogue gives for their screens. Units beyond the contract are a bonus, at no charge."
+    )
+    yield from layout.section(_("How this is counted"), SMALL.paragraph(method), room=70)
+    if proof.network.name:
+        yield KeepTogether(list(_declaration(proof, _)))
 
-    def _footer(self, canvas: Canvas, document: BaseDocTemplate) -> None:
-        selection, words = self._proof.selection, self._words
-        canvas.setFillColor(BLUE)
-        canvas.rect(0, A4[1] - 8, A4[0], 8, stroke=0, fill=1)
-        canvas.setStrokeColor(RULE)
-        canvas.setLineWidth(0.5)
-        canvas.line(_MARGIN, 42, _MARGIN + _WIDTH, 42)
-        parts = (
-            words("title"),
-            selection.order_id,
-            words.period(selection.first, selection.last),
-            self._status,
+
+def _summary(proof: Proof, _: Language) -> Iterator[Flowable]:
+    subject = proof.terms.advertiser if proof.terms else proof.selection.order_id
+    yield from layout.head(proof.network, _("Proof of play"), subject, proof.standing.provisional, _)
+    yield layout.facts(_facts(proof, _))
+    for kind, names in proof.selection.places.facts().items():
+        only = _("Only these screens") if kind == "screens" else columns.header(_, kind)
+        yield Style(9, bold=True).paragraph(f"{only}: {names}", spaceAfter=6)
+    yield Spacer(0, 4)
+    yield _tiles(proof, _)
+    yield Spacer(0, 10)
+    if proof.is_priced:
+        yield from _progress(proof, _)
+    if not proof.terms:
+        lacking = _(
+            "This order's terms have not been entered yet, so none of its airings is billable so far."
         )
-        line = _SMALL.paragraph(" · ".join(parts))
-        line.drawOn(canvas, _MARGIN, 38 - line.wrap(_WIDTH - 90, 0)[1])
-        canvas.doForm(f"page{canvas.getPageNumber()}")
-
-    def _summary(self) -> Iterator[Flowable]:
-        proof, words, terms = self._proof, self._words, self._proof.terms
-        status = Style(9, AMBER if proof.standing.provisional else GREEN, bold=True, align="right")
-        yield _grid([[Style(11, BLUE, bold=True).paragraph(words("title")), status.paragraph(self._status)]])
-        name = terms.advertiser if terms else proof.selection.order_id
-        yield Style(22 if len(name) < 45 else 14, bold=True).paragraph(name, spaceAfter=10)
-        facts = [
-            [_SMALL.paragraph(words(key)), Style(9).paragraph(text)] for key, text in self._facts() if text
-        ]
-        facts += [[]] * (-len(facts) % 4)
-        yield _grid([facts[start : start + 4] for start in range(0, len(facts), 4)], ("BOTTOMPADDING", 7))
-        for kind, names in proof.selection.places.facts().items():
-            yield Style(9, bold=True).paragraph(f"{words(f'only_{kind}')}: {names}", spaceAfter=6)
-        yield Spacer(0, 4)
-        yield self._tiles()
-        yield Spacer(0, 10)
-        if terms and proof.is_priced:
-            yield from self._progress(terms)
-        if not terms:
-            yield Style().paragraph(words("not_in_catalog"), spaceAfter=4)
-        for text in self._make_goods(terms) if terms else ():
-            yield Style(9).paragraph(text, spaceAfter=4)
-        if proof.standing.provisional:
-            yield _SMALL.paragraph(words("provisional_note"))
-        yield Spacer(0, 14)
-        yield charts.airings(proof, words, _WIDTH)
-        if terms and proof.is_priced:
-            yield Spacer(0, 8)
-            yield charts.cumulative(proof, terms, self._through, words, _WIDTH)
-
-    def _make_goods(self, terms: Order) -> Iterator[str]:
-        words = self._words
-        for own in self._proof.make_goods:
-            text = words(
-                "make_good_airtime" if own.grant.airtime else "make_good_credit",
-                number=own.grant.number,
-                units=words.number(own.grant.units),
-                unit=words(f"unit_{progress.unit(terms)}"),
-                order=own.grant.airtime,
-                amount=words.money(own.grant.amount),
-                month=own.grant.month,
+        yield Style().paragraph(lacking, spaceAfter=4)
+    for text in _make_goods(proof, _):
+        yield Style(9).paragraph(text, spaceAfter=4)
+    if proof.standing.provisional:
+        yield SMALL.paragraph(
+            _(
+                "Provisional: the period is not closed yet, or is being recalculated. Screens that were "
+                "offline may still add plays."
             )
-            filled = words("make_good_filled", share=words.percent(own.filled_percent))
-            yield f"{text} {filled}" if own.filled_time else text
-
-    def _facts(self) -> Iterator[tuple[str, str]]:
-        proof, words, terms = self._proof, self._words, self._proof.terms
-        yield "order", proof.selection.order_id
-        yield "period", words.period(proof.selection.first, proof.selection.last)
-        if terms:
-            yield "flight", words.period(terms.starts_on, terms.ends_on)
-            yield "spot", f"{words.number(terms.spot_ms / 1000)} s"
-            yield "tax_id", terms.tax_id
-            yield "makes_good", terms.makes_good
-        yield "made_good_by", ", ".join(proof.made_good_by)
-        yield "timezone", proof.standing.timezone
-        yield (
-            "data_through",
-            words.instant(proof.standing.data_through) if proof.standing.data_through else "",
         )
+    yield Spacer(0, 14)
+    yield charts.airings(proof, _, WIDTH).titled()
+    if cumulative := charts.cumulative(proof, _, WIDTH):
+        yield Spacer(0, 8)
+        yield cumulative.titled()
 
-    def _tiles(self) -> Table:
-        proof, words, total = self._proof, self._words, self._total
-        if proof.terms and proof.is_priced:
-            unit = words(f"unit_{progress.unit(proof.terms)}")
-            tiles = [
-                ("contracted", words.number(proof.terms.contracted), words("whole_flight", unit=unit)),
-                ("delivered", words.number(total["delivered"]), words("in_period", unit=unit)),
-                ("bonus", words.number(total["bonus"]), words("free", unit=unit)),
+
+def _facts(proof: Proof, _: Language) -> Iterator[tuple[str, str]]:
+    yield _("Order"), proof.selection.order_id
+    yield _("Period of this report"), _.period(proof.selection.first, proof.selection.last)
+    if terms := proof.terms:
+        yield _("Flight"), _.period(terms.order_starts_on, terms.order_ends_on)
+        yield _("Cancelled from"), _.day(terms.cancelled_on) if terms.cancelled_on else ""
+        yield from order_facts(terms, _)
+        yield _("Makes good order"), terms.makes_good
+    yield _("Made good by order"), ", ".join(proof.made_good_by)
+    yield _("Time zone"), proof.standing.timezone
+    yield (
+        _("Data received up to"),
+        _.instant(proof.standing.data_through) if proof.standing.data_through else "",
+    )
+    yield _("Issued on"), _.day(proof.made_at.date())
+
+
+def _tiles(proof: Proof, _: Language) -> Table:
+    total = proof.total()
+    if proof.is_priced and proof.unit:
+        unit = labels.label(_, proof.unit)
+        contracted = _.number(proof.contracted) if proof.contracted else _("No cap")
+        figures = [
+            (_("Contracted"), contracted, _("%(unit)s over the flight", unit=unit)),
+            (_("Delivered"), _.number(total["delivered"]), _("%(unit)s in the period", unit=unit)),
+            (_("Bonus"), _.number(total["bonus"]), _("%(unit)s at no charge", unit=unit)),
+        ]
+    else:
+        figures = [
+            (_("Airings"), _.number(total["plays"]), ""),
+            (_("Billable plays"), _.number(total["billable"]), ""),
+            (_("Airtime"), as_text(total["airtime"]), _("hours:minutes:seconds")),
+        ]
+    cities = sum(bool(row["city"] and row["plays"]) for row in proof.counted["city"])
+    where = {0: _("with airings"), 1: _("in 1 city")}.get(
+        cities, _("in %(count)s cities", count=_.number(cities))
+    )
+    return layout.tiles([*figures, (_("Screens"), _.number(_screens_aired(proof)), where)])
+
+
+def _screens_aired(proof: Proof) -> int:
+    return sum(bool(row["plays"]) for row in proof.counted["screen"])
+
+
+def _progress(proof: Proof, _: Language) -> Iterator[Flowable]:
+    facts = proof.facts()
+    if (share := facts["delivered_percent"]) is None:
+        return
+    yield charts.bar(min(share / 100, 1), WIDTH)
+    values = {
+        "day": _.day(min(proof.selection.last, proof.made_at.date(), facts["ends_on"])),
+        "percent": _.percent(share),
+    }
+    if len(proof.items) == 1:
+        text = _(
+            "Delivered from the start of the flight to %(day)s: %(delivered)s of %(contracted)s %(unit)s "
+            "(%(percent)s).",
+            delivered=_.number(facts["delivered_to_date"]),
+            contracted=_.number(facts["contracted"]),
+            unit=labels.label(_, facts["unit"]),
+            **values,
+        )
+    else:
+        text = _(
+            "Delivered from the start of the flight to %(day)s: %(percent)s of the contract's value.",
+            **values,
+        )
+    yield Style().paragraph(text, spaceBefore=4, spaceAfter=2)
+
+
+def _make_goods(proof: Proof, _: Language) -> Iterator[str]:
+    for make_good in proof.make_goods:
+        grant = make_good.grant
+        unit = labels.label(_, proof.unit) if proof.unit else _("units")
+        values = {"number": grant.number, "units": _.number(grant.units), "unit": unit}
+        if grant.airtime:
+            yield _(
+                "Make-good %(number)s: the free order %(order)s, for about %(units)s %(unit)s that were "
+                "missed and not charged.",
+                order=grant.airtime,
+                **values,
+            )
+        else:
+            yield _(
+                "Make-good %(number)s: a credit of %(amount)s on the invoice for %(month)s, for about "
+                "%(units)s %(unit)s that were missed and not charged.",
+                amount=_.money(grant.amount),
+                month=grant.month,
+                **values,
+            )
+        if make_good.filled_time:
+            yield _(
+                "Late records have since filled %(share)s of that time, and are billed like any others.",
+                share=_.percent(make_good.filled_percent),
+            )
+
+
+def _items(proof: Proof, _: Language) -> Listing:
+    counted = {row["item"]: row for row in proof.rows("item")}
+    figures = [_("Contracted"), _("In the period"), _("Bonus"), _("To date"), _("Amount")]
+    rows = [[_("Item"), _("Terms"), *(figures if proof.is_priced else [_("Billable")])]]
+    for terms in proof.items:
+        row = counted[terms.item]
+        if proof.is_priced:
+            figures = [
+                _.number(terms.contracted) if terms.contracted else _("No cap"),
+                _.number(row["delivered"]),
+                _.number(row["bonus"]),
+                NOTHING if row["delivered_percent"] is None else _.percent(row["delivered_percent"]),
+                _.money(row["amount"]),
             ]
         else:
-            tiles = [
-                ("plays", words.number(total["plays"]), ""),
-                ("billable", words.number(total["billable"]), ""),
-                ("airtime", words.airtime(total["airtime"]), words("hours")),
-            ]
-        cities = sum(bool(row["city"]) for row in proof.counted["city"])
-        where = words(
-            {0: "with_airings", 1: "in_one_city"}.get(cities, "in_cities"), count=words.number(cities)
-        )
-        tiles.append(("screens", words.number(len(proof.counted["screen"])), where))
+            figures = [_.number(row["billable"])]
+        rows.append([f"{terms.item} {terms.name}".strip(), "; ".join(_item_terms(terms, _)), *figures])
+    return Listing(rows, (1, 2.4), WIDTH, has_total=False)
 
-        figure = Style(19, bold=True)
-        widest = max(figure.width(value) for _, value, _ in tiles)
-        figure = replace(figure, size=figure.size * min(1, (_WIDTH / 4 - 20) / widest))
-        cells = [
+
+def _item_terms(terms: ItemTerms, _: Language) -> Iterator[str]:
+    price = _.money(terms.price)
+    yield {
+        "per_play": _("%(price)s a play", price=price),
+        "cpm": _("%(price)s per thousand impressions", price=price),
+        "flat": _("%(price)s in all", price=price),
+    }[terms.pricing]
+    yield f"{_.number(terms.spot_ms / 1000)} s"
+    yield _.period(terms.starts_on, max(progress.last_day(terms), terms.starts_on))
+    if terms.weekdays != ALWAYS.weekdays:
+        yield ", ".join(
+            labels.label(_, name) for bit, name in enumerate(WEEKDAYS) if terms.weekdays >> bit & 1
+        )
+    if (terms.from_s, terms.until_s) != (ALWAYS.from_s, ALWAYS.until_s):
+        yield "\N{EN DASH}".join(f"{s // 3600:02}:{s // 60 % 60:02}" for s in (terms.from_s, terms.until_s))
+
+
+def _verdicts(proof: Proof, _: Language) -> Listing:
+    total = proof.total()
+    rows = [[_("Verdict"), _("Meaning"), _("Airings"), _("Share")]]
+    for code in (code for code in COUNTS[1:] if total[code] or code == "billable"):
+        share = _.percent(100 * total[code] / total["plays"])
+        rows.append([labels.label(_, code), labels.meaning(_, code), _.number(total[code]), share])
+    return Listing([*rows, [_("Total"), "", _.number(total["plays"]), ""]], (1, 3.2), WIDTH)
+
+
+def _invoices(proof: Proof, _: Language) -> Listing:
+    rare = [name for name in ("discount", "charges") if any(row[name] for row in proof.invoices)]
+    money = ("amount", "adjustment", *rare, "credits", "payable")
+    header = [_("Month"), _("No."), _("Plays invoiced"), _("After the close"), _("Billable now")]
+    rows = [[*header, *(columns.header(_, name) for name in money)]]
+    for row in proof.invoices:
+        plays = (row["billable_plays"], row["late_plays"], row["billable_plays"] + row["late_plays"])
+        amounts = (_.number(row[name], "#,##0.00") for name in money)
+        rows.append(
             [
-                Style(8, MUTED, bold=True).paragraph(words(key)),
-                figure.paragraph(value),
-                _SMALL.paragraph(under),
+                _.day(row["month"].first_day, "short_month"),
+                str(row["number"]),
+                *map(_.number, plays),
+                *amounts,
             ]
-            for key, value, under in tiles
-        ]
-        paddings = [(f"{side}PADDING", 9) for side in ("LEFT", "TOP", "BOTTOM")]
-        return _grid([cells], ("BACKGROUND", TINT), ("INNERGRID", 4, WHITE), *paddings)
-
-    def _progress(self, terms: Order) -> Iterator[Flowable]:
-        words, facts = self._words, self._proof.facts()
-        yield charts.bar(float(progress.fulfilment(terms, self._proof.priced, self._through)), _WIDTH)
-        text = words(
-            "to_date",
-            day=words.day(min(self._through, terms.ends_on)),
-            delivered=words.number(facts["delivered_to_date"]),
-            contracted=words.number(terms.contracted),
-            unit=words(f"unit_{facts['unit']}"),
-            percent=words.percent(facts["delivered_percent"]),
         )
-        yield Style().paragraph(text, spaceBefore=4, spaceAfter=2)
-
-    def _detail(self) -> Iterator[Flowable]:
-        proof, words = self._proof, self._words
-        yield from self._section("verdicts", self._verdicts(), room=80)
-        if proof.invoices and not proof.selection.places:
-            note = _SMALL.paragraph(words("invoices_note"), spaceBefore=4)
-            yield KeepTogether([self._heading("invoices"), self._invoices(), note])
-        by_day = [row | {"day": words.day(row["day"], "weekday_pattern")} for row in proof.rows("day")]
-        yield from self._section("by_day", self._counts(by_day, {"day": 1}, *["bonus"] * proof.is_priced))
-        yield from self._section("by_city", self._counts(proof.rows("city"), {"city": 1}, "screens"))
-        yield from self._section("by_content", self._counts(proof.rows("content"), {"content_id": 1}))
-        screens = sorted(proof.rows("screen"), key=lambda row: (row["city"], row["venue"], row["screen_id"]))
-        yield from self._section(
-            "by_screen", self._counts(screens, {"screen_id": 3, "venue": 5, "city": 3.5})
-        )
-        yield from self._section("method", _SMALL.paragraph(words("method_text")), room=70)
-
-    def _section(self, key: str, body: Flowable, room: float = 120) -> Iterator[Flowable]:
-        yield CondPageBreak(min(room, body.wrap(_WIDTH, 0)[1] + 34))
-        yield self._heading(key)
-        yield body
-
-    def _heading(self, key: str) -> Flowable:
-        return Style(10, bold=True).paragraph(self._words(key), spaceBefore=16, spaceAfter=3)
-
-    def _verdicts(self) -> Listing:
-        words, total = self._words, self._total
-        rows = [[words(key) for key in ("verdict", "meaning", "plays", "share")]]
-        for key in (key for key in COUNTS[1:] if total[key] or key == "billable"):
-            share = words.percent(100 * total[key] / total["plays"])
-            rows.append([words(key), words(f"{key}_meaning"), words.number(total[key]), share])
-        return Listing([*rows, [words("total"), "", words.number(total["plays"]), ""]], (1, 3.2), _WIDTH)
-
-    def _invoices(self) -> Listing:
-        words = self._words
-        money = ("amount", "adjustment", "credits", "payable")
-        header = ("month", "invoice", "invoiced_plays", "late_plays", "billable_now", *money)
-        rows = [[words(key) for key in header]]
-        for row in self._proof.invoices:
-            plays = (row["billable_plays"], row["late_plays"], row["billable_plays"] + row["late_plays"])
-            month = words.day(row["month"].first_day, "short_month_pattern")
-            rows.append(
-                [month, str(row["number"]), *map(words.number, plays), *(words.money(row[k]) for k in money)]
-            )
-        return Listing(rows, [1], _WIDTH, has_total=False)
-
-    def _counts(self, rows: Sequence[Row], texts: dict[str, float], *more: str) -> Listing:
-        """`texts` are the leading columns, with their weights."""
-        words, terms = self._words, self._proof.terms
-        impressions = ["impressions"] if terms and progress.unit(terms) == "impressions" else []
-        figures = ["plays", "billable", "unbilled", *impressions]
-        figures = [*more, *figures] if "screens" in more else [*figures, *more]
-
-        def cells(row: Row) -> list[str]:
-            row = row | {"unbilled": row["plays"] - row["billable"]}
-            return [*(words.number(row[key]) for key in figures), words.airtime(row["airtime"])]
-
-        total = self._total | {"screens": len(self._proof.counted["screen"])}
-        return Listing(
-            [
-                [words(key) for key in (*texts, *figures, "airtime")],
-                *([*(row[key] or "—" for key in texts), *cells(row)] for row in rows),
-                [words("total"), *[""] * (len(texts) - 1), *cells(total)],
-            ],
-            list(texts.values()),
-            _WIDTH,
-        )
+    return Listing(rows, [1], WIDTH, has_total=False)
 
 
-class _PageNumbers(Flowable):
-    """Comes last, when the number of pages is known, and fills in the form that each footer shows."""
+def _breakdowns(proof: Proof, _: Language) -> Iterator[Flowable]:
+    by_day = [row | {"day": _.day(row["day"], "weekday")} for row in proof.rows("day")]
+    bonus = ["bonus"] if proof.is_priced and proof.unit else []
+    yield from layout.section(_("By day"), _counts(proof, _, by_day, {"day": 1}, after=bonus))
 
-    _ZEROSIZE = True
+    venues = sorted(proof.rows("venue"), key=lambda row: (row["city"], row["venue"]))
+    planned = ["planned"] if venues[0]["planned"] is not None else []
+    cities = [
+        row | {name: sum(venue[name] for venue in venues if venue["city"] == row["city"]) for name in planned}
+        for row in proof.rows("city")
+    ]
+    yield from layout.section(_("By city"), _counts(proof, _, cities, {"city": 1}, ["screens", *planned]))
+    texts = {"venue": 4, **({"address": 4} if any(row["address"] for row in venues) else {}), "city": 3}
+    note = _("Planned plays are the contract, spread evenly over the booked screens' open time so far.")
+    yield from layout.section(
+        _("By venue"), _counts(proof, _, venues, texts, planned), note if planned else ""
+    )
 
-    def __init__(self, words: Wording) -> None:
-        super().__init__()
-        self._words = words
-
-    def draw(self) -> None:
-        pages = self.canv.getPageNumber()
-        for page in range(1, pages + 1):
-            self.canv.beginForm(f"page{page}")
-            self.canv.setFont(_SMALL.font, _SMALL.size)
-            self.canv.setFillColor(_SMALL.color)
-            self.canv.drawRightString(_MARGIN + _WIDTH, 30.5, self._words("page", page=page, pages=pages))
-            self.canv.endForm()
+    contents = proof.rows("content")
+    texts = {"content_id": 1, **({"name": 1} if any(row["name"] for row in contents) else {})}
+    yield from layout.section(_("By content"), _counts(proof, _, contents, texts))
+    screens = sorted(proof.rows("screen"), key=lambda row: (row["city"], row["venue"], row["screen_id"]))
+    yield from layout.section(
+        _("By screen"), _counts(proof, _, screens, {"screen_id": 6, "venue": 10, "city": 7})
+    )
 
 
-def _grid(cells: list[list[Any]], *commands: tuple[Any, ...]) -> Table:
-    """Equal columns across the page. Each command applies to every cell."""
-    plain = [("VALIGN", "TOP"), ("LEFTPADDING", 0), ("RIGHTPADDING", 0 if len(cells[0]) == 2 else 6)]
-    plain.append(("FONTNAME", _SMALL.font))
-    style: Any = [(name, (0, 0), (-1, -1), *values) for name, *values in (*plain, *commands)]
-    return Table(cells, _WIDTH / len(cells[0]), style=style, splitInRow=1)
+def _counts(
+    proof: Proof,
+    _: Language,
+    rows: Sequence[Row],
+    texts: dict[str, int],
+    before: Sequence[str] = (),
+    after: Sequence[str] = (),
+) -> Listing:
+    """`texts` are the leading columns, with their weights. `before` and `after` are more of figures."""
+    impressions = ["impressions"] if any(terms.pricing == "cpm" for terms in proof.items) else []
+    figures = [*before, "plays", "billable", "unbilled", *impressions, *after]
+
+    def cells(row: Row) -> list[str]:
+        row = row | {"unbilled": row["plays"] - row["billable"]}
+        return [*(_.number(row[name]) for name in figures), as_text(row["airtime"])]
+
+    total = proof.total() | {name: sum(row[name] for row in rows) for name in before}
+    return Listing(
+        [
+            [columns.header(_, name) for name in (*texts, *figures, "airtime")],
+            *([*(row[name] or NOTHING for name in texts), *cells(row)] for row in rows),
+            [_("Total"), *[""] * (len(texts) - 1), *cells(total | {"screens": _screens_aired(proof)})],
+        ],
+        list(texts.values()),
+        WIDTH,
+    )
+
+
+def _declaration(proof: Proof, _: Language) -> Iterator[Flowable]:
+    network, selection = proof.network, proof.selection
+    issuer = f"{network.name} ({_('Tax id')} {network.tax_id})" if network.tax_id else network.name
+    text = _(
+        "%(issuer)s declares that the %(count)s billable plays of order %(order)s in this report were aired "
+        "on its screens, in the places and on the days shown, within the period of %(period)s.",
+        issuer=issuer,
+        count=_.number(proof.total()["billable"]),
+        order=selection.order_id,
+        period=_.period(selection.first, selection.last),
+    )
+    yield Style(10, bold=True).paragraph(_("Declaration"), spaceBefore=16, spaceAfter=3)
+    yield Style().paragraph(text, spaceAfter=26)
+    yield Style().paragraph("_" * 60)
+    yield SMALL.paragraph(f"{network.name}, {_.day(proof.made_at.date())}")

@@ -1,0 +1,43 @@
+"""`proofplay invoice pack`."""
+
+from pathlib import Path
+
+import click
+
+from proofplay_dagster.billing.months import Month
+from proofplay_dagster.cli.options import MONTH
+from proofplay_dagster.cli.output import printable, say
+from proofplay_dagster.errors import ProofplayError
+
+
+@click.command("pack")
+@click.argument("month", type=MONTH)
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="A folder.")
+@click.option(
+    "--language", type=click.Choice(["pt", "en"]), default="pt", show_default=True, help="Of the files."
+)
+def command(month: Month, out: Path, language: str) -> None:
+    """Write each invoice's statement, proof, workbook and evidence, and each venue owner's statement."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from proofplay_dagster.reports import pack
+    from proofplay_dagster.warehouse.client import WarehouseUnavailable
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    console, failed = Console(stderr=True), 0
+    with open_warehouse() as warehouse:
+        folders = list(pack.folders(warehouse, month, out, language))
+        for folder in track(folders, "Writing", console=console, disable=not console.is_terminal):
+            try:
+                folder.write()
+            except OSError as error:
+                raise ProofplayError(f"{folder.path} cannot be written: {error.strerror}.") from error
+            except WarehouseUnavailable:
+                raise
+            except ProofplayError as error:  # One order's trouble holds up no other.
+                say(printable(f"{folder.path} is incomplete. {error}"))
+                failed += 1
+    say(f"Wrote {len(folders) - failed:,} of {len(folders):,} folders in {out}.")
+    if failed:
+        raise SystemExit(1)
