@@ -1,20 +1,24 @@
-"""The close of a full month from fresh summaries, and the evidence of a ten-million-line invoice.
+"""The close of a month, and the evidence of a large invoice.
 
-    python benchmarks/billing.py [--screens 15000] [--orders 2000] [--lines 10000000]
+    python benchmarks/billing.py [--screens 15000] [--orders 2000] [--lines 2000000] [--loop 25]
 
-Each step is the real command in a process of its own, timed with its start-up. The close reads generated
-summaries. The evidence is of the next month, whose lines are real rows of `plays`.
+A month's six billion lines would not fit, so a close is measured in two parts. The pricing and freezing read
+generated summaries of the whole network. The checks, the evidence and `verify` read two days of real rows of
+`plays`, where one spot in each `--loop` is the order's. Start-up is not timed.
 """
 
-import json
+import time
+from datetime import timedelta
 
 import click
 import harness
 import month
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import drafts, recounted_days
+from proofplay_dagster.billing.evidence import export, keys, verify
 from proofplay_dagster.cli.output import print_rows, say
-from proofplay_dagster.local import services
+from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -22,58 +26,85 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-EVIDENCE_DAYS = 10
-SPOTS_A_DAY = 8000  # Of ten seconds. Every other one is the order's, and the rest are house content.
+DAYS = (month.MONTH.first_day, month.MONTH.first_day + timedelta(days=1))
+SPOTS_A_DAY = 8000  # Of ten seconds.
 
 
-def air_one_order(warehouse, fleet, its_month, lines):
-    """Returns how many plays it has."""
-    screens = fleet.screens[: -(-lines // (EVIDENCE_DAYS * SPOTS_A_DAY // 2))]
-    terms = {
-        "order_id": "LARGE",
-        "advertiser": "Large",
-        "starts_on": its_month.first_day,
-        "ends_on": its_month.last_day,
-    }
-    terms |= {"pricing": "cpm", "price": "4.75", "contracted": 10**9, "spot_seconds": 10}
-    harness.load_catalog(warehouse, orders=[terms.keys(), terms.values()])
-    its_days = days.between(its_month.first_day, its_month.last_day)[:EVIDENCE_DAYS]
-    for n, day in enumerate(its_days):
+def step(name, lines, work):
+    """Runs it once. Returns its row of the table, and its result."""
+    began = time.perf_counter()
+    result = work()
+    seconds = time.perf_counter() - began
+    return {
+        "step": name,
+        "seconds": round(seconds, 2),
+        "lines_a_second": lines and round(lines / seconds),
+    }, result
+
+
+def on_summaries(screens, orders):
+    with harness.fresh_home(), open_warehouse() as warehouse:
+        say("Generating a month of summaries.")
+        month.generate(warehouse, screens, orders)
+        preview, _ = step("preview", None, lambda: drafts.preview(warehouse, month.MONTH))
+        freeze, closed = step("close: pricing and freezing", None, lambda: month.close(warehouse))
+        billed = sum(invoice.billable_plays for invoice in closed.invoices)
+        if (len(closed.invoices), billed) != (orders, warehouse.value(SQL["billable"])):
+            raise click.ClickException(
+                f"The close billed {billed:,} plays of {len(closed.invoices):,} orders."
+            )
+        return [preview, freeze]
+
+
+def air_one_order(warehouse, lines, loop):
+    """Returns how many airings there are, the order's and the others."""
+    screens = [f"S{n:05}" for n in range(-(-lines * loop // (len(DAYS) * SPOTS_A_DAY)))]
+    terms = {"order_id": "LARGE", "advertiser": "Large", "starts_on": DAYS[0], "ends_on": DAYS[-1]}
+    terms |= {"pricing": "cpm", "price": "4.75", "contracted": 10**11, "spot_seconds": 10}
+    audiences = [("screen_id", "audience"), *((screen, "2.5") for screen in screens)]
+    harness.load_catalog(warehouse, screens=audiences, orders=[terms.keys(), terms.values()])
+    for n, day in enumerate(DAYS):
         start_ms = days.start_ms(day, warehouse.zone)
-        warehouse.execute(SQL["plays"], screens=screens, start_ms=start_ms, spots=SPOTS_A_DAY, day=n)
-    month.record_batch(warehouse, 2, its_days)
-    for day in its_days:
+        warehouse.execute(
+            SQL["plays"], screens=screens, start_ms=start_ms, spots=SPOTS_A_DAY, day=n, loop=loop
+        )
+    warehouse.execute(SQL["spans"])
+    airings = len(screens) * len(DAYS) * SPOTS_A_DAY
+    month.record_batch(warehouse, 1, DAYS, airings)
+    for day in DAYS:
         summarizing.recalculate(warehouse, day, Stopwatch())
-    return len(screens) * EVIDENCE_DAYS * SPOTS_A_DAY // 2
+    return airings
+
+
+def on_lines(lines, loop):
+    with harness.fresh_home(), open_warehouse() as warehouse:
+        say("Generating the lines of a large order.")
+        airings, file = air_one_order(warehouse, lines, loop), warehouse.home.path / "evidence.jsonl.gz"
+        plays, key = warehouse.value(SQL["billable"]), keys.signing_key(warehouse.home).public_key()
+
+        def check():
+            if problems := reconciliation.everything(
+                warehouse, quick=True
+            ).problems + recounted_days.catch_up(warehouse):
+                raise click.ClickException(" ".join(problems))
+
+        rows = [step(name, airings, check)[0] for name in ("checks, at night", "close: checks, after that")]
+        month.close(warehouse)
+        rows.append(step("evidence", plays, lambda: export.save(warehouse, month.MONTH, "LARGE", file))[0])
+        row, verified = step("verify", plays, lambda: verify.verify(file, [key]))
+        if verified.verdicts != {"billable": plays}:
+            raise click.ClickException(f"verify counted {verified.verdicts} of {plays:,} plays.")
+        say(f"The evidence file has {plays:,} of {airings:,} lines in {file.stat().st_size / 10**6:.0f} MB.")
+        return [*rows, row]
 
 
 @click.command(help=__doc__)
 @click.option("--screens", default=15_000)
 @click.option("--orders", default=2_000)
-@click.option("--lines", default=10_000_000, help="In the evidence file.")
-def main(screens, orders, lines):
-    with harness.fresh_home(), open_warehouse() as warehouse, services.broker_url(warehouse.home):
-        say("Generating a month of summaries.")
-        fleet = month.generate(warehouse, screens, orders)
-        harness.command("sync")  # Creates Dagster's storage, as `up` does.
-        preview, _ = harness.command("invoice", "preview", month.MONTH)
-        close, printed = harness.command("invoice", "close", month.MONTH, "--format", "json")
-        billed = [invoice["billable_plays"] for invoice in json.loads(printed)]
-        if (len(billed), sum(billed)) != (orders, warehouse.value(SQL["billable"])):
-            raise click.ClickException(f"The close billed {sum(billed):,} plays of {len(billed):,} orders.")
-
-        say("Generating the lines of a large order.")
-        following, file = month.MONTH.next, warehouse.home.path / "evidence.jsonl.gz"
-        plays = air_one_order(warehouse, fleet, following, lines)
-        harness.command("invoice", "close", following)
-        evidence, _ = harness.command("invoice", "evidence", following, "LARGE", "--out", file)
-        verify, printed = harness.command("verify", file, "--format", "json")
-        if (counted := json.loads(printed)["billable_plays"]) != plays:
-            raise click.ClickException(f"verify counted {counted:,} plays of {plays:,}.")
-
-        print_rows([preview, close, evidence, verify], "table")
-        say(f"The close made {len(billed):,} invoices of {sum(billed):,} plays.")
-        say(f"The evidence file has {plays:,} lines in {file.stat().st_size / 10**6:.0f} MB.")
+@click.option("--lines", default=2_000_000, help="In the evidence file.")
+@click.option("--loop", default=25, help="The spots in a screen's loop.")
+def main(screens, orders, lines, loop):
+    print_rows([*on_summaries(screens, orders), *on_lines(lines, loop)], "table")
 
 
 if __name__ == "__main__":

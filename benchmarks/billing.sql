@@ -10,7 +10,14 @@ WITH
     toInt64({start_ms:Int64} + spot * 10080 + noise % 40) AS start_ms
 SELECT
     intDiv(start_ms, 3600000), screen, fromUnixTimestamp64Milli(start_ms), cityHash64(screen) % 9007199254740992,
-    {day:UInt32} * {spots:UInt32} + spot + 1, 'play', if(spot % 2, '', 'LARGE'), if(spot % 2, 'house-10s', 'large-10s'),
+    {day:UInt32} * {spots:UInt32} + spot + 1, 'play', if(spot % {loop:UInt32}, '', 'LARGE'), if(spot % {loop:UInt32}, 'house-10s', 'large-10s'),
     10000 + intDiv(noise, 40) % 40, 'player',
-    fromUnixTimestamp64Milli(toInt64((intDiv(start_ms, 900000) + 1) * 900000 + cityHash64(screen) % 900000)), 2
+    fromUnixTimestamp64Milli(toInt64((intDiv(start_ms, 900000) + 1) * 900000 + cityHash64(screen) % 900000)), 1
 FROM numbers(length({screens:Array(String)}) * {spots:UInt32});
+
+-- name: spans
+INSERT INTO line_spans (hour, screen_id, batch, boot, first_seq, last_seq, first_start_ms, last_start_ms, last_end_ms, airings, source)
+WITH toUnixTimestamp64Milli(started_at) AS start_ms
+SELECT hour, screen_id, batch, boot, min(seq), max(seq), min(start_ms), max(start_ms), max(start_ms + duration_ms), count(), 'player'
+FROM plays
+GROUP BY hour, screen_id, batch, boot;

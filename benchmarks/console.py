@@ -26,7 +26,6 @@ import month
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closing
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.console import server
@@ -154,7 +153,7 @@ def measure_all(warehouse, order_id, clock):
         harness.sign_in(client, console.accounts.login_link())
         rows = list(measure(console, client, pages))
         clock.return_value += days.DAY_MS
-        closing.close(warehouse, month.MONTH, sync=lambda _: None)
+        month.close(warehouse)
         harness.sign_in(client, console.accounts.login_link())
         console.links.make(order_id, 1, "benchmark")
         pages = {

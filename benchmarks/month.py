@@ -1,11 +1,13 @@
 """A month of the full network as generated summaries, since its six billion lines would not fit."""
 
 from datetime import date
+from unittest import mock
 
 import harness
 import pyarrow as pa
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import closing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.summaries import watermarks
@@ -50,13 +52,23 @@ def generate(warehouse, screens=15_000, orders=2_000, *, screen_windows=False):
     return fleet
 
 
-def record_batch(warehouse, batch, its_days):
+def close(warehouse):
+    """Close MONTH without the checks against its lines, since it has none."""
+    with (
+        mock.patch.object(closing, "reconciliation") as books,
+        mock.patch.object(closing, "recounted_days") as recount,
+    ):
+        books.everything.return_value.problems = recount.problems.return_value = []
+        return closing.close(warehouse, MONTH, sync=lambda _: None)
+
+
+def record_batch(warehouse, batch, its_days, plays=0):
     """Enter generated rows in the importer's ledgers."""
     received = [days.instant(days.end_ms(its_days[-1], warehouse.zone), warehouse.zone)]
     times = {"first_received_at": received, "last_received_at": received}
     warehouse.insert("raw_batches", pa.table({"batch": [batch], **times}))
-    warehouse.insert("staged_batches", pa.table({"batch": [batch]}))
-    warehouse.insert("loaded_batches", pa.table({"batch": [batch], "days": [its_days]}))
+    warehouse.insert("staged_batches", pa.table({"batch": [batch], "received": [plays], "accepted": [plays]}))
+    warehouse.insert("loaded_batches", pa.table({"batch": [batch], "days": [its_days], "plays": [plays]}))
 
 
 def _screens(fleet):

@@ -13,7 +13,6 @@ import pyarrow as pa
 from proofplay_dagster import days
 from proofplay_dagster.billing import contracts, pricing, progress
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import Delivery, PricedDay
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.pipeline.summaries.rollups import order_days
@@ -99,14 +98,6 @@ def amounts_by_day(warehouse: Warehouse, first: date, last: date) -> dict[date, 
             if day.day >= first:
                 values[day.day] += day.value
     return {day: pricing.rounded(value) for day, value in values.items()}
-
-
-def without_audience(warehouse: Warehouse, version: int, month: Month) -> dict[str, int]:
-    """By order, a month's billable `cpm` plays that count as one impression because no audience is known."""
-    rows = warehouse.rows(
-        SQL["without_audience"], version=version, first=month.first_day, last=month.last_day
-    )
-    return {row["id"]: row["plays"] for row in rows}
 
 
 def span(warehouse: Warehouse, order_id: str) -> tuple[date, date] | None:

@@ -20,15 +20,3 @@ GROUP BY order_id, item, run, has_met;
 goal <= sum(if(is_cpm, impressions, toDecimal128(plays, 6))) OVER (
     PARTITION BY order_id, item ORDER BY day ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
 );
-
--- name: without_audience
-SELECT CAST(d.order_id AS String) AS id, sum(default_audience_plays) AS plays
-FROM daily_delivery AS d
-INNER JOIN (
-    SELECT order_id, item, first_day, last_day FROM item_terms(version = {version:UInt32}) WHERE pricing = 'cpm'
-) AS i ON d.order_id = i.order_id AND d.item = i.item
-WHERE reason = 'billable' AND default_audience_plays != 0 AND day BETWEEN {first:Date} AND {last:Date}
-    AND day BETWEEN i.first_day AND i.last_day
-GROUP BY id
-HAVING plays > 0
-ORDER BY plays DESC, id;

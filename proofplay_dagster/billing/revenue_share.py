@@ -1,6 +1,5 @@
 """Each venue's statement for a month: its part of the invoices, and what it is owed of that."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -63,7 +62,7 @@ def draw_up(warehouse: Warehouse, draft: Draft, earnings: pa.Table) -> list[Stat
     unstated = unstated or {_NO_VENUE: Fraction(0)}
     revenues = dict(zip(unstated, pricing.apportion(invoiced, list(unstated.values())), strict=True))
 
-    agreed = _terms_in(terms.venue_periods(warehouse, draft.catalog_version), draft.month)
+    agreed = _agreed_terms(warehouse, draft)
     drawn = []
     for place in sorted({*balances, *revenues, *agreed}):
         revenue = revenues.get(place, NO_MONEY)
@@ -73,14 +72,25 @@ def draw_up(warehouse: Warehouse, draft: Draft, earnings: pa.Table) -> list[Stat
     return drawn
 
 
-def _terms_in(periods: Mapping[_Place, Sequence[Venue]], month: Month) -> dict[_Place, Venue]:
-    """Each venue's last terms in a month."""
-    return {
-        place: venue
-        for place, timeline in periods.items()
+def _agreed_terms(warehouse: Warehouse, draft: Draft) -> dict[_Place, Venue]:
+    """Each venue's last terms in the month, under the name and city that its screens have.
+
+    Letter case does not matter, and terms that name no city hold wherever the name has none of its own.
+    """
+    month, version = draft.month, draft.catalog_version
+    by_name = {
+        (venue.venue.casefold(), venue.city.casefold()): venue
+        for timeline in terms.venue_periods(warehouse, version).values()
         for venue in timeline
         if venue.first_day <= month.last_day and month.first_day <= venue.last_day
     }
+    agreed, unused = {}, dict(by_name)
+    for row in warehouse.rows(SQL["places"], version=version, last=month.last_day):
+        name, city = row["venue"].casefold(), row["city"].casefold()
+        if venue := by_name.get(key := (name, city if (name, city) in by_name else "")):
+            is_first = unused.pop(key, None)  # A minimum is owed once.
+            agreed[row["venue"], row["city"]] = venue if is_first else replace(venue, minimum=NO_MONEY)
+    return agreed | {(venue.venue, venue.city): venue for venue in unused.values()}
 
 
 def _statement(place: _Place, venue: Venue | None, revenue: Decimal, brought_forward: Decimal) -> Statement:

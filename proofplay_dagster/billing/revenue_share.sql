@@ -18,3 +18,10 @@ FROM (
 )
 GROUP BY venue, city
 ORDER BY venue, city;
+
+-- name: places
+-- Those that still have screens come first.
+SELECT venue, city FROM screen_terms(version = {version:UInt32})
+WHERE venue != '' AND first_day <= {last:Date}
+GROUP BY venue, city
+ORDER BY max(last_day) DESC, venue, city;

@@ -29,15 +29,20 @@ class Finance(Network):
         order = f"SODA,Aurora,2026-08-01,2026-11-30,per_play,{price},{contracted},10\n"
         self.catalog(screens="screen_id\nLIFT-1\n", orders=ORDERS + order)
 
-    def load(self, lines, source="player"):
+    def load(self, lines, source=raw.PLAYER, audience=None):
         """As far as `plays`. Another source is only a label here, so that lines keep their milliseconds."""
         screens = dict.fromkeys(line.screen for line in lines)
         uploads = [an_upload([line for line in lines if line.screen == screen]) for screen in screens]
         batch = raw.store(self.warehouse, uploads, ["test"] * len(uploads), raw.PLAYER)
         self.stage_and_load()
         if source != raw.PLAYER:
-            label = "ALTER TABLE plays UPDATE source = {source:String} WHERE batch = {batch:UInt32}"
-            self.warehouse.execute(label, source=source, batch=batch, settings={"mutations_sync": 2})
+            logged = "CAST({audience:Nullable(String)}, 'Nullable(Decimal(18, 6))')"
+            for table, change in (
+                ("plays", f"audience = {logged}"),
+                ("staged_lines", f"audiences = arrayMap(_ -> {logged}, starts_ms)"),
+            ):
+                sql = f"ALTER TABLE {table} UPDATE source = '{source}', {change} WHERE batch = {batch}"
+                self.warehouse.execute(sql, audience=audience, settings={"mutations_sync": 2})
 
     def air(self, lines):
         self.load(lines)

@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import os
 import signal
@@ -6,13 +7,18 @@ from datetime import date
 
 import dagster as dg
 import pytest
+from click.testing import CliRunner
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, scope
+from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, recount, recounted_days, scope
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.cli.commands import invoice as invoice_command
+from proofplay_dagster.cli.main import main
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import invoices
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.reports import readiness
 from proofplay_dagster.runs import runner
 from proofplay_dagster.warehouse.client import Warehouse
@@ -146,6 +152,60 @@ def test_credits_and_waivers_lower_what_is_payable_and_never_come_back(finance):
     assert [bool(row["author"]) for row in finance.json("invoice", "credits")] == [True] * 6
     assert ",'=Lift was out," in finance.run("invoice", "export", "2026-09").stdout
     assert finance.json("verify", finance.evidence("2026-10", "SODA"))["payable"] == "3.00"
+
+
+def test_a_close_refuses_lines_that_were_lost_and_summaries_that_misjudge_theirs(finance, monkeypatch):
+    finance.soda(price="1.00")
+    finance.air(plays(5) + plays(2, "2026-10-06 09:00", 10, duration=4000))
+    warehouse, fifth = finance.warehouse, date(2026, 10, 5)
+    assert recounted_days.catch_up(warehouse) == []
+    with monkeypatch.context() as patch:
+        patch.setattr(recount, "queries", None)  # No line is read again while nothing has changed.
+        assert recounted_days.catch_up(warehouse) == []
+
+    # Two short plays become billable in the summaries, whose totals stay right.
+    columns = "day, edition, rules, grain, order_id, item, screen_id"
+    warehouse.execute(
+        f"INSERT INTO summaries ({columns}, reason, plays) SELECT {columns}, moved.1, moved.2 "
+        "FROM current_summaries ARRAY JOIN [('billable', 2), ('short', -2)] AS moved "
+        "WHERE reason = 'short' AND grain = 'daily_delivery'"
+    )
+    with pytest.raises(ProofplayError, match=r"summaries of 2026-10-06 differ.*'LIFT-1'.*recalculate"):
+        finance.close("2026-10")
+    summarizing.recalculate(warehouse, date(2026, 10, 6), Stopwatch())
+
+    warehouse.execute("ALTER TABLE plays DELETE WHERE seq = 2 SETTINGS mutations_sync = 2")
+    summarizing.recalculate(warehouse, fifth, Stopwatch())
+    with pytest.raises(ProofplayError, match=r"(?s)do not balance.*4 lines of 2026-10-05, but 5 were loaded"):
+        finance.close("2026-10")
+    assert closes.last_closed_day(warehouse) is None
+
+    finance.run("recalculate", "--from", fifth, "--to", fifth)
+    assert finance.close("2026-10")["SODA"].total == 5
+
+
+def test_a_close_says_what_is_outstanding_and_asks_on_a_terminal(network, tmp_path, monkeypatch):
+    finance = Finance(network.warehouse, tmp_path)
+    finance.catalog(
+        screens="screen_id\nLIFT-1\n", orders=f"{ORDERS}SODA,Aurora,2026-10-01,2026-11-30,cpm,1000,99,10\n"
+    )
+    finance.air(plays(3) + plays(2, "2026-10-06 09:00", 10, order="GYM"))
+    monkeypatch.setattr(invoice_command, "_is_terminal", lambda: True)
+    monkeypatch.setattr(runner, "sync", lambda *_: None)
+
+    refused = CliRunner().invoke(main, ["invoice", "close", "2026-10"], input="n\n")
+
+    assert (refused.exit_code, closes.last_closed_day(finance.warehouse)) == (1, None)
+    for words in (
+        "unknown_order): 2",
+        "fell back to 1 impression: 3",
+        "Payable in all: 3.00. Close the month?",
+    ):
+        assert words in refused.stderr
+    closed = finance.run("invoice", "close", "2026-10", "--yes", "--last-number", 41, "--format", "json")
+    assert "unknown_order): 2" in closed.stderr
+    assert json.loads(closed.stdout)[0]["number"] == 42
+    assert audit.problems(finance.warehouse, OCTOBER) == []
 
 
 def test_closes_at_once_give_one_set_of_invoices(finance):

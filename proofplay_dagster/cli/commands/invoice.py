@@ -39,7 +39,7 @@ _IN_TABLE = (
     *("total", "discount", "charges", "credits", "payable", "due_on", "rates"),
 )
 _ALWAYS_IN_TABLE = ("billable_plays", "amount", "adjustment", "total", "payable")
-_NAMED = 5
+_KINDS = {"without_audience": "of cpm items that have no audience, so that each fell back to 1 impression"}
 
 _month_argument = click.argument("month", metavar="YYYY-MM", type=MONTH)
 _by_option = click.option(
@@ -128,7 +128,7 @@ def close(
             sync=lambda warehouse: runner.sync(warehouse, say),
             earlier=earlier or "",
             last_number=last_number,
-            confirm=partial(_confirm, warehouse, month, earlier or "", ask=not yes and sys.stdin.isatty()),
+            confirm=partial(_confirm, warehouse, month, earlier or "", ask=not yes and _is_terminal()),
         )
         _print_invoices(warehouse, closed.invoices, month, output_format)
         say("Nothing was changed. " * closed.already + _closed(closed.close))
@@ -283,6 +283,10 @@ def _show(warehouse: "Warehouse", month: Month, order: str | None, by: str, outp
     say(_closed(closes.require(warehouse, month)))
 
 
+def _is_terminal() -> bool:
+    return sys.stdin.isatty()
+
+
 def _confirm(warehouse: "Warehouse", month: Month, earlier: "Earlier", *, ask: bool) -> None:
     from proofplay_dagster.billing import closing, drafts
 
@@ -301,20 +305,13 @@ def _readiness(warehouse: "Warehouse", draft: "Draft") -> "Readiness":
 
 
 def _say_outstanding(warehouse: "Warehouse", draft: "Draft") -> None:
-    from proofplay_dagster.billing import delivery
-
     ready = _readiness(warehouse, draft)
     for concern in ready.concerns:
-        what = concern.kind.replace("_", " ") + (f" ({concern.reason})" if concern.reason else "")
+        what = _KINDS.get(concern.kind, concern.kind.replace("_", " "))
+        what += f" ({concern.reason})" if concern.reason else ""
         count = "unknown" if concern.count is None else f"{concern.count:,}"
         money = "no price to go by" if concern.at_stake is None else f"about {concern.at_stake:,} at stake"
         say(printable(f"  {concern.unit.capitalize()} {what}: {count}; {money}. {concern.mostly}".rstrip()))
-    if plays := delivery.without_audience(warehouse, draft.catalog_version, draft.month):
-        orders = ", ".join(map(repr, list(plays)[:_NAMED])) + " and others" * (len(plays) > _NAMED)
-        say(
-            f"  Warning: {sum(plays.values()):,} cpm plays of {orders} have no audience, so each falls back "
-            "to 1 impression. Give their screens an audience before closing."
-        )
     say(_verdict(ready, draft.month))
 
 
