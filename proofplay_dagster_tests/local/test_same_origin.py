@@ -1,51 +1,45 @@
+import asyncio
+
 import pytest
-from starlette.responses import Response
-from starlette.testclient import TestClient
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.datastructures import Headers
 
 from proofplay_dagster.local.same_origin import same_origin_only
 
 LINK = {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "navigate"}
 
 
-async def anything(scope, receive, send):
-    if scope["type"] == "websocket":
-        await WebSocket(scope, receive, send).accept()
-    else:
-        await Response()(scope, receive, send)
+def is_served(path, headers, kind="http", listening_on="127.0.0.1"):
+    served = []
+
+    async def app(*_):
+        served.append(path)
+
+    async def ignore(*_):
+        pass
+
+    scope = {"type": kind, "path": path, "headers": Headers({"Host": "localhost:3000", **headers}).raw}
+    asyncio.run(same_origin_only(app, listening_on)(scope, ignore, ignore))
+    return bool(served)
 
 
-def client(listening_on="127.0.0.1"):
-    return TestClient(same_origin_only(anything, listening_on), "http://localhost:3000")
-
-
+@pytest.mark.parametrize("kind", ["http", "websocket"])
 @pytest.mark.parametrize(
-    ("path", "headers", "status"),
+    ("path", "headers", "expected"),
     [
-        ("/graphql", {}, 200),
-        ("/graphql", {"Host": "[::1]:3000"}, 200),
-        ("/graphql", {"Origin": "http://localhost:3000", "Sec-Fetch-Site": "same-origin"}, 200),
-        ("/runs", LINK, 200),
-        ("/graphql", LINK, 403),
-        ("/graphql", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"}, 403),
-        ("/graphql", {"Origin": "null"}, 403),
-        ("/graphql", {"Host": "site.example:3000", "Origin": "http://site.example:3000"}, 403),
+        ("/graphql", {}, True),
+        ("/graphql", {"Host": "[::1]:3000"}, True),
+        ("/graphql", {"Origin": "http://localhost:3000"}, True),
+        ("/runs", LINK, True),
+        ("/graphql", LINK, False),
+        ("/graphql", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"}, False),
+        ("/graphql", {"Origin": "https://site.example"}, False),
+        ("/graphql", {"Origin": "null"}, False),
+        ("/graphql", {"Host": "site.example:3000", "Origin": "http://site.example:3000"}, False),
     ],
 )
-def test_only_programs_its_own_pages_and_links_are_served(path, headers, status):
-    assert client().get(path, headers=headers).status_code == status
+def test_only_programs_its_own_pages_and_links_are_served(path, headers, expected, kind):
+    assert is_served(path, headers, kind) == expected
 
 
 def test_a_server_on_the_network_answers_to_its_name():
-    assert client("192.0.2.1").get("/", headers={"Host": "dagster.example"}).status_code == 200
-
-
-def test_another_site_cannot_open_a_websocket():
-    url = "ws://localhost:3000/graphql"
-    with client().websocket_connect(url, headers={"Origin": "http://localhost:3000"}):
-        pass
-    with (
-        pytest.raises(WebSocketDisconnect),
-        client().websocket_connect(url, headers={"Origin": "http://a.example"}),
-    ):
-        pass
+    assert is_served("/", {"Host": "dagster.example"}, listening_on="192.0.2.1")

@@ -93,7 +93,7 @@ def test_an_id_is_whatever_stands_between_its_semicolons(texts):
 
 WHOLE = [";".join(each.values()).encode() + b"\r" for each in (PLAYER, LEGACY)]
 CUT_EVERYWHERE = f"""
-from proofplay_dagster.scanning import scan
+from proofplay_dagster.pipeline.parsing.scanning import scan
 for is_legacy, line in enumerate({WHOLE}):
     cuts = [line[:end] + b"\\n" for end in range(len(line) + 1)]
     alone = [scan(cut, is_legacy=is_legacy)[1].to_pylist()[0] for cut in cuts]

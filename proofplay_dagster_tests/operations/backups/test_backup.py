@@ -58,7 +58,7 @@ def contents(warehouse):
     rows = {}
     for table in snapshot.tables(warehouse):
         engine = "SELECT engine FROM system.tables WHERE database = currentDatabase() AND name = {t:String}"
-        final = "FINAL" if "Summing" in warehouse.value(engine, t=table) else ""
+        final = "" if warehouse.value(engine, t=table).removeprefix("Replicated") == "MergeTree" else "FINAL"
         sql = f"SELECT hex(toString(tuple(*))) AS row FROM {table} {final} ORDER BY row"
         rows[table] = warehouse.query(sql)["row"].to_pylist()
     return rows
