@@ -15,9 +15,12 @@ ENDPOINT_METRICS = "ingest-metrics"  # The loopback port on which the endpoint t
 
 
 def _server(
-    name: str, alive_path: str, adapt: Callable[[Home, Launch], Launch] = lambda _, launch: launch
+    name: str,
+    module: str,
+    alive_path: str,
+    adapt: Callable[[Home, Launch], Launch] = lambda _, launch: launch,
 ) -> Service:
-    """The module `NAME.server`, which listens on `PROOFPLAY_NAME_HOST` and `_PORT`."""
+    """The service that runs `module`, which listens on `PROOFPLAY_NAME_HOST` and `_PORT`."""
 
     def port(settings: Settings) -> int:
         return int(getattr(settings, f"{name}_port"))
@@ -29,7 +32,7 @@ def _server(
         ip_address = claim_port(home.settings)
         address = ports.http_url(ip_address, port(home.settings))
         plain = Launch(
-            [sys.executable, "-m", f"proofplay_dagster.{name}.server"],
+            [sys.executable, "-m", module],
             {f"{PREFIX}{name.upper()}_HOST": ip_address},
             address=address,
             ready_url=address + alive_path,
@@ -51,6 +54,6 @@ def _for_endpoint(home: Home, launch: Launch) -> Launch:
     return replace(launch, variables=variables, ready_url=ready_url)
 
 
-ENDPOINT = _server("ingest", "/", _for_endpoint)
-CONSOLE = _server("console", "/healthz")
-METRICS = _server("metrics", "/healthz")
+ENDPOINT = _server("ingest", "proofplay_dagster.ingest.server", "/", _for_endpoint)
+CONSOLE = _server("console", "proofplay_dagster.console.server", "/healthz")
+METRICS = _server("metrics", "proofplay_dagster.operations.metrics.server", "/healthz")
