@@ -29,7 +29,10 @@ _AS_ONE_PART = {
 
 
 class MapEntry(NamedTuple):
-    """A gap, a run, an outage or the watermark. The `gap_entries` table describes each field."""
+    """A gap, a run, an outage or the watermark. The `gap_entries` table describes each field.
+
+    Besides, `lines` of a `numbered` or `set_aside` run is the number of seq in its range that it lacks.
+    """
 
     kind: str
     day: int

@@ -1,4 +1,10 @@
-"""Keeping the gap map up with the lines."""
+"""Keeps the gap map up to date with the lines.
+
+New lines are digested to a few runs for each screen and day. Each screen with new lines is then traced
+again from its last earlier day with airings, so the work follows the new lines and how late they are.
+The runs, the gaps and the watermark change in one insert, so a reader sees the map before or after a
+refresh. Opening hours, prices and the present are applied only when the map is read.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
