@@ -48,7 +48,7 @@ def check() -> str:
     found = figures(own, console().warehouse)
     system = own.peek(own.live(), _status)
     through = system.figures.get("summarized_through") if system else None
-    age = days.instant(days.now_ms(), console().warehouse.zone) - through if through else None  # type: ignore[operator]
+    age = days.now(console().warehouse.zone) - through if through else None  # type: ignore[operator]
     is_late = age is None or age > timedelta(milliseconds=STALL_MS)
     paced = found.pop("paced")
     found["mapped"], found["venues"] = found.pop("silent") or (None, None)
