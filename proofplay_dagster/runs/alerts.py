@@ -66,7 +66,7 @@ def failed_checks(home: Home) -> Iterator[Alert]:
 
 def main() -> None:
     home = Home.open(Settings.load())
-    logs.start(home.settings, "proofplay_dagster.alerts")
+    logs.start(home.settings, "proofplay_dagster.operations.alerts")
     with dg.DagsterInstance.from_config(str(dagster_home.prepare(home))) as instance:
         of_runs = Watch("failed_runs", partial(failed_runs, instance))
         of_checks = Watch("failed_checks", partial(failed_checks, home))
