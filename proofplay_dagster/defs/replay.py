@@ -8,6 +8,7 @@ import dagster as dg
 from proofplay_dagster.defs import checks, metadata, partitions, summaries
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.operations.recovery.rebuilding import Rebuild, rebuilding
+from proofplay_dagster.operations.recovery.replay import LinesLost
 from proofplay_dagster.pipeline import memory
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 
@@ -28,19 +29,26 @@ def replayed_uploads(context: dg.AssetExecutionContext, proofplay: Proofplay) ->
     It never runs by itself. To mend the day on which lines were played, backfill `daily_delivery`.
     """
     memory.prepare_for_batches()
+    by_day: dict[str, metadata.Figures] = {}
+    failures = []
     with proofplay.warehouse(context.run.run_id) as warehouse:
-        try:
-            with rebuilding(warehouse) as rebuild:
-                for key in context.partition_keys:
-                    watch = Stopwatch()
-                    done = rebuild.day_of_receipt(date.fromisoformat(key), watch)
-                    context.add_asset_metadata(
-                        {**done, "seconds": round(watch.seconds, 3)}, partition_key=key
-                    )
-        finally:
-            for event in written_by(rebuild):
-                context.log_event(event)
-            checks.publish(context.instance, warehouse)
+        with rebuilding(warehouse) as rebuild:
+            for key in context.partition_keys:
+                try:
+                    by_day[key] = rebuild.day_of_receipt(date.fromisoformat(key), Stopwatch())
+                except LinesLost as failure:
+                    context.log.error(f"{key} failed. {failure}")
+                    failures.append(failure)
+        for event in written_by(rebuild):
+            context.log_event(event)
+        checks.publish(context.instance, warehouse)
+    for key, figures in by_day.items():
+        if failures:  # A result would cover all of the run's days.
+            context.log_event(dg.AssetMaterialization(context.asset_key, metadata=figures, partition=key))
+        else:
+            context.add_asset_metadata(figures, partition_key=key)
+    if failures:
+        raise failures[0]
     return dg.MaterializeResult()
 
 

@@ -129,7 +129,8 @@ def test_backfills_do_what_the_graph_shows(network, use_settings, tmp_path):
         )
 
     def gaps():
-        return network.json("report", "gaps", "--from", played, "--to", played)
+        rows = network.json("report", "gaps", "--from", played, "--to", played)
+        return [(row["kind"], row["start"], row["end"]) for row in rows]
 
     mapping.refresh(warehouse, None)
     true_gaps = gaps()

@@ -48,14 +48,20 @@ class Rebuild:
     def day_of_receipt(self, received_on: date, watch: Stopwatch) -> dict[str, int | str]:
         """Replay the batches that hold uploads received on a day, whichever days their lines are of."""
         by_day = replay.batches_by_day(self.warehouse, received_on)
-        each_day = [self.day(day, watch, only) for day, only in by_day.items()]
-        sources = replay.Replayed(from_raw=sum(done.from_raw for done in each_day))
-        sources.from_lines = 0 if sources.from_raw else len(each_day)
+        each_day, failures = [], []
+        for day, only in by_day.items():
+            try:
+                each_day.append(self.day(day, watch, only))
+            except replay.LinesLost as failure:  # The other days can still be mended.
+                failures.append(failure)
+        if failures:
+            raise failures[0]
+        from_raw = any(done.from_raw for done in each_day)
         return {
             "batches": len(set().union(*by_day.values())),
             "lines": sum(done.lines for done in each_day),
             "restored": sum(done.restored_lines for done in each_day),
-            "rebuilt_from": sources.source,
+            "rebuilt_from": replay.source(from_raw, from_lines=bool(each_day) and not from_raw),
         }
 
 

@@ -53,9 +53,14 @@ class Replayed:
 
     @property
     def source(self) -> str:
-        if self.from_raw:
-            return "raw uploads, and lines that match their checksums" if self.from_lines else "raw uploads"
-        return "lines that match their checksums" if self.from_lines else "nothing, as no line was received"
+        return source(bool(self.from_raw), bool(self.from_lines))
+
+
+def source(from_raw: bool, from_lines: bool) -> str:
+    """What a day was rebuilt from, in words."""
+    if from_raw:
+        return "raw uploads, and lines that match their checksums" if from_lines else "raw uploads"
+    return "lines that match their checksums" if from_lines else "nothing, as no line was received"
 
 
 @dataclass(frozen=True)
