@@ -63,7 +63,8 @@ def test_late_lines_and_new_terms_show_at_once_and_only_they_are_worked_out_agai
     assert refreshing.refresh(warehouse) == Refreshed(amended_days=1, amended_screens=1)
 
     moved = {**LIFT, "venue": "Jacarandá", "closes": "10:00", "audience": "1"}
-    load_catalog(rolled_up, SIXTH, screens=[moved, {**MALL, "screen_id": "STRAY", "audience": "3"}])
+    load_catalog(rolled_up, SIXTH, screens=[moved])
+    load_catalog(rolled_up, screens=[{**MALL, "screen_id": "STRAY", "audience": "3"}])
     assert check(warehouse) == [("50", "13.33")]  # Not judged again yet.
     assert refreshing.refresh(warehouse) == Refreshed(amended_days=2, amended_screens=3)
     rolled_up.carry_on()
