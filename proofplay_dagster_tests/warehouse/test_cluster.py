@@ -51,7 +51,7 @@ class StandIn:
             sql = "SELECT 'plays' AS table"
         elif sql == handover.SQL["fetch_missing"]:
             return b""
-        elif sql == schema.SQL["found"]:
+        elif sql == schema.SQL["database_state"]:
             sql = sql.replace("any(engine)", "if(count() > 0, 'Replicated', '')")
         sql = re.sub(r"ON CLUSTER `.*`|ENGINE = Replicated\(.*|Replicated(?=\w*MergeTree)", "", sql)
         with self._one_insert() if "INSERT INTO" in sql else nullcontext():
@@ -91,9 +91,10 @@ def replica(stand_in, engine_url, tmp_path):
 
 def test_the_same_migrations_make_every_table_replicated_and_durable(replica, stand_in):
     tables = replica.query(
-        "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine != 'View'"
+        "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine NOT LIKE '%View'"
     )
     created = {re.search(r"EXISTS (\w+)", sql)[1]: sql for sql in stand_in.parsed if "CREATE TABLE" in sql}
+    created["summaries"] = created.pop("summaries_copy")  # A migration exchanges the two.
     assert sorted(created) == sorted(tables["name"].to_pylist())
     for sql in created.values():
         assert re.search(
