@@ -10,7 +10,7 @@ WITH
     toInt64({start_ms:Int64} + spot * 10080 + noise % 40) AS start_ms
 SELECT
     intDiv(start_ms, 3600000), screen, fromUnixTimestamp64Milli(start_ms), cityHash64(screen) % 9007199254740992,
-    {day:UInt32} * {spots:UInt32} + spot + 1, 'play', if(spot % {loop:UInt32}, '', 'LARGE'), if(spot % {loop:UInt32}, 'house-10s', 'large-10s'),
+    {day:UInt32} * {spots:UInt32} + spot + 1, 'play', if(spot % {loop:UInt32} > 0, '', 'LARGE'), if(spot % {loop:UInt32} > 0, 'house-10s', 'large-10s'),
     10000 + intDiv(noise, 40) % 40, 'player',
     fromUnixTimestamp64Milli(toInt64((intDiv(start_ms, 900000) + 1) * 900000 + cityHash64(screen) % 900000)), 1
 FROM numbers(length({screens:Array(String)}) * {spots:UInt32});

@@ -60,7 +60,7 @@ def idle(home):
 
 
 def commands(home, order, screen, day):
-    period, month, out = ("--from", day, "--to", day), Month.of(day), home.path.parent
+    period, month, out = ("--from", day, "--to", day), Month.containing(day), home.path.parent
     return [
         ("--help",),
         ("status",),
@@ -97,7 +97,7 @@ def pages(home, order, screen, day):
             "/screen": {"id": screen, "day": day},
             "/order": {"id": order},
             "/order/day": {"id": order, "day": day},
-            f"/months/{Month.of(day)}": {},
+            f"/months/{Month.containing(day)}": {},
         }.items():
             yield {"page": path, "ms": round(harness.page_ms(client, path, parameters))}
 

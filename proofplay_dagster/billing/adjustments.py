@@ -31,7 +31,7 @@ def explain(
     `billed` has the units and the money that earlier invoices billed for each month from `since` on.
     Whatever those months do not account for belongs to the time before them.
     """
-    months = {*billed, *(Month.of(day.day) for day in priced)}
+    months = {*billed, *(Month.containing(day.day) for day in priced)}
     rows = []
     for month in sorted(month for month in months if since <= month < Month.parse(invoice.month)):
         units, amount = billed.get(month, (NO_UNITS, NO_MONEY))

@@ -156,7 +156,7 @@ def _enter(
     if month.last_day <= (last_closed := closes.last_closed_day(writer) or date.min):
         raise ProofplayError(
             f"The books are closed through {last_closed}, and a closed invoice never changes. "
-            f"The first open month is {Month.of(last_closed).next}. Nothing was entered."
+            f"The first open month is {Month.containing(last_closed).next}. Nothing was entered."
         )
     number, now = writer.value(SQL["next_number"]), days.now(writer.zone)
     entry = CreditEntry(

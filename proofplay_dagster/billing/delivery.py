@@ -42,13 +42,13 @@ def priced(
     """The priced days of one order, or of all, under the current catalogue."""
     version = current_version(warehouse)
     orders = contracts.load(warehouse, version, order_id)
-    return price_all(orders, of_orders(warehouse, version, through, orders), through)
+    return price_all(orders, of_orders(warehouse, through, orders), through)
 
 
-def of_orders(warehouse: Warehouse, version: int, through: date, order_ids: Iterable[str]) -> Deliveries:
+def of_orders(warehouse: Warehouse, through: date, order_ids: Iterable[str]) -> Deliveries:
     """Some orders' deliveries day by day, from the summaries themselves."""
     tables = {"wanted_orders": pa.table({"order_id": pa.array(list(order_ids), pa.string())})}
-    return by_order(warehouse.rows(SQL["some_orders"], tables=tables, version=version, through=through))
+    return by_order(warehouse.rows(SQL["some_orders"], tables=tables, through=through))
 
 
 def in_runs(

@@ -63,7 +63,7 @@ def preview(
     orders = {order_id: contract for order_id, contract in orders.items() if only in (None, order_id)}
     first = ledger[0].month if ledger else month
     if by_day:
-        deliveries = delivery.of_orders(warehouse, version, month.last_day, orders)
+        deliveries = delivery.of_orders(warehouse, month.last_day, orders)
     else:
         cuts = (first.first_day, month.first_day)
         deliveries = delivery.in_runs(warehouse, version, month.last_day, orders, lambda _: cuts)

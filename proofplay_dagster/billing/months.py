@@ -13,7 +13,7 @@ class Month:
     first_day: date
 
     @classmethod
-    def of(cls, day: date) -> "Month":
+    def containing(cls, day: date) -> "Month":
         return cls(day.replace(day=1))
 
     @classmethod
@@ -28,11 +28,11 @@ class Month:
 
     @property
     def next(self) -> "Month":
-        return Month.of(self.first_day + timedelta(days=31))
+        return Month.containing(self.first_day + timedelta(days=31))
 
     @property
     def previous(self) -> "Month":
-        return Month.of(self.first_day - timedelta(days=1))
+        return Month.containing(self.first_day - timedelta(days=1))
 
     def __contains__(self, day: date) -> bool:
         return self.first_day <= day <= self.last_day

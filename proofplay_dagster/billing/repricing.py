@@ -114,7 +114,7 @@ def _amounts(warehouse: Warehouse, version: int, rows: list[dict[str, Any]]) -> 
     return {
         (order_id, month): pricing.amount(priced_days, month)
         for order_id, priced_days in priced.items()
-        for month in {Month.of(day.day) for day in priced_days}
+        for month in {Month.containing(day.day) for day in priced_days}
     }
 
 

@@ -5,13 +5,16 @@ has been in flight since, or if a late line, the catalogue or a new rule has rea
 """
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, contracts, credits
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog.terms import BEGINNING
 from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -23,7 +26,7 @@ def orders(
     warehouse: Warehouse, month: Month, batch: int, version: int, rules: int = RULES
 ) -> dict[str, list[ItemTerms]]:
     """Those orders' contracts, as of a batch and a catalogue version. Some may get no invoice."""
-    every = contracts.load(warehouse, version)
+    every = billable_contracts(warehouse, month, version)
     before = [close for close in closes.ledger(warehouse) if close.month < month]
     if not before or before[-1].rules != rules:
         return every
@@ -39,6 +42,25 @@ def orders(
         for order_id, contract in every.items()
         if order_id in named or any(_flies_on(terms, touched) for terms in contract)
     }
+
+
+def billable_contracts(
+    warehouse: Warehouse, month: Month, version: int, only: str | None = None
+) -> dict[str, list[ItemTerms]]:
+    """The catalogue's contracts, and those of orders that a correction took out after they were invoiced.
+
+    Such an order keeps the terms of its last invoice, but was never in flight, so it is refunded.
+    """
+    every, by_version = contracts.load(warehouse, version, only), defaultdict(list)
+    for row in warehouse.rows(SQL["with_balance"], month=month.first_day):
+        if row["order_id"] not in every and only in (None, row["order_id"]):
+            by_version[row["version"]].append(row["order_id"])
+    for old_version, order_ids in by_version.items():
+        signed = contracts.load(warehouse, old_version)
+        every |= {
+            name: [replace(terms, cancelled_on=BEGINNING) for terms in signed[name]] for name in order_ids
+        }
+    return dict(sorted(every.items()))
 
 
 def days_with_lines(

@@ -13,3 +13,11 @@ SELECT DISTINCT CAST(order_id AS String) AS id FROM changes
 UNION ALL
 SELECT DISTINCT CAST(order_id AS String) AS id FROM daily_delivery
 WHERE day <= {closed:Date} AND screen_id IN (SELECT screen_id FROM changes WHERE order_id = '');
+
+-- name: with_balance
+-- The orders whose invoices before a month do not add up to nothing, and the catalogue of their last.
+SELECT order_id, argMax(catalog_version, month) AS version
+FROM invoices INNER JOIN closes USING month
+WHERE month < {month:Date}
+GROUP BY order_id
+HAVING sum(total) != 0;

@@ -63,7 +63,7 @@ def period() -> tuple[date, date]:
     """By default, this month so far."""
     first = day("from")
     last = day("to") or max(today(), first or BEGINNING)
-    first = first or Month.of(last).first_day
+    first = first or Month.containing(last).first_day
     if last < first:
         abort(400, _("The last day is before the first. Go back and swap them."))
     return first, last

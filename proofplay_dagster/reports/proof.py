@@ -78,7 +78,7 @@ class Proof:
         if by == "order":
             return [{"order_id": self.selection.order_id, **self.facts(), **self.total()}] if by_day else []
         if by == "month":
-            months = groupby(by_day, lambda row: Month.of(row["day"]))
+            months = groupby(by_day, lambda row: Month.containing(row["day"]))
             return [
                 {"month": str(month), **self._sum(rows), **self._invoiced(month)} for month, rows in months
             ]

@@ -92,7 +92,7 @@ def _gather(
     stands = (
         Standing(warehouse.zone.key, made_at, False) if close else standing.assess(warehouse, first, last)
     )
-    through = Month.of(last).last_day
+    through = Month.containing(last).last_day
     wanted = {"day", *breakdowns} - {"order", "month"}
 
     for _ in range(_ATTEMPTS):

@@ -91,9 +91,9 @@ def test_an_order_long_over_is_billed_for_a_late_line_and_for_a_screen_loaded_la
     assert scope.orders(finance.warehouse, OCTOBER, batch=1, version=1) == {}
 
     finance.catalog(screens="screen_id\nNEW\n")
-    assert {name: own.total for name, own in finance.close("2026-10").items()} == {"GYM": 2}
+    assert {name: invoice.total for name, invoice in finance.close("2026-10").items()} == {"GYM": 2}
     finance.air(plays(3, "2026-08-31 09:00"))
-    assert {name: own.total for name, own in finance.close("2026-11").items()} == {"SODA": 3}
+    assert {name: invoice.total for name, invoice in finance.close("2026-11").items()} == {"SODA": 3}
 
 
 @pytest.mark.parametrize(("earlier", "adjustment"), [("bill", "4.00"), ("settled", "0.00")])
@@ -215,8 +215,8 @@ def test_closes_at_once_give_one_set_of_invoices(finance):
     with ThreadPoolExecutor(4) as pool:
         closed = list(pool.map(lambda _: closing.close(finance.warehouse, OCTOBER, sync=id), range(4)))
 
-    assert sorted(own.already for own in closed) == [False, True, True, True]
-    assert [[(invoice.number, str(invoice.total)) for invoice in own.invoices] for own in closed] == [
+    assert sorted(result.already for result in closed) == [False, True, True, True]
+    assert [[(invoice.number, str(invoice.total)) for invoice in result.invoices] for result in closed] == [
         [(1, "1.05")]
     ] * 4
 
@@ -304,7 +304,7 @@ def test_a_month_is_safe_once_every_screen_has_been_heard_past_its_end(network, 
 
     def state():
         ready = readiness.assess_readiness(finance.warehouse, drafts.preview(finance.warehouse, OCTOBER))
-        return ready.safe, [(own.kind, own.count, own.at_stake) for own in ready.concerns]
+        return ready.safe, [(concern.kind, concern.count, concern.at_stake) for concern in ready.concerns]
 
     assert state() == (False, [("silent", 1, None)])
     finance.air(plays(30, "2026-10-30 23:55"))  # One a day, and the 31st is missing.

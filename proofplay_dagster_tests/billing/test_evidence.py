@@ -43,9 +43,11 @@ def evidence(finance):
 def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path, monkeypatch):
     text = gzip.decompress(evidence.read_bytes()).decode()
     header, *records, _ = map(json.loads, text.splitlines())
-    airings = [dict(zip(header["columns"], own, strict=True)) for own in records if isinstance(own, list)]
+    airings = [
+        dict(zip(header["columns"], record, strict=True)) for record in records if isinstance(record, list)
+    ]
 
-    assert [own["verdict"] for own in airings] == ["billable"] * 4 + ["short", "overlap"]
+    assert [airing["verdict"] for airing in airings] == ["billable"] * 4 + ["short", "overlap"]
     assert (airings[-1]["overlap_ms"], airings[1]["boot"], airings[1]["content_id"]) == (
         4000,
         str(2**64 - 1),
@@ -93,7 +95,7 @@ def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path
 def test_verify_refuses_what_was_altered_cut_short_or_signed_by_another(finance, evidence, monkeypatch):
     whole = evidence.read_bytes()
     lines = gzip.decompress(whole).splitlines(keepends=True)
-    trusted = keys.own_public_keys(finance.home.settings)
+    trusted = keys.trusted_by_default(finance.home.settings)
 
     def refusal(content):
         evidence.write_bytes(content)

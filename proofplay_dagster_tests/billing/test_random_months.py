@@ -130,5 +130,5 @@ def test_random_months_agree_with_a_naive_recount(finance, seed):
     assert {month: finance.invoices(month) for month in MONTHS} == closed
     assert audit.problems(finance.warehouse, Month.parse("2026-04")) == []
     export.save(finance.warehouse, Month.parse("2026-04"), proven, finance.folder / "evidence")
-    trusted = keys.own_public_keys(finance.home.settings)
+    trusted = keys.trusted_by_default(finance.home.settings)
     assert verify.verify(finance.folder / "evidence", trusted).verdicts == behind

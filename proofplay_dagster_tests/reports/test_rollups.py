@@ -48,7 +48,7 @@ def check(warehouse):
         kept = occupied()
         patch.setattr(occupancy.builds, "compare", lambda *_: [])  # As if nothing were rolled up.
         assert kept == occupied()
-    october = Month.of(FIFTH)
+    october = Month.containing(FIFTH)
     draft = drafts.preview(warehouse, october)
     assert draft == drafts.preview(warehouse, october, by_day=True)
     return [(str(own.billed_units + own.bonus_units), str(own.amount)) for own in draft.invoices]

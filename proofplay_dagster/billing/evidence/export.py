@@ -6,6 +6,7 @@ order's airings to the month's end. The same invoice gives the same content, whe
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -24,6 +25,7 @@ from proofplay_dagster.billing.evidence.records import AnyHeader, FirstHeader, T
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -55,7 +57,8 @@ def save(warehouse: Warehouse, month: Month, order_id: str, path: Path) -> Writt
 def write(warehouse: Warehouse, month: Month, order_id: str, out: BinaryIO) -> Written:
     """Stream the evidence out. Lines that do not give the invoice are never signed."""
     body = _Body(warehouse, stated_terms.header(warehouse, month, order_id))
-    envelope.seal(body, keys.signing_key(warehouse.home), out)
+    with closing(one_ahead(iter(body))) as lines:
+        envelope.seal(lines, keys.signing_key(warehouse.home), out)
     return Written(body.header, body.lines)
 
 

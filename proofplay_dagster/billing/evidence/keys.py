@@ -15,12 +15,12 @@ KEYS = "evidence"
 
 
 def signing_key(home: Home) -> Ed25519PrivateKey:
-    """The newest. The first is made on first use."""
+    """The newest private key. The first is made on first use."""
     return Ed25519PrivateKey.from_private_bytes(KeyRing(home, KEYS).current()[1])
 
 
 def public_keys(home: Home) -> dict[int, Ed25519PublicKey]:
-    """Those that have not been retired, by number. It makes neither a home nor a key."""
+    """The public keys that have not been retired, by number. It makes neither a home nor a key."""
     ring = KeyRing(home, KEYS)
     return {
         number: Ed25519PrivateKey.from_private_bytes(key).public_key()
@@ -29,12 +29,13 @@ def public_keys(home: Home) -> dict[int, Ed25519PublicKey]:
     }
 
 
-def own_public_keys(settings: Settings) -> list[Ed25519PublicKey]:
-    if not (own := public_keys(Home(settings))):
+def trusted_by_default(settings: Settings) -> list[Ed25519PublicKey]:
+    """This home's public keys. Refuses a home that has none."""
+    if not (by_number := public_keys(Home(settings))):
         raise ProofplayError(
             f"{settings.home} has no key. Give --key with what the network's `proofplay key show` prints."
         )
-    return list(own.values())
+    return list(by_number.values())
 
 
 def text(key: Ed25519PublicKey) -> str:

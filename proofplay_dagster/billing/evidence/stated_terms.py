@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, contracts, credits, issued, pricing
+from proofplay_dagster.billing import closes, contracts, credits, issued, pricing, scope
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.evidence.records import (
     AnyHeader,
@@ -60,7 +60,7 @@ _FIRST_SCREENS = pa.schema(_HOURS | {"audience": pa.decimal128(18, 6)})
 def header(warehouse: Warehouse, month: Month, order_id: str) -> AnyHeader:
     """The header of an invoice's evidence, in the format of the rules that closed it."""
     close, invoice = closes.require(warehouse, month), issued.invoice(warehouse, month, order_id)
-    contract = contracts.load(warehouse, close.catalog_version, order_id)[order_id]
+    contract = scope.billable_contracts(warehouse, month, close.catalog_version, order_id)[order_id]
     in_force = [_plain(period) for period in contract if period.first_day <= month.last_day]
     in_force = in_force or [_plain(contracts.order_terms(contract, month.last_day))]
     fields = {

@@ -6,7 +6,7 @@ The signature is checked before anything is parsed. Memory follows `_BLOCK_BYTES
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -30,6 +30,7 @@ from proofplay_dagster.billing.evidence.records import HEADER, AnyHeader, FirstH
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import first_rules, verdicts
+from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.warehouse.client import structure
 from proofplay_dagster.warehouse.sql import statements
 
@@ -77,17 +78,11 @@ def _recount(body: Iterator[bytes]) -> Verified:
     first, _, rest = next(body, b"").partition(b"\n")
     try:
         header = HEADER.validate_json(first)
-        with (
-            TemporaryDirectory() as folder,
-            chdb.connect(":memory:") as engine,
-            ThreadPoolExecutor(1) as thread,
-        ):
+        with TemporaryDirectory() as folder, chdb.connect(":memory:") as engine:
             counter = _Counter(header, engine, Path(folder))
-            judging = thread.submit(lambda: None)
-            for block in _blocks(header, chain([rest], body)):  # Each is read while the last is judged.
-                judging.result()
-                judging = thread.submit(counter.judge, block)
-            judging.result()
+            with closing(one_ahead(_blocks(header, chain([rest], body)))) as blocks:
+                for block in blocks:
+                    counter.judge(block)
         causes = counter.tally.differences(header)
     except ValidationError as error:
         fault = error.errors()[0]

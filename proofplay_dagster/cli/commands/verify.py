@@ -33,7 +33,7 @@ def command(file: Path, given: tuple[str, ...], output_format: str) -> None:
     from proofplay_dagster.settings import Settings
 
     trusted = [keys.parse(key) for each in given for key in _written(each)]
-    verified = verify(file, trusted or keys.own_public_keys(Settings.load()))
+    verified = verify(file, trusted or keys.trusted_by_default(Settings.load()))
     invoice, lines = verified.header.invoice, verified.verdicts
     figures = ("billable_plays", "amount", "adjustment", "total", "discount", "charges", "credits", "payable")
     row = {name: getattr(invoice, name) for name in ("number", "month", "order_id", "advertiser", *figures)}

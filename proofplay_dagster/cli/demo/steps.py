@@ -41,7 +41,7 @@ def run(home: Home, ingest_url: str, output_format: str) -> None:
         ledger = _play(home, fleet, ingest_url)
         say("Running the Dagster jobs: import, then summaries.")
         runner.sync(warehouse)
-        _bill(warehouse, Month.of(day), files)
+        _bill(warehouse, Month.containing(day), files)
         _show_result(warehouse, fleet, ledger, output_format)
 
 

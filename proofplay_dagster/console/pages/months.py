@@ -33,9 +33,9 @@ _MONEY = ("amount", "adjustment", "credits", "payable")
 @pages.get("")
 def every() -> str:
     ledger = closes.ledger(console().warehouse)
-    month = ledger[-1].month.next if ledger else Month.of(console().home.settings.first_day)
+    month = ledger[-1].month.next if ledger else Month.containing(console().home.settings.first_day)
     still_open = []
-    while month <= Month.of(today()):
+    while month <= Month.containing(today()):
         still_open.append(month)
         month = month.next
     return render_template("months.html", ledger=ledger, still_open=still_open)
@@ -128,8 +128,8 @@ def work_ahead(own: View, warehouse: Warehouse) -> None:
 
 def _due_months(warehouse: Warehouse) -> list[Month]:
     """Those that someone is likely to look at: this one, and the next to be closed."""
-    current, ledger = Month.of(days.today(warehouse.zone)), closes.ledger(warehouse)
-    previous = Month.of(max(current.first_day - timedelta(days=1), warehouse.home.settings.first_day))
+    current, ledger = Month.containing(days.today(warehouse.zone)), closes.ledger(warehouse)
+    previous = Month.containing(max(current.first_day - timedelta(days=1), warehouse.home.settings.first_day))
     return sorted({current, ledger[-1].month.next if ledger else previous})
 
 

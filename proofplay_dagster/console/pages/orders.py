@@ -101,7 +101,7 @@ def plays() -> str:
         screens=screens,
         total=summed(rows, COUNTS),
         unbilled=UNBILLED,
-        close=closes.find(warehouse, Month.of(shown)),
+        close=closes.find(warehouse, Month.containing(shown)),
         heat=view().peek(view().gaps(), heat.read, *timelines) if rows else None,
         cell=timedelta(milliseconds=TIMELINE_CELL_MS),
         **plays,

@@ -101,7 +101,7 @@ def airtime(
 def month_for(warehouse: Warehouse, shortfall: Shortfall) -> Month:
     """The month of the last gap, unless that is closed."""
     ledger = closes.ledger(warehouse)
-    month = Month.of(days.instant(int(shortfall.times["end_ms"].max()) - 1, warehouse.zone).date())
+    month = Month.containing(days.instant(int(shortfall.times["end_ms"].max()) - 1, warehouse.zone).date())
     return max(month, ledger[-1].month.next) if ledger else month
 
 

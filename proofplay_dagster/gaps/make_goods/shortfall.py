@@ -129,7 +129,7 @@ def assess(
     version, today = current_version(warehouse), days.today(warehouse.zone)
     if not (contract := contracts.load(warehouse, version).get(order_id)):
         raise ProofplayError(f"The catalogue has no order {order_id!r}.")
-    deliveries = delivery.of_orders(warehouse, version, today, [order_id])
+    deliveries = delivery.of_orders(warehouse, today, [order_id])
     priced = pricing.price(contract, deliveries.get(order_id, ()), today)
     starts_on, ends_on = min(item.starts_on for item in contract), max(item.ends_on for item in contract)
     gap_map = reading.read(
