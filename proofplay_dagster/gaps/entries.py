@@ -74,6 +74,11 @@ def load_watermark(warehouse: Warehouse) -> MapWatermark:
     return MapWatermark(**warehouse.row(SQL["watermark"]))
 
 
+def dark_since(warehouse: Warehouse) -> dict[str, int]:
+    """For each screen that has been dark since its last airing, when that began."""
+    return {row["id"]: row["since_ms"] for row in warehouse.rows(SQL["dark_since"], no_day=NO_DAY)}
+
+
 def day_number(day: date) -> int:
     """A day as the map stores it."""
     return (day - EPOCH).days

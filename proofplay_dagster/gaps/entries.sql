@@ -1,6 +1,9 @@
 -- name: watermark
 SELECT max(last_seq) AS batch, max(end_ms) AS heard_ms, max(first_seq) + 1 AS rules FROM gap_map WHERE kind = 'mark';
 
+-- name: dark_since
+SELECT toString(screen_id) AS id, min(start_ms) AS since_ms FROM gap_map WHERE kind = 'dark' AND day = {no_day:UInt16} GROUP BY id;
+
 -- name: since
 -- The few screens that are far behind are read apart, so that they don't bring the others' history along.
 WITH (SELECT toInt32(quantileExact(0.05)(first_day)) FROM wanted) AS usual

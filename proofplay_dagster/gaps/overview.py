@@ -1,4 +1,4 @@
-"""The whole network at a glance: screens by hours, and the screens that are silent now."""
+"""The whole network at a glance: screens by hours, and the screens that are silent or dark now."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class SilentScreen:
     screen_id: str
     venue: str
     city: str
-    since: datetime  # The end of its last line, or the day on which it began.
+    since: datetime  # The end of its last line (if dark, of its last airing), or the day on which it began.
     open_time: timedelta  # In the days asked about, as are the estimates.
     orders: tuple[str, ...]
     estimated_plays: int
@@ -102,10 +102,27 @@ def heat_map(
 
 def silent_screens(warehouse: Warehouse, first: date | None = None, places: Places = ANYWHERE) -> Silences:
     """The screens with open time since their last line, on the map's last two days or from `first`."""
+    gap_map = _read_latest(warehouse, first, places)
+    return _by_money(warehouse, gap_map, gap_map.silences(2 * IDLE_MS))
+
+
+def dark_screens(warehouse: Warehouse, first: date | None = None, places: Places = ANYWHERE) -> Silences:
+    """Likewise the screens that still send lines, such as heartbeats, but no airings."""
+    gap_map = _read_latest(warehouse, first, places)
+    gaps = gap_map.gaps
+    dark_since_ms = gap_map.screens["screen_id"].map(entries.dark_since(warehouse))
+    is_dark_now = (gaps["kind"] == "dark") & (gaps["since_ms"] >= gaps["screen"].map(dark_since_ms))
+    is_silent = gaps["screen"].isin(gap_map.silences(2 * IDLE_MS)["screen"])
+    return _by_money(warehouse, gap_map, gaps[is_dark_now & ~is_silent])
+
+
+def _read_latest(warehouse: Warehouse, first: date | None, places: Places) -> reading.GapMap:
     heard_ms = entries.load_watermark(warehouse).heard_ms
     last = days.instant(heard_ms or days.now_ms(), warehouse.zone).date()
-    gap_map = reading.read(warehouse, first or last - timedelta(days=1), last, places)
-    gaps = gap_map.silences(2 * IDLE_MS)
+    return reading.read(warehouse, first or last - timedelta(days=1), last, places)
+
+
+def _by_money(warehouse: Warehouse, gap_map: reading.GapMap, gaps: pd.DataFrame) -> Silences:
     at_stake = stakes.totals(warehouse, gap_map, gap_map.pieces_of(gaps)).join(gaps["screen"])
     orders = defaultdict(set)
     for screen, order_ids in zip(at_stake["screen"], at_stake["orders"].tolist(), strict=True):

@@ -250,3 +250,16 @@ def sellers(first: date | None, last: date | None, by: str, destination: Destina
 
     with open_warehouse() as warehouse:
         destination.send(sellers.report(warehouse, *_month_to_date(warehouse, first, last), by))
+
+
+@command.command()
+@_place_options
+@_to_destination()
+def screens(destination: Destination, **chosen: tuple[str, ...]) -> None:
+    """Each screen's last contact, agent version, backlog and clock."""
+    from proofplay_dagster.catalog.places import Places
+    from proofplay_dagster.reports import screens
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        destination.send(screens.report(warehouse, Places(**chosen)))
