@@ -29,7 +29,7 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.console import server
-from proofplay_dagster.console.query_cache import Figures
+from proofplay_dagster.console.query_cache import QueryCache
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.home import Home
@@ -119,24 +119,24 @@ def open_month_pages(warehouse, order_id):
     }
 
 
-def copy_of(figures):
-    copy = Figures()
-    copy._entries.update(figures._entries)
+def copy_of(cache):
+    copy = QueryCache()
+    copy._entries.update(cache._entries)
     return copy
 
 
 def measure(console, client, pages):
-    def first_visit(figures, path, parameters):
-        console.figures = figures
+    def first_visit(cache, path, parameters):
+        console.cache = cache
         ms = harness.page_ms(client, path, parameters)
-        figures.close()
+        cache.close()
         return ms
 
-    console.figures = ahead = Figures()
+    console.cache = ahead = QueryCache()
     server.work_ahead(console)
     for name, page in pages.items():
         row = {"page": name}
-        for column, held in (("first_ms", lambda: copy_of(ahead)), ("unaided_ms", Figures)):
+        for column, held in (("first_ms", lambda: copy_of(ahead)), ("unaided_ms", QueryCache)):
             row[column] = round(statistics.median(first_visit(held(), *page) for _ in range(3)))
         say(", ".join(map(str, row.values())))
         yield row

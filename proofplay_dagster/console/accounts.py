@@ -1,4 +1,4 @@
-"""Named users, their sessions, and the one-time way in."""
+"""Named users, their sessions, and one-time login links."""
 
 import getpass
 import hashlib
@@ -29,7 +29,7 @@ _HASHER = PasswordHasher()
 
 
 class TooManyAttempts(ProofplayError):
-    """The password was not looked at."""
+    """A sign-in was refused without checking its password."""
 
 
 @dataclass(frozen=True)
@@ -62,31 +62,34 @@ class Accounts:
     def set_password(self, name: str, password: str) -> None:
         """Ends the user's sessions, and any wait after wrong passwords."""
         password_hash = _hashed(password)
-        with self.store.transaction() as own:
-            _change(own, "set_password", name, password_hash=password_hash)
-            own.run(SQL["end_passes"], name=name)
-            own.run(SQL["forgive"], name=name)
+        with self.store.transaction() as transaction:
+            _change(transaction, "set_password", name, password_hash=password_hash)
+            transaction.run(SQL["end_passes"], name=name)
+            transaction.run(SQL["forgive"], name=name)
 
     def set_role(self, name: str, role: str) -> None:
-        with self.store.transaction() as own:
-            _change(own, "set_role", name, role=role)
+        with self.store.transaction() as transaction:
+            _change(transaction, "set_role", name, role=role)
 
     def remove(self, name: str) -> None:
-        with self.store.transaction() as own:
-            _change(own, "remove", name)
+        with self.store.transaction() as transaction:
+            _change(transaction, "remove", name)
 
     def login_link(self, name: str | None = None) -> str:
         """A URL that signs a user in once. By default the system's user, who is made an editor if new."""
         if name is None:
             self._add(name := getpass.getuser(), "editor", None)
-        if not (found := self.store.run(SQL["user"], name=name)):
+        if not (users := self.store.run(SQL["user"], name=name)):
             raise _unknown(name)
         settings = self.store.home.settings
         address = ports.http_url(settings.console_host, settings.console_port)
-        return f"{address}/enter/{self._issue('login_link', found[0])}"
+        return f"{address}/enter/{self._issue('login_link', users[0])}"
+
+    def is_unused(self, login_link: str) -> bool:
+        return bool(self.store.run(SQL["holder"], digest=_digest(login_link), kind="login_link"))
 
     def enter(self, login_link: str) -> str | None:
-        """A session, unless the way in has been used or has expired."""
+        """A session, unless the link has been used or has expired."""
         for spent in self.store.run(SQL["spend"], digest=_digest(login_link), kind="login_link"):
             for user in self.store.run(SQL["user"], **spent):
                 return self._issue("session", user)
@@ -95,10 +98,10 @@ class Accounts:
     def sign_in(self, name: str, password: str, address: str) -> str | None:
         """A session, or None. An attempt counts before it is checked, so parallel ones gain nothing."""
         name = name.strip()[: MAX_NAME + 1]
-        with self.store.transaction() as own:
-            own.run(SQL["forget_old_attempts"], window_ms=ATTEMPT_MINUTES * 60_000)
+        with self.store.transaction() as transaction:
+            transaction.run(SQL["forget_old_attempts"], window_ms=ATTEMPT_MINUTES * 60_000)
             limits = {"a_name": ATTEMPTS_A_NAME, "an_address": ATTEMPTS_AN_ADDRESS}
-            if not own.run(SQL["attempt"], name=name, address=address, **limits):
+            if not transaction.run(SQL["attempt"], name=name, address=address, **limits):
                 raise TooManyAttempts(f"Too many wrong passwords. Try again in {ATTEMPT_MINUTES} minutes.")
         user = next(iter(self.store.run(SQL["user"], name=name)), {})
         try:
@@ -109,29 +112,30 @@ class Accounts:
         return self._issue("session", user)
 
     def holder(self, session: str) -> User | None:
-        return next((User(**row) for row in self.store.run(SQL["holder"], digest=_digest(session))), None)
+        rows = self.store.run(SQL["holder"], digest=_digest(session), kind="session")
+        return User(**rows[0]) if rows else None
 
     def sign_out(self, session: str) -> None:
         self.store.run(SQL["spend"], digest=_digest(session), kind="session")
 
     def _add(self, name: str, role: str, password_hash: str | None) -> bool:
-        with self.store.transaction() as own:
-            if added := own.run(SQL["add"], name=name, role=role, password_hash=password_hash):
-                own.record(getpass.getuser(), "user_add", f"{name} ({role})")
+        with self.store.transaction() as transaction:
+            if added := transaction.run(SQL["add"], name=name, role=role, password_hash=password_hash):
+                transaction.record(getpass.getuser(), "user_add", f"{name} ({role})")
         return bool(added)
 
     def _issue(self, kind: str, user: dict[str, Any]) -> str:
         token = secrets.token_urlsafe(24)
-        with self.store.transaction() as own:
-            own.run(SQL["drop_expired"])
-            own.run(SQL["issue"], digest=_digest(token), kind=kind, lasts_ms=_LASTS_MS[kind], **user)
+        with self.store.transaction() as transaction:
+            transaction.run(SQL["drop_expired"])
+            transaction.run(SQL["issue"], digest=_digest(token), kind=kind, lasts_ms=_LASTS_MS[kind], **user)
         return token
 
 
-def _change(own: Transaction, statement: str, name: str, **values: str) -> None:
-    if not own.run(SQL[statement], name=name, **values):
+def _change(transaction: Transaction, statement: str, name: str, **values: str) -> None:
+    if not transaction.run(SQL[statement], name=name, **values):
         raise _unknown(name)
-    own.record(
+    transaction.record(
         getpass.getuser(), f"user_{statement}", f"{name} ({values['role']})" if "role" in values else name
     )
 

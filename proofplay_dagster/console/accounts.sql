@@ -23,7 +23,7 @@ SELECT :digest, :kind, name, :now_ms + :lasts_ms FROM users WHERE name = :name A
 
 -- name: holder
 SELECT users.name, role FROM passes JOIN users USING (name)
-WHERE digest = :digest AND kind = 'session' AND expires_ms > :now_ms;
+WHERE digest = :digest AND kind = :kind AND expires_ms > :now_ms;
 
 -- name: spend
 DELETE FROM passes WHERE digest = :digest AND kind = :kind AND expires_ms > :now_ms RETURNING name;

@@ -87,7 +87,7 @@ def _admit() -> ResponseReturnValue | None:
         return None
     if not g.user:
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
-        return redirect(url_for("entrance.sign_in", next=wanted))
+        return redirect(url_for("auth.sign_in", next=wanted))
     if request.method not in ("GET", "HEAD") and not g.user.can_change:
         abort(403, _("You can look, but not change things. Ask someone who is an editor."))
     return None
@@ -117,16 +117,17 @@ def _finish(response: Response) -> Response:
 def _explain(error: Exception) -> ResponseReturnValue:
     if isinstance(error, Pending):
         return render_template("waiting.html"), 202
-    title, status = _("That did not work"), 400
+    title, status, details, headers = _("That did not work"), 400, "", {}
     if isinstance(error, WarehouseUnavailable):
         title, status = _("The warehouse is not answering"), 503
-        text = _(
-            "Nothing is lost. Try again in a minute. If it lasts, ask an engineer to run “proofplay status”."
-        )
+        text = _("Nothing is lost. Try again in a minute. If it lasts, tell an engineer.")
+        headers = {"Refresh": "15"} if request.method == "GET" else {}
     elif isinstance(error, UnknownOrder):
         status, text = 404, _("No order has that id. Ids are compared exactly, so check its spelling.")
     elif isinstance(error, ProofplayError):
-        text = str(error)
+        details = language.untranslated(error)
+        refused = _("The request was refused. An engineer can tell why from the details.")
+        text = refused if details else language.said(error)
     elif isinstance(error, CSRFError):
         text = _("The form has expired, so nothing was changed. Go back, reload the page and send it again.")
     elif isinstance(error, HTTPException):
@@ -142,8 +143,6 @@ def _explain(error: Exception) -> ResponseReturnValue:
             _("The fault is ours. Try again, and if it lasts, tell an engineer to read console.log."),
         )
     if request.blueprint == advertiser.pages.name and not isinstance(error, HTTPException):
-        title, text = (
-            _("That did not work"),
-            _("This is not available now. Try again later, or ask your contact."),
-        )
-    return render_template("problem.html", title=title, text=text), status
+        title, details = _("That did not work"), ""
+        text = _("This is not available now. Try again later, or ask your contact.")
+    return render_template("problem.html", title=title, text=text, details=details), status, headers

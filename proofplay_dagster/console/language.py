@@ -11,12 +11,13 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console.state import console
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import LANGUAGES, Language
+from proofplay_dagster.translation.phrases import translated
 
 NOTHING = "\N{EN DASH}"
 
 
 def current() -> str:
-    """The one just chosen, or chosen before, or the browser's."""
+    """The language just chosen, or chosen before, or else the browser's."""
     if "language" not in g:
         chosen = (request.args.get("language"), request.cookies.get("language"))
         preferred = (tag[:2].lower() for tag in request.accept_languages.values())
@@ -37,7 +38,7 @@ def _(message: str, **values: object) -> str:
 
 
 def reader() -> Language:
-    return Language(current())
+    return Language(current(), console().connection.currency)
 
 
 def number(value: float | Decimal | None, pattern: str = "#,##0.##") -> str:
@@ -45,7 +46,7 @@ def number(value: float | Decimal | None, pattern: str = "#,##0.##") -> str:
 
 
 def money(value: Decimal | None) -> str:
-    return NOTHING if value is None else reader().number(value, "#,##0.00####")
+    return NOTHING if value is None else reader().money(value)
 
 
 def percent(value: float | None) -> str:
@@ -75,6 +76,17 @@ def duration(value: timedelta) -> str:
     return f"{number(hours)} h {minutes:02} min" if minutes and hours < 100 else f"{number(hours)} h"
 
 
+def said(text: object) -> str:
+    """A phrase, or an error whose message is one."""
+    return translated(text, reader())
+
+
+def untranslated(error: Exception) -> str:
+    """An error's message if it exists only in English and the reader's language is another."""
+    is_phrase = error.args and hasattr(error.args[0], "template")
+    return "" if is_phrase or current() == "en" else str(error)
+
+
 def label(code: str) -> str:
     return labels.label(reader(), code)
 
@@ -90,5 +102,5 @@ def _local(value: datetime | int) -> datetime:
 
 FILTERS: dict[str, Any] = {
     each.__name__: each
-    for each in (number, money, percent, day, month, instant, clock, duration, label, meaning)
+    for each in (number, money, percent, day, month, instant, clock, duration, said, label, meaning)
 }

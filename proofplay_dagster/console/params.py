@@ -1,5 +1,7 @@
 """Reading what a request asks for, and cutting long lists into pages."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,8 +15,11 @@ from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import today
+from proofplay_dagster.errors import ProofplayError
 
 MAX_TEXT = 500  # As in the catalogue.
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 @dataclass(frozen=True)
@@ -36,11 +41,11 @@ def day(name: str) -> date | None:
     if not (value := text(name)):
         return None
     try:
-        if not BEGINNING <= (found := date.fromisoformat(value)) <= FOREVER:
+        if not BEGINNING <= (parsed := date.fromisoformat(value)) <= FOREVER:
             raise ValueError(value)
     except ValueError:
         abort(400, _("“%(text)s” is not a day from 2000 to 2099, such as 2026-10-31.", text=value))
-    return found
+    return parsed
 
 
 def number(name: str, default: int, least: int, most: int) -> int:
@@ -55,7 +60,7 @@ def number(name: str, default: int, least: int, most: int) -> int:
 
 
 def choice(name: str, choices: Collection[str]) -> str:
-    """The first, unless another is asked for."""
+    """The choice that the request asks for, or else the first."""
     return value if (value := text(name)) in choices else next(iter(choices))
 
 
@@ -70,8 +75,16 @@ def period() -> tuple[date, date]:
 
 
 def places() -> Places:
-    venue, city = text("venue"), text("city")
-    return Places(venues=(venue,) * bool(venue), cities=(city,) * bool(city))
+    """An empty `venue` or `city` asks for the screens that have none."""
+    venues, cities = ((text(name),) if name in request.values else () for name in ("venue", "city"))
+    return Places(venues=venues, cities=cities)
+
+
+def month(name: str) -> Month:
+    try:
+        return Month.parse(name)
+    except ProofplayError:
+        abort(400, _("“%(text)s” is not a month such as 2026-10.", text=name))
 
 
 def matching(rows: Sequence[Any], *fields: str) -> Sequence[Any]:
@@ -82,11 +95,17 @@ def matching(rows: Sequence[Any], *fields: str) -> Sequence[Any]:
 
 
 def search() -> str:
-    return text("q").strip().casefold()
+    return _folded(text("q").strip())
 
 
 def has(wanted: str, texts: Iterable[str]) -> bool:
-    return wanted in "\n".join(texts).casefold()
+    """Whether every word of a `search` is in one of the texts, whatever the case and the accents."""
+    folded = _folded("\n".join(texts))
+    return all(word in folded for word in wanted.split())
+
+
+def _folded(words: str) -> str:
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", words)).casefold()
 
 
 def page(rows: Sequence[Any], size: int = 50, parameter: str = "page") -> Page:

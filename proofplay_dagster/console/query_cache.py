@@ -1,4 +1,4 @@
-"""Figures that may take long: worked out once, in the background, and kept while their inputs stand."""
+"""A cache of slow queries. Each runs once, in the background, and is kept until its inputs change."""
 
 import threading
 import time
@@ -30,13 +30,13 @@ class Pending(Exception):
 
 
 @dataclass
-class _Entry:
+class _Figure:
     inputs: Hashable
     future: Future[Any]
     # While someone waits for a page, new inputs do not restart its figures, or it might never come.
     held_until: float = 0
     asked_ms: int = field(default_factory=lambda: days.now_ms())
-    before: "_Entry | None" = None  # The latest that was finished when this one began.
+    before: "_Figure | None" = None  # The latest that was finished when this one began.
     is_blank: bool = False  # From before the first summaries. Its zeros would pass for good news.
 
     @property
@@ -50,18 +50,18 @@ class Dated(Generic[T]):
     as_of_ms: int
 
 
-class Figures:
+class QueryCache:
     def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._entries: OrderedDict[Hashable, _Figure] = OrderedDict()
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(6, "figures")
 
-    def entry(self, name: Hashable, inputs: Hashable, work: Callable[[], object]) -> _Entry:
+    def entry(self, name: Hashable, inputs: Hashable, work: Callable[[], object]) -> _Figure:
         with self._lock:
             entry = self._entries.pop(name, None)
             if not entry or (entry.inputs != inputs and entry.held_until < time.monotonic()):
                 before = entry and (replace(entry, before=None) if entry.is_ready else entry.before)
-                entry = _Entry(inputs, self._pool.submit(work), before=before)
+                entry = _Figure(inputs, self._pool.submit(work), before=before)
             self._entries[name] = entry
             if len(self._entries) > KEPT:
                 self._entries.popitem(last=False)[1].future.cancel()
@@ -76,13 +76,13 @@ class Figures:
 
 
 class View:
-    """One page's use of the figures. It waits `patience` seconds in all."""
+    """One page's use of the cache. It waits `patience` seconds in all."""
 
-    def __init__(self, figures: Figures, warehouse: Warehouse, patience: float) -> None:
-        self._figures, self._warehouse = figures, warehouse
+    def __init__(self, cache: QueryCache, warehouse: Warehouse, patience: float) -> None:
+        self._cache, self._warehouse = cache, warehouse
         self._deadline = time.monotonic() + patience
         self._hurried = time.monotonic() + patience / 20
-        self._used: dict[Hashable, _Entry] = {}
+        self._used: dict[Hashable, _Figure] = {}
         self.is_pending = False
 
     @cached_property
@@ -91,7 +91,7 @@ class View:
 
     @property
     def newest_day(self) -> date | None:
-        """The last that has summaries."""
+        """The last day that has summaries."""
         return max((day for day, *_ in map(dict.values, self.state["marks"])), default=None)
 
     def books(self, through: date = date.max) -> Hashable:
@@ -99,24 +99,24 @@ class View:
         state = self.state
         marks = (tuple(mark.values()) for mark in state["marks"])
         clock = _tick(_REFRESH_SECONDS) if through >= today(self._warehouse.zone) else None
-        own = tuple(mark for mark in marks if mark[0] <= through)
-        return own, state["version"], state["closes"], state["credits"], clock
+        watermarks = tuple(mark for mark in marks if mark[0] <= through)
+        return watermarks, state["version"], state["closes"], state["credits"], clock
 
     def gaps(self) -> Hashable:
         return self.books(), self.state["heard_ms"], self.state["gap_entries"]
 
     def batch(self) -> Hashable:
-        """Of anything read from the lines."""
+        """The inputs of anything read from the lines."""
         return self.state["batch"], _tick(_REFRESH_SECONDS)
 
     def live(self) -> Hashable:
-        """Of anything that also asks the broker, whose answer is kept for half a minute."""
-        return self.books(), self.state["batch"], _tick(30)
+        """The inputs of anything that also asks the broker, whose answer is kept for half a minute."""
+        return self.gaps(), self.state["batch"], _tick(30)
 
-    def begin(self, inputs: Hashable, work: Callable[..., object], *arguments: Hashable) -> _Entry:
+    def begin(self, inputs: Hashable, work: Callable[..., object], *arguments: Hashable) -> _Figure:
         """Set `work(warehouse, *arguments)` going, so that a page's figures are worked out side by side."""
         name = (work, arguments)
-        self._used[name] = self._used.get(name) or self._figures.entry(
+        self._used[name] = self._used.get(name) or self._cache.entry(
             name, inputs, lambda: work(self._warehouse, *arguments)
         )
         return self._used[name]
@@ -128,12 +128,12 @@ class View:
             self.is_pending = True
             return None
         if future.exception():
-            self._figures.forget((work, arguments))
+            self._cache.forget((work, arguments))
         result: T = future.result()
         return result
 
     def recent(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> Dated[T] | None:
-        """As `peek`, but the result before it will do. The page must say as of when."""
+        """Like `peek`, but may give the previous result while a new one runs. Show its time with it."""
         entry = self.begin(inputs, work, *arguments)
         entry.is_blank |= self.newest_day is None
         before = entry.before

@@ -41,7 +41,7 @@ def listen(console: Console) -> Any:
 
 def work_ahead(console: Console) -> None:
     """Work out the morning check and the open months, if their inputs have changed."""
-    view = View(console.figures, console.warehouse, patience=3600)
+    view = View(console.cache, console.warehouse, patience=3600)
     morning.figures(view, console.warehouse)
     months.work_ahead(view, console.warehouse)
 

@@ -1,20 +1,19 @@
 """What the pages share for the life of the process, and what one request has of it."""
 
 import threading
-from contextlib import ExitStack
 from datetime import date
 
-from flask import current_app, g
+from flask import current_app, g, has_request_context
 
 from proofplay_dagster import days
 from proofplay_dagster.console.accounts import Accounts
+from proofplay_dagster.console.connection import Connection
 from proofplay_dagster.console.jobs import Jobs
 from proofplay_dagster.console.links import Links
-from proofplay_dagster.console.query_cache import Figures, View
+from proofplay_dagster.console.query_cache import QueryCache, View
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.home import Home
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.connect import open_warehouse
 
 PATIENCE_SECONDS = 2.0  # Then a page says what it still waits for, and asks again.
 
@@ -25,37 +24,37 @@ class Console:
         self.store = Store(home)
         self.accounts = Accounts(self.store)
         self.links = Links(self.store)
-        self.figures = Figures()
+        self.connection = Connection(home)
+        self.cache = QueryCache()
         self.jobs = Jobs()
         self.downloads = threading.Semaphore(3)
-        self._held = ExitStack()
-        self._opening = threading.Lock()
-        self._warehouse: Warehouse | None = None
 
     @property
     def warehouse(self) -> Warehouse:
-        """Opened at first use, so that the console starts without it."""
-        with self._opening:
-            if not self._warehouse:
-                self._warehouse = self._held.enter_context(open_warehouse(self.home))
-            return self._warehouse
+        """Checked once in each request. Raises `WarehouseUnavailable` if it does not answer in time."""
+        if not has_request_context():
+            return self.connection.checked()
+        if "warehouse" not in g:
+            g.warehouse = self.connection.checked()
+        warehouse: Warehouse = g.warehouse
+        return warehouse
 
     def close(self) -> None:
         self.jobs.close()
-        self.figures.close()
-        self._held.close()
+        self.cache.close()
+        self.connection.close()
 
 
 def console() -> Console:
-    own: Console = current_app.extensions["console"]
-    return own
+    shared: Console = current_app.extensions["console"]
+    return shared
 
 
 def view() -> View:
     if "view" not in g:
-        g.view = View(console().figures, console().warehouse, PATIENCE_SECONDS)
-    own: View = g.view
-    return own
+        g.view = View(console().cache, console().warehouse, PATIENCE_SECONDS)
+    current: View = g.view
+    return current
 
 
 def today() -> date:

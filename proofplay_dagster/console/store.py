@@ -31,8 +31,8 @@ class Store:
     def __init__(self, home: Home) -> None:
         self.home = home
         self._path = home.folder("console") / "console.sqlite"
-        with self.transaction() as own:
-            own.connection.executescript(SQL["schema"])
+        with self.transaction() as transaction:
+            transaction.connection.executescript(SQL["schema"])
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
@@ -43,8 +43,8 @@ class Store:
                 yield Transaction(connection)
 
     def run(self, sql: str, **values: object) -> list[dict[str, Any]]:
-        with self.transaction() as own:
-            return own.run(sql, **values)
+        with self.transaction() as transaction:
+            return transaction.run(sql, **values)
 
     def changes(self) -> list[dict[str, Any]]:
         """Who changed users and links, newest first. The warehouse has the authors of everything else."""

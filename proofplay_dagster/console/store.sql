@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS users (
 );
 CREATE TABLE IF NOT EXISTS passes (
     digest TEXT PRIMARY KEY,
-    kind TEXT NOT NULL,  -- A `session`, or a one-time `way_in`.
+    kind TEXT NOT NULL,  -- A `session`, or a one-time `login_link`.
     name TEXT NOT NULL COLLATE NOCASE REFERENCES users ON DELETE CASCADE,
     expires_ms INTEGER NOT NULL
 );

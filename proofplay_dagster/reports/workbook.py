@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import xlsxwriter
 
-from proofplay_dagster.catalog.phrases import translated
 from proofplay_dagster.catalog.sheets import MAX_WORKBOOK_ROWS
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports.proof import BREAKDOWNS, Proof
@@ -17,6 +16,7 @@ from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation import columns
 from proofplay_dagster.translation.language import Language
+from proofplay_dagster.translation.phrases import translated
 
 
 def render(report: Report, language: Language | None = None) -> bytes:
@@ -61,7 +61,7 @@ class _Sheet(NamedTuple):
         return (columns.value(language, field, value) for field, value in row.items())
 
     def text(self, text: str) -> str:
-        return translated(text, self.language.messages.gettext) if self.language else text
+        return translated(text, self.language) if self.language else text
 
 
 def _workbook(sheets: Sequence[_Sheet]) -> bytes:

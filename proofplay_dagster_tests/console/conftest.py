@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from proofplay_dagster.billing import amendments
-from proofplay_dagster.console import server, state
+from proofplay_dagster.console import connection, server, state
 from proofplay_dagster.console.app import create_app
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
@@ -23,6 +23,11 @@ HOSTILE = "<img src=x onerror=alert(1)>\"'&amp; %(x)s {{7*7}}"
 BUILDING = f"Edifício Ipê {HOSTILE}"
 AURORA = f"Aurora </title>{HOSTILE}"
 ODD_ORDER = "../a/b?c=<i>&d#e"
+
+
+@pytest.fixture(autouse=True)
+def wait_for_a_busy_warehouse(monkeypatch):
+    monkeypatch.setattr(connection, "ANSWER_SECONDS", 120)
 
 
 @pytest.fixture(scope="module")
@@ -140,10 +145,10 @@ def client_of(monkeypatch):
     monkeypatch.setattr(state, "PATIENCE_SECONDS", 120)
 
     def client(console, role=None):
-        own = Client(console)
+        user = Client(console)
         if role:
             console.accounts.add(role, role, PASSWORD)
-            assert own.sign_in(role).status_code == 303
-        return own
+            assert user.sign_in(role).status_code == 303
+        return user
 
     return client

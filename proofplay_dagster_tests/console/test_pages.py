@@ -83,7 +83,9 @@ def test_kept_figures_follow_lines_terms_and_credits(console, october, client_of
     client = client_of(console, "viewer")
 
     def payable():
-        return re.search(r'<dd class="sum">(.*?)<', client.get("/months/2026-10/invoice?order=SODA").text)[1]
+        return re.search(r'<dd class="sum">R\$(.*?)<', client.get("/months/2026-10/invoice?order=SODA").text)[
+            1
+        ]
 
     assert payable() == "1.75"
     october.receive(an_upload(plays(1, "2026-10-20 09:00", boot=9)))

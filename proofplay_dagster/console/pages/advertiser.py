@@ -5,8 +5,7 @@ from typing import Any
 from flask import Blueprint, Response, abort, render_template
 
 from proofplay_dagster.billing.evidence import keys
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.console import downloads
+from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages.orders import proof_page
 from proofplay_dagster.console.state import console
@@ -28,7 +27,7 @@ def download(token: str, kind: str) -> Response:
 
 @pages.get("/evidence/<month>")
 def evidence(token: str, month: str) -> Response:
-    return downloads.evidence(_link(token)["order_id"], Month.parse(month))
+    return downloads.evidence(_link(token)["order_id"], params.month(month))
 
 
 def _link(token: str) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 import re
 
-from flask import Blueprint, abort, redirect, render_template, request, session, url_for
+from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster.console.accounts import ATTEMPT_MINUTES, TooManyAttempts
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
 
-pages = Blueprint("entrance", __name__)
+pages = Blueprint("auth", __name__)
 
 
 @pages.get("/healthz")
@@ -37,11 +37,17 @@ def sign_in() -> ResponseReturnValue:
 @pages.route("/enter/<login_link>", methods=["GET", "POST"])
 def enter(login_link: str) -> ResponseReturnValue:
     """It takes a click, so that a chat's preview of the link does not spend it."""
+    accounts = console().accounts
     if request.method != "POST":
-        return render_template("enter.html")
-    if not (token := console().accounts.enter(login_link)):
-        abort(403, _("This link has been used, or has expired. “proofplay user link” prints another."))
-    return _begin(token)
+        if accounts.is_unused(login_link):
+            return render_template("enter.html")
+    elif token := accounts.enter(login_link):
+        return _begin(token)
+    problem = _(
+        "This link has been used, or has expired. Sign in with your password, or ask whoever runs Proofplay "
+        "for another link."
+    )
+    return render_template("sign_in.html", problem=problem), 403
 
 
 @pages.post("/sign-out")
@@ -52,6 +58,7 @@ def sign_out() -> ResponseReturnValue:
 
 
 def _begin(token: str) -> ResponseReturnValue:
+    console().accounts.sign_out(session.get("pass", ""))  # A copy of the previous user's cookie ends too.
     session.clear()
     session["pass"] = token
     wanted = request.args.get("next", "")

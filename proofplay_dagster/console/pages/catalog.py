@@ -19,9 +19,8 @@ from proofplay_dagster.billing import amendments, closes
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import history, terms
 from proofplay_dagster.catalog.entries import Refused
-from proofplay_dagster.catalog.phrases import translated
 from proofplay_dagster.console import params
-from proofplay_dagster.console.language import _, gettext
+from proofplay_dagster.console.language import _, said
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
@@ -177,7 +176,7 @@ def _problems(refusal: ProofplayError | None) -> list[object]:
 
 def _said(text: object, folder: Path) -> str:
     """In the reader's language, and without the folders that hold the upload."""
-    message = translated(text, gettext)
+    message = said(text)
     for number in range(MAX_FILES if str(folder) in message else 0):
         message = message.replace(f"{folder}/{number:02}/", "")
     return message
