@@ -83,7 +83,8 @@ def import_lines(
             if drained.incident and drained.batches:
                 context.log.error(raw.INCIDENTS[drained.incident])
             read = {"uploads": drained.uploads, "expired_uploads": drained.expired_uploads}
-            context.log_event(dg.AssetObservation(sources.upload_topic.key, metadata=read))
+            if drained.uploads:  # The endpoint wrote them, and knows nothing of Dagster.
+                context.log_event(dg.AssetMaterialization(sources.upload_topic.key, metadata=read))
             written |= check_stored(warehouse, drained.batches)
             written["raw_uploads"] |= {**read, "bytes": drained.bytes}
             written["raw_uploads"] |= metadata.timing(drained.lines, timers.storing)

@@ -120,7 +120,7 @@ def test_each_asset_reports_its_own_figures(network, jobs):
     reported = figures_of(*results)
     counts = ("lines_in", "lines_accepted", "lines_duplicate", "lines_set_aside")
     assert [reported["staged_lines"][name] for name in counts] == [40, 26, 11, 3]
-    assert len(reported) == 8
+    assert reported.pop("upload_topic")["uploads"] == 6 and len(reported) == 8
     for table in ("raw_uploads", "set_aside_lines", "plays", "screen_events"):
         rows = network.warehouse.value("SELECT count() FROM {table:Identifier}", table=table)
         assert reported[table]["rows"] == reported[table]["dagster/row_count"] == rows > 0
@@ -142,7 +142,7 @@ def test_each_asset_reports_its_own_figures(network, jobs):
 def test_each_step_of_the_import_runs_alone(network, jobs):
     network.publish(an_upload(plays(4)))
     for selected, written, progress in (
-        ("raw_uploads", {"raw_uploads"}, (1, 0, 0)),
+        ("raw_uploads", {"upload_topic", "raw_uploads"}, (1, 0, 0)),
         ("set_aside_lines", {"staged_lines", "set_aside_lines"}, (1, 1, 0)),
         ("plays", {"plays", "screen_events"}, (1, 1, 1)),
     ):
