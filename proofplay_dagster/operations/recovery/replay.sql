@@ -9,9 +9,12 @@ GROUP BY day
 ORDER BY day;
 
 -- name: batches
-SELECT w.batch AS batch, loaded_lines, checksummed_lines, CAST(uploads > 0 AND kept = uploads, 'Bool') AS has_raw
+-- A stored batch that the ledger of loads has lost gets -1, so that its lines are never taken for strays.
+SELECT
+    w.batch AS batch, if(l.batch = 0 AND r.batch != 0, -1, toInt64(l.lines)) AS loaded_lines, checksummed_lines,
+    CAST(uploads > 0 AND kept = uploads, 'Bool') AS has_raw
 FROM wanted AS w
-LEFT JOIN (SELECT batch, plays + events AS loaded_lines FROM loaded_batches WHERE batch IN wanted) AS l ON w.batch = l.batch
+LEFT JOIN (SELECT batch, plays + events AS lines FROM loaded_batches WHERE batch IN wanted) AS l ON w.batch = l.batch
 LEFT JOIN (
     SELECT batch, sum(lines) AS checksummed_lines FROM line_checksums FINAL WHERE batch IN wanted GROUP BY batch
 ) AS c ON w.batch = c.batch

@@ -121,3 +121,10 @@ def test_lines_lost_before_they_had_a_checksum_are_restored(network):
     network.warehouse.execute("DELETE FROM plays WHERE seq = 2")
     assert [rebuild(network, date(2026, 10, day)).restored_lines for day in (5, 6)] == [1, 0]
     assert network.books()["accepted"] == 8
+
+    network.receive(an_upload(plays(2, "2026-10-07 09:00", 20)), an_upload(plays(1, "2026-10-08 09:00", 30)))
+    network.receive(an_upload(plays(1, "2026-10-09 09:00", 40)))
+    network.warehouse.execute("DELETE FROM loaded_batches WHERE batch = 2")
+    with pytest.raises(LinesLost):  # Lines that no ledger vouches for are not deleted.
+        rebuild(network, date(2026, 10, 7))
+    assert network.warehouse.value("SELECT count() FROM plays") == 12
