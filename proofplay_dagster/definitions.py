@@ -9,6 +9,7 @@ from proofplay_dagster.defs import (
     importing,
     invoices,
     lag_sensor,
+    mail,
     replay,
     rollups,
     sources,
@@ -41,6 +42,8 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             invoices.audit_job,
             replay.replay_job,
             housekeeping.housekeeping,
+            mail.send_morning_check,
+            mail.send_weekly_proofs,
         ],
         sensors=[
             lag_sensor.lag_sensor,
@@ -48,7 +51,13 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             sources.catalog_sensor,
             invoices.closed_month_sensor,
         ],
-        schedules=[summaries.refresh_summaries, gaps.refresh_gaps, housekeeping.hourly_housekeeping],
+        schedules=[
+            summaries.refresh_summaries,
+            gaps.refresh_gaps,
+            housekeeping.hourly_housekeeping,
+            mail.morning_check,
+            mail.weekly_proof,
+        ],
         resources={"proofplay": proofplay or Proofplay()},
     )
 

@@ -48,8 +48,12 @@ class Censor:
             if not setting.repr and (value := getattr(settings, setting.name)):
                 passwords = [first or second for first, second in _PASSWORD.findall(value)]
                 known |= {*passwords, *map(unquote, passwords)}
-        if url := settings.alert_webhook_url:  # Its path is the secret, and libraries print that alone.
-            known |= {url, url.partition("://")[2].partition("/")[2]}
+        routes = re.findall(r"\w+://\S+", settings.alert_routes or "")
+        for url in filter(None, (settings.alert_webhook_url, settings.mail_url, *routes)):
+            known |= {
+                url,
+                url.partition("://")[2].partition("/")[2],
+            }  # Libraries print the secret path alone.
         for path in settings.home.glob("secrets/*"):
             with suppress(OSError):
                 known |= set(re.findall(r"[0-9a-f]{64}", path.read_text(errors="replace")))

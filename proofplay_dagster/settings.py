@@ -85,6 +85,23 @@ class Settings:
     alert_webhook_url: str | None = _setting(
         None, "Where [alerts](../operations/alerts.md) are posted.", secret=True
     )
+    alert_routes: str | None = _setting(
+        None,
+        "[Where each kind of alert goes](../operations/alerts.md#routes): e-mail, Slack, Teams or a webhook.",
+        secret=True,
+    )
+    alert_screen_minutes: Annotated[int, Field(ge=15, le=2880)] = _setting(
+        120, "The opening time for which a screen may be silent or dark before an alert."
+    )
+    alert_backup_hours: Annotated[int, Field(ge=1)] = _setting(
+        36, "How old the last backup may be before an alert."
+    )
+    mail_url: str | None = _setting(
+        None,
+        "The [mail server](../operations/alerts.md#the-mail-server), as "
+        "`mailtos://user:password@host:port?from=ADDRESS`.",
+        secret=True,
+    )
 
     @classmethod
     def load(cls) -> "Settings":

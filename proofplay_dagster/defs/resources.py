@@ -31,6 +31,7 @@ class Proofplay(dg.ConfigurableResource):  # type: ignore[type-arg]
     broker_url: str | None = Field(
         default=None, description="A Kafka or a RabbitMQ, or else the local Kafka."
     )
+    mail_url: str | None = Field(default=None, description="The server that sends the scheduled e-mail.")
 
     def settings(self) -> Settings:
         settings = Settings.load()
@@ -40,6 +41,7 @@ class Proofplay(dg.ConfigurableResource):  # type: ignore[type-arg]
             clickhouse_url=self.clickhouse_url or settings.clickhouse_url,
             clickhouse_cluster=self.clickhouse_cluster or settings.clickhouse_cluster,
             broker_url=self.broker_url or settings.broker_url,
+            mail_url=self.mail_url or settings.mail_url,
         )
 
     def warehouse(self, run_id: str = "") -> AbstractContextManager[Warehouse]:

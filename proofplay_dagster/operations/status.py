@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog.phrases import Phrase, phrase
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import entries
 from proofplay_dagster.gaps.reading import STALL_MS
@@ -16,6 +14,7 @@ from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.checks.freshness import Waiting
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.translation.phrases import Phrase, moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
@@ -28,10 +27,15 @@ _SLOW_IMPORT_MS = 5 * _MINUTE_MS  # A running importer takes an upload within a 
 
 @dataclass(frozen=True)
 class Trouble:
-    """A reason why reports may lack what has played. `no_uploads` alone may be just a quiet network."""
+    """A reason why reports may lack what has played."""
 
     kind: Literal["warehouse", "broker", "endpoint", "no_uploads", "importer", "summaries", "gap_map"]
     text: Phrase
+
+    @property
+    def holds_data_up(self) -> bool:
+        """False for what may be just a quiet network."""
+        return self.kind != "no_uploads"
 
 
 @dataclass(frozen=True)
@@ -167,9 +171,3 @@ def _lasting(ms: float) -> Phrase:
     if minutes < 120:
         return phrase("%(count)s minutes", count=minutes)
     return phrase("%(count)s hours", count=minutes // 60)
-
-
-def moment(instant: datetime) -> Phrase:
-    """To the minute, in the order of the reader's language."""
-    year, month, day, time = f"{instant:%Y %m %d %H:%M}".split()
-    return phrase("%(year)s-%(month)s-%(day)s %(time)s", year=year, month=month, day=day, time=time)

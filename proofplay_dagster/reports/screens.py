@@ -9,7 +9,6 @@ from player_agent.protocol import AGENT_HEADER, BACKLOG_HEADER, CLOCK_HEADER
 from proofplay_dagster import days
 from proofplay_dagster.catalog import places as narrowing
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.gaps.entries import NO_DAY, NO_END_MS
 from proofplay_dagster.ingest import receipt
@@ -17,6 +16,7 @@ from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.reports.report import Report, summed
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

@@ -14,7 +14,7 @@ from proofplay_dagster import logs
 from proofplay_dagster.defs import partitions
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_home
-from proofplay_dagster.operations.alerts import watches
+from proofplay_dagster.operations.alerts import business, watches
 from proofplay_dagster.operations.alerts.outbox import Alert, Outbox
 from proofplay_dagster.operations.alerts.rounds import Rounds, Watch
 from proofplay_dagster.pipeline.checks import findings
@@ -70,7 +70,7 @@ def main() -> None:
     with dg.DagsterInstance.from_config(str(dagster_home.prepare(home))) as instance:
         of_runs = Watch("failed_runs", partial(failed_runs, instance))
         of_checks = Watch("failed_checks", partial(failed_checks, home))
-        rounds = Rounds([*watches.for_home(home), of_runs, of_checks], Outbox(home))
+        rounds = Rounds([*watches.for_home(home), *business.for_home(home), of_runs, of_checks], Outbox(home))
         print(dagster_home.ALERTS_READY)
         rounds.run()
 

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-from proofplay_dagster.catalog.phrases import translated
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.home import Home
@@ -8,6 +7,7 @@ from proofplay_dagster.local import services
 from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.operations import status
 from proofplay_dagster.translation.language import Language
+from proofplay_dagster.translation.phrases import translated
 from proofplay_dagster_tests.network import an_upload, plays
 
 
@@ -30,7 +30,7 @@ def test_whatever_holds_uploads_up_is_named_with_its_time_and_cause(network, mon
     stopped = troubles(ingest="running")
     assert list(stopped) == ["importer", "gap_map"]
     assert stopped["importer"].startswith("The importer is stopped; uploads have waited 4")
-    assert translated(stopped["importer"], Language("pt").messages.gettext).endswith(" minutos.")
+    assert translated(stopped["importer"], Language("pt")).endswith(" minutos.")
     assert stopped["gap_map"].endswith("Dagster's daemon is not running here.")
     assert troubles(**running)["importer"].startswith("The importer is behind")
 

@@ -1,19 +1,23 @@
-"""Which alerts stand, and the messages about them that the webhook has not taken yet."""
+"""Which alerts stand, and the messages about them that each route has not taken yet."""
 
 import json
 import logging
-import uuid
+import threading
+import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-import requests
-
-from proofplay_dagster import days
 from proofplay_dagster.home import Home, write_durably
+from proofplay_dagster.operations import news
+from proofplay_dagster.operations.alerts import routes
+from proofplay_dagster.operations.alerts.kinds import DIGESTS
+from proofplay_dagster.operations.alerts.routes import Message, Route
+from proofplay_dagster.translation.language import Language
 
-MAX_UNSENT = 1000  # Past this, the oldest messages are in the log alone.
-WEBHOOK_SECONDS = 10
+MAX_UNSENT = 1000  # For each route. Past this, the oldest messages are in the log alone.
+MAX_PAUSE_SECONDS = 300  # The pause after a refusal doubles up to this.
 
 log = logging.getLogger(__name__)
 
@@ -26,62 +30,112 @@ class Alert:
     subject: str
     text: str
     clears: bool = True  # False for something that happened, and that nothing can undo.
+    starts: bool = True  # False if it is bad enough to go on standing, but not to start.
+
+
+@dataclass
+class _Queue:
+    route: Route
+    unsent: list[Message]
+    thread: threading.Thread | None = None
+    refusal: str = ""
+    pause_seconds: float = 0
+    paused_until: float = 0
 
 
 class Outbox:
     """Kept in memory, so that it works on a full disk, and copied to the home, to outlive a restart."""
 
     def __init__(self, home: Home) -> None:
-        self._home, self._path = home, home.path / "alerts.json"
+        self._home, self._path, self._lock = home, home.path / "alerts.json", threading.Lock()
         saved = json.loads(self._path.read_text()) if self._path.exists() else {"standing": {}, "unsent": []}
-        self._standing = {watch: [Alert(**each) for each in own] for watch, own in saved["standing"].items()}
-        self._unsent: list[dict[str, str]] = saved["unsent"]
-        self._saved = self._refusal = ""
+        self._standing = {
+            watch: [Alert(**alert) for alert in alerts] for watch, alerts in saved["standing"].items()
+        }
+        self._queues = [
+            _Queue(route, [each for each in _saved_for(route, saved) if route.takes(each["kind"])])
+            for route in routes.load(home.settings)
+        ]
+        self._is_saved = True
 
     def update(self, watch: str, alerts: Iterable[Alert]) -> None:
-        """These are now all the alerts of one watch."""
+        """These are now all the alerts of one watch, the most urgent first."""
         old = {(alert.kind, alert.subject): alert for alert in self._standing.get(watch, [])}
         new = {(alert.kind, alert.subject): alert for alert in alerts}
-        for key, alert in old.items():
-            if key not in new and alert.clears:
-                self._announce(alert, "cleared", f"Cleared: {alert.text}")
-        for key, alert in new.items():
-            if key not in old:
-                self._announce(alert, "firing", alert.text)
-        self._standing[watch] = [old.get(key, alert) for key, alert in new.items()]
+        new = {key: old.get(key, alert) for key, alert in new.items() if alert.starts or key in old}
+        if new.keys() == old.keys():
+            return
+        with self._lock:
+            self._announce(
+                "cleared", [alert for key, alert in old.items() if key not in new and alert.clears]
+            )
+            self._announce("firing", [alert for key, alert in new.items() if key not in old])
+            self._standing[watch], self._is_saved = list(new.values()), False
 
-    def deliver(self) -> None:
-        """Send the messages in order, until the webhook refuses one."""
+    def deliver(self) -> list[threading.Thread]:
+        """Start to send, on a thread for each route, so that one that hangs holds up no other."""
         self._save()
-        while self._unsent and self._post(self._unsent[0]):
-            del self._unsent[0]
+        for queue in self._queues:
+            is_busy = queue.thread and queue.thread.is_alive()
+            if queue.unsent and not is_busy and time.monotonic() >= queue.paused_until:
+                queue.thread = threading.Thread(target=self._send, args=[queue], daemon=True)
+                queue.thread.start()
+        return [queue.thread for queue in self._queues if queue.thread]
+
+    def _announce(self, state: str, alerts: list[Alert]) -> None:
+        digests = defaultdict(list)
+        for alert in alerts:
+            if alert.kind in DIGESTS:
+                digests[alert.kind].append(alert)
+            else:
+                text = alert.text if state == "firing" else f"Cleared: {alert.text}"
+                self._enqueue(routes.new_message(self._home.settings, alert.kind, alert.subject, state, text))
+        for kind, members in digests.items():
+            lines = [alert.text if state == "firing" else alert.subject for alert in members]
+            text = (
+                f"{DIGESTS[kind][state]}: {len(lines):,}.\n{news.listing(Language('en'), lines, len(lines))}"
+            )
+            message = routes.new_message(self._home.settings, kind, "", state, text)
+            self._enqueue(message | {"subjects": [alert.subject for alert in members]})
+
+    def _enqueue(self, message: Message) -> None:
+        level = logging.ERROR if message["state"] == "firing" else logging.INFO
+        log.log(level, "%s: %s", message["kind"], message["text"].replace("\n", " "))
+        for queue in self._queues:
+            if queue.route.takes(message["kind"]):
+                queue.unsent = [*queue.unsent, message][-MAX_UNSENT:]
+
+    def _send(self, queue: _Queue) -> None:
+        """Send the messages in order, until the route refuses one."""
+        while queue.unsent:
+            message = queue.unsent[0]
+            refusal = queue.route.send(message)
+            if refusal and refusal != queue.refusal:
+                log.warning("%s took no alert (%s). It will be tried again.", queue.route.name, refusal)
+            queue.refusal = refusal
+            queue.pause_seconds = min(2 * queue.pause_seconds + 1, MAX_PAUSE_SECONDS) if refusal else 0
+            if refusal:
+                queue.paused_until = time.monotonic() + queue.pause_seconds
+                return
+            with self._lock:
+                queue.unsent, self._is_saved = [each for each in queue.unsent if each is not message], False
             self._save()  # A crash above this line sends the message again, under the same id.
 
-    def _announce(self, alert: Alert, state: str, text: str) -> None:
-        log.log(logging.ERROR if state == "firing" else logging.INFO, "%s: %s", alert.kind, text)
-        if self._home.settings.alert_webhook_url:
-            at = days.now(self._home.settings.timezone).isoformat(timespec="seconds")
-            message = {"id": str(uuid.uuid4()), "kind": alert.kind, "subject": alert.subject, "state": state}
-            self._unsent = [*self._unsent, {**message, "at": at, "text": text}][-MAX_UNSENT:]
-
-    def _post(self, message: dict[str, str]) -> bool:
-        if not (url := self._home.settings.alert_webhook_url):
-            return False
-        try:
-            with requests.post(
-                url, json=message, timeout=WEBHOOK_SECONDS, allow_redirects=False, stream=True
-            ) as answer:
-                refusal = "" if 200 <= answer.status_code < 300 else f"status {answer.status_code}"
-        except (requests.RequestException, ValueError) as error:
-            refusal = type(error).__name__  # Its text has the URL, which is a secret.
-        if refusal and refusal != self._refusal:
-            log.warning("PROOFPLAY_ALERT_WEBHOOK_URL took no alert (%s). It will be tried again.", refusal)
-        self._refusal = refusal
-        return not refusal
-
     def _save(self) -> None:
-        standing = {watch: [asdict(alert) for alert in own] for watch, own in self._standing.items()}
-        if (text := json.dumps({"standing": standing, "unsent": self._unsent})) != self._saved:
-            with suppress(OSError):
-                write_durably(self._path, text.encode())
-                self._saved = text
+        with self._lock, suppress(OSError):
+            if not self._is_saved:
+                unsent = [
+                    each | {"route": queue.route.name} for queue in self._queues for each in queue.unsent
+                ]
+                state = {"standing": self._standing, "unsent": unsent}
+                write_durably(self._path, json.dumps(state, default=vars).encode())
+                self._is_saved = True
+
+
+def _saved_for(route: Route, saved: dict[str, list[Message]]) -> list[Message]:
+    """The first release saved no route with a message, as it had only the webhook."""
+    return [
+        {name: value for name, value in message.items() if name != "route"}
+        for message in saved["unsent"]
+        if message.get("route", routes.WEBHOOK) == route.name
+    ]

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.alerts.outbox import Alert, Outbox
 
-OVERDUE_SECONDS = 240  # Longer than a local part may take to start.
+OVERDUE_SECONDS = 240  # Longer than a local service may take to start.
+RETRY_SECONDS = 300  # The longest that a watch waits after a look that told nothing.
 TICK_SECONDS = 2
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Rounds:
     def __init__(self, watches: Iterable[Watch], outbox: Outbox) -> None:
         self._watches, self._outbox = list(watches), outbox
         self._began: dict[str, float] = {}
+        self._undecided: set[str] = set()
         self._looks: dict[str, Future[list[Alert]]] = {}
 
     def run(self) -> None:
@@ -43,7 +45,8 @@ class Rounds:
         for watch in self._watches:
             seconds = time.monotonic() - self._began.get(watch.name, float("-inf"))
             if (look := self._looks.get(watch.name)) is None:
-                if seconds >= watch.every_seconds:
+                is_retry_due = watch.name in self._undecided and seconds >= RETRY_SECONDS
+                if seconds >= watch.every_seconds or is_retry_due:
                     self._start(watch)
             elif look.done():
                 self._take_in(watch, self._looks.pop(watch.name))
@@ -65,7 +68,9 @@ class Rounds:
 
     def _take_in(self, watch: Watch, look: Future[list[Alert]]) -> None:
         error = look.exception()
+        self._undecided.add(watch.name)
         if error is None:
+            self._undecided.remove(watch.name)
             self._outbox.update(watch.name, look.result())
             self._set_blind(watch, "")
         elif not isinstance(error, CannotTell):

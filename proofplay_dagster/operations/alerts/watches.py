@@ -17,6 +17,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.operations.alerts.outbox import Alert
 from proofplay_dagster.operations.alerts.rounds import CannotTell, Watch
+from proofplay_dagster.operations.backups import taking
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -40,7 +41,10 @@ def for_home(home: Home) -> list[Watch]:
             Watch(look.__name__, partial(look, home), 60)
             for look in (broker_losses, set_aside_lines, failed_uploads)
         ),
-        *(Watch(look.__name__, partial(look, home), 300) for look in (silent_screens, missing_uploads)),
+        *(
+            Watch(look.__name__, partial(look, home), 300)
+            for look in (silent_screens, missing_uploads, backup)
+        ),
     ]
 
 
@@ -60,6 +64,15 @@ def _low_disk(where: str, free: int, total: int) -> Iterator[Alert]:
         yield Alert(
             "low_disk", where, f"The disk of {where} has {free / 1e9:.1f} GB free: {free / total:.0%}."
         )
+
+
+def backup(home: Home) -> Iterator[Alert]:
+    made_ms = taking.last_made_ms(home)
+    since_ms = made_ms or int((home.path / "timezone").stat().st_mtime * 1000)  # When the home was made.
+    if days.now_ms() - since_ms >= home.settings.alert_backup_hours * HOUR_MS:
+        since = f"{days.instant(since_ms, home.settings.timezone):%Y-%m-%d %H:%M}"
+        state = f"The last backup was made at {since}" if made_ms else "No backup of this home is on record"
+        yield Alert("backup_overdue", "", f"{state}. Run `proofplay backup`.")
 
 
 def broker(home: Home) -> Iterator[Alert]:

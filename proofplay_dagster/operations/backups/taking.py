@@ -16,6 +16,8 @@ from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
 from proofplay_dagster.warehouse.connect import open_warehouse, refuse_if_unused
 
+_RECORD = "backed-up"  # An empty file in the home, touched by each backup.
+
 
 @dataclass(frozen=True)
 class Backup:
@@ -43,7 +45,14 @@ def back_up(settings: Settings, path: Path, tell: Callable[[str], None] = lambda
             for table in frozen.tables:
                 for rows in frozen.rows(table):
                     out.add_rows(table, rows)
+    (home.path / _RECORD).touch()
     return Backup(frozen.manifest, trouble)
+
+
+def last_made_ms(home: Home) -> int | None:
+    """When a backup of this home was last completed."""
+    record = home.path / _RECORD
+    return int(record.stat().st_mtime * 1000) if record.exists() else None
 
 
 def _store_waiting(warehouse: Warehouse) -> str:

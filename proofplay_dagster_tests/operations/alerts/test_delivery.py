@@ -1,5 +1,6 @@
 """An alert is told once when it starts and once when it clears, whatever else is down."""
 
+import json
 import threading
 from dataclasses import replace
 
@@ -20,10 +21,15 @@ def home(tmp_path, webhook):
     return Home.open(Settings(home=tmp_path / "home", alert_webhook_url=webhook.url))
 
 
+def deliver(box):
+    for thread in box.deliver():
+        thread.join()
+
+
 def after_a_restart(home, *alerts):
     box = Outbox(home)
     box.update("disk", alerts)
-    box.deliver()
+    deliver(box)
 
 
 def test_an_alert_is_sent_when_it_starts_and_when_it_clears_and_not_in_between(home, webhook):
@@ -59,6 +65,27 @@ def test_with_no_webhook_an_alert_is_logged_and_not_kept_for_one(home, webhook, 
     assert (caplog.messages, webhook.messages) == (["low_disk: 9% is free."], [])
 
 
+def test_a_message_that_the_first_release_left_unsent_is_delivered(home, webhook):
+    left = {"id": "1", "kind": "low_disk", "subject": "the home", "state": "firing", "at": "", "text": "Low."}
+    standing = {"disk": [{"kind": "low_disk", "subject": "the home", "text": "Low.", "clears": True}]}
+    (home.path / "alerts.json").write_text(json.dumps({"standing": standing, "unsent": [left]}))
+    after_a_restart(home, LOW)
+    assert webhook.messages == [left]
+
+
+def test_a_whole_network_going_silent_is_one_short_message(home, webhook):
+    silent = [Alert("screen_silent", f"S{number}", f"S{number} is silent.") for number in range(15_000)]
+    after_a_restart(home, *silent, Alert("screen_silent", "NEARLY", "", starts=False))
+    after_a_restart(home, replace(silent[0], starts=False), silent[1])
+    started, cleared = webhook.messages
+    assert started["text"].splitlines() == [
+        "Screens that have gone silent, the most money first: 15,000.",
+        *(f"- S{number} is silent." for number in range(10)),
+        "- and 14,990 more",
+    ]
+    assert cleared["state"] == "cleared" and cleared["subjects"] == started["subjects"][2:]
+
+
 def test_a_full_disk_neither_stops_an_alert_nor_repeats_it(home, webhook, monkeypatch):
     def refuse(*_):
         raise OSError("No space left on device")
@@ -67,7 +94,7 @@ def test_a_full_disk_neither_stops_an_alert_nor_repeats_it(home, webhook, monkey
     box = Outbox(home)
     for _ in range(3):
         box.update("disk", [LOW])
-        box.deliver()
+        deliver(box)
     assert webhook.heard() == [("low_disk", "firing")]
 
 
