@@ -42,7 +42,7 @@ _OF_ORDER = (
 
 def load(warehouse: Warehouse, version: int, only: str | None = None) -> dict[str, list[ItemTerms]]:
     """The contract of each order that has ever had an item, in order of `order_id`, or of `only` one."""
-    orders = catalog.order_periods(warehouse, version)
+    orders = catalog.order_periods(warehouse, version, only)
 
     def with_order(item: Item) -> ItemTerms:
         order = next(order for order in orders[item.order_id] if item.first_day <= order.last_day)
@@ -55,8 +55,7 @@ def load(warehouse: Warehouse, version: int, only: str | None = None) -> dict[st
 
     return {
         order_id: [with_order(item) for periods in items.values() for item in periods]
-        for order_id, items in catalog.item_periods(warehouse, version).items()
-        if only in (None, order_id)
+        for order_id, items in catalog.item_periods(warehouse, version, only).items()
     }
 
 

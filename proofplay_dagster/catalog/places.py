@@ -2,9 +2,12 @@
 
 import difflib
 from dataclasses import asdict, dataclass
+from functools import reduce
 from typing import Any
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.language import N_
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -12,10 +15,18 @@ SQL = statements(__file__)
 
 CONDITION = SQL["condition"]  # On `screen_id`, `venue` and `city`. Send it with `Places.values`.
 
+_UNKNOWN = {
+    "venue": N_("No screen in the catalogue has the venue %(name)s.%(hint)s"),
+    "city": N_("No screen in the catalogue has the city %(name)s.%(hint)s"),
+}
+
 
 @dataclass(frozen=True)
 class Places:
-    """A screen must be in each list that is not empty. False when all are."""
+    """A screen must be in each list that is not empty. False when all are.
+
+    An empty name stands for the screens that have no venue, or no city.
+    """
 
     screens: tuple[str, ...] = ()
     venues: tuple[str, ...] = ()
@@ -25,8 +36,19 @@ class Places:
         return bool(self.facts())
 
     def __str__(self) -> str:
-        """To follow a noun, with its own space."""
-        return f" ({'; '.join(f'{kind}: {names}' for kind, names in self.facts().items())})" if self else ""
+        """A phrase to follow a noun, with its own space."""
+        templates = {
+            "screens": N_("screens: %(names)s"),
+            "venues": N_("venues: %(names)s"),
+            "cities": N_("cities: %(names)s"),
+        }
+        parts = (phrase(templates[kind], names=names) for kind, names in self.facts().items())
+        text = (
+            reduce(lambda one, other: phrase("%(one)s; %(other)s", one=one, other=other), parts)
+            if self
+            else ""
+        )
+        return text and phrase(" (%(places)s)", places=text)
 
     def facts(self) -> dict[str, str]:
         return {kind: ", ".join(names) for kind, names in asdict(self).items() if names}
@@ -40,17 +62,22 @@ class Places:
         for sql in (SQL["unlisted_screens"], SQL["unheard_screens"]):
             unknown = unknown and warehouse.query(sql, version=version, screens=unknown)["id"].to_pylist()
         if unknown:
-            raise ProofplayError(f"Screen {unknown[0]!r} is not in the catalogue and has sent no lines.")
+            raise ProofplayError(
+                phrase(
+                    "Screen %(screen)s is not in the catalogue and has sent no lines.",
+                    screen=repr(unknown[0]),
+                )
+            )
         if not (self.venues or self.cities):
             return
         known = warehouse.row(SQL["names"], version=version)
         for kind, names in (("venue", self.venues), ("city", self.cities)):
-            for name in names:
+            for name in filter(None, names):
                 if name not in known[kind]:
                     folded = {other.casefold(): other for other in known[kind]}
                     near = difflib.get_close_matches(name.casefold(), folded, n=1)
-                    hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
-                    raise ProofplayError(f"No screen in the catalogue has the {kind} {name!r}.{hint}")
+                    hint = phrase(" Did you mean %(name)s?", name=repr(folded[near[0]])) if near else ""
+                    raise ProofplayError(phrase(_UNKNOWN[kind], name=repr(name), hint=hint))
 
 
 ANYWHERE = Places()

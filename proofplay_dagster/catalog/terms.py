@@ -217,10 +217,10 @@ def changes(warehouse: Warehouse, after_version: int, through_version: int) -> p
     return warehouse.query(SQL["changes"], after=after_version, through=through_version)
 
 
-def order_periods(warehouse: Warehouse, version: int) -> dict[str, list[Order]]:
+def order_periods(warehouse: Warehouse, version: int, only: str | None = None) -> dict[str, list[Order]]:
     """Each order's terms over time, earliest first."""
     periods: dict[str, list[Order]] = {}
-    for row in warehouse.rows(SQL["orders"], version=version):
+    for row in warehouse.rows(SQL["orders"], version=version, only=only):
         periods.setdefault(row["order_id"], []).append(Order(**row))
     return periods
 
@@ -230,10 +230,12 @@ def orders(warehouse: Warehouse, version: int) -> dict[str, Order]:
     return {order_id: periods[-1] for order_id, periods in order_periods(warehouse, version).items()}
 
 
-def item_periods(warehouse: Warehouse, version: int) -> dict[str, dict[int, list[Item]]]:
+def item_periods(
+    warehouse: Warehouse, version: int, only: str | None = None
+) -> dict[str, dict[int, list[Item]]]:
     """Each order's items, lowest number first, and each item's terms over time, earliest first."""
     periods: dict[str, dict[int, list[Item]]] = {}
-    for row in warehouse.rows(SQL["items"], version=version):
+    for row in warehouse.rows(SQL["items"], version=version, only=only):
         periods.setdefault(row["order_id"], {}).setdefault(row["item"], []).append(Item(**row))
     return periods
 

@@ -45,10 +45,12 @@ FROM (
 );
 
 -- name: orders
-SELECT * FROM order_terms(version = {version:UInt32}) ORDER BY order_id, first_day;
+SELECT * FROM order_terms(version = {version:UInt32})
+WHERE {only:Nullable(String)} IS NULL OR order_id = {only:Nullable(String)} ORDER BY order_id, first_day;
 
 -- name: items
-SELECT * EXCEPT flies_until FROM item_terms(version = {version:UInt32}) ORDER BY order_id, item, first_day;
+SELECT * EXCEPT flies_until FROM item_terms(version = {version:UInt32})
+WHERE {only:Nullable(String)} IS NULL OR order_id = {only:Nullable(String)} ORDER BY order_id, item, first_day;
 
 -- name: venues
 SELECT * FROM venue_terms(version = {version:UInt32}) ORDER BY venue, city, first_day;

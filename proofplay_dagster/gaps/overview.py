@@ -16,10 +16,12 @@ from proofplay_dagster.gaps import entries, reading, stakes
 from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.timelines import Numbers, spread
+from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 # What a cell of the heat map shows. `closed` is also what has not come yet.
-STATES = ("closed", "covered", *KINDS)
+# `unknown` is open time after a screen's last line, whose lines are not due yet.
+STATES = ("closed", "covered", "unknown", *KINDS)
 
 MAX_CELLS = 12_000_000  # A month of 15,000 screens by the hour.
 
@@ -34,6 +36,7 @@ class HeatMap:
     starts: list[datetime]
     states: NDArray[np.uint8]  # A place in `STATES`: of a cell's gaps, the kind that comes first there.
     gap_seconds: NDArray[np.int32]
+    has_kind: dict[str, NDArray[np.bool_]]  # Whether each screen has such a gap, even under another's colour.
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,24 @@ class Silences:
 
 
 def heat_map(
-    warehouse: Warehouse, first: date, last: date, places: Places = ANYWHERE, cell_ms: int = days.HOUR_MS
+    warehouse: Warehouse,
+    first: date,
+    last: date,
+    places: Places = ANYWHERE,
+    cell_ms: int = days.HOUR_MS,
+    on_top: str = "",
 ) -> HeatMap:
+    """`on_top` is a kind of gap that hides every other in its cells."""
     gap_map = reading.read(warehouse, first, last, places)
     starts = range(days.start_ms(first, warehouse.zone), days.end_ms(last, warehouse.zone), cell_ms)
     shape = (len(gap_map.screens), len(starts))
     if (size := shape[0] * shape[1]) > MAX_CELLS:
         raise ProofplayError(
-            f"{size:,} cells are over {MAX_CELLS:,}. Ask for fewer days or screens, or for longer cells."
+            phrase(
+                "%(size)s cells are over %(most)s. Ask for fewer days or screens, or for longer cells.",
+                size=grouped(size),
+                most=grouped(MAX_CELLS),
+            )
         )
 
     def cells(times: pd.DataFrame, until_ms: int = starts.stop) -> tuple[Numbers, Numbers, Numbers]:
@@ -79,6 +92,11 @@ def heat_map(
 
     states = np.zeros(size, np.uint8)
     states[cells(gap_map.opening, days.now_ms())[1]] = STATES.index("covered")
+    known_until_ms = gap_map.known_until_ms[gap_map.opening["screen"].to_numpy()]
+    is_recent = gap_map.opening["end_ms"].to_numpy() > known_until_ms
+    unknown = gap_map.opening[is_recent]
+    unknown = unknown.assign(start_ms=np.maximum(unknown["start_ms"], known_until_ms[is_recent]))
+    states[cells(unknown, days.now_ms())[1]] = STATES.index("unknown")
     # A millisecond more, so that missing lines show even if they took no time.
     gaps = gap_map.gaps.assign(end_ms=np.maximum(gap_map.gaps["end_ms"], gap_map.gaps["start_ms"] + 1))
     is_shown_whole = (gaps["open_ms"] == 0) & (gaps["lines"] > 0)
@@ -86,7 +104,7 @@ def heat_map(
     shown = pd.concat([pieces, gaps[is_shown_whole]], join="inner")
     rows, touched, ms = cells(shown)
     state = pd.Index(STATES).get_indexer(pd.Index(shown["kind"]))[rows]
-    for number in reversed(range(2, len(STATES))):
+    for number in map(STATES.index, filter(None, (*reversed(KINDS), on_top))):
         states[touched[state == number]] = number
     seconds = np.ceil(np.bincount(touched, ms, size).clip(max=cell_ms) / 1000).astype(np.int32)
     instants = [days.instant(ms, warehouse.zone) for ms in starts]
@@ -97,6 +115,7 @@ def heat_map(
         instants,
         states.reshape(shape),
         seconds.reshape(shape),
+        {kind: np.bincount(gaps["screen"][gaps["kind"] == kind], minlength=shape[0]) > 0 for kind in KINDS},
     )
 
 

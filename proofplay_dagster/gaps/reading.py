@@ -22,6 +22,7 @@ from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.mapping import DUE_MS
 from proofplay_dagster.gaps.timelines import Numbers, edges, overlaps, spread
 from proofplay_dagster.pipeline.parsing.lines import changes
+from proofplay_dagster.translation.phrases import grouped, moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -48,6 +49,7 @@ class GapMap:
     gaps: pd.DataFrame
     # gap, screen, day, start_ms, end_ms: the gaps' open times within the days. No two overlap.
     pieces: pd.DataFrame
+    known_until_ms: Numbers  # For each screen, the end of its lines or, if later, of those that are due.
 
     @property
     def stalls(self) -> "pd.Index[int]":
@@ -112,12 +114,20 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
     its_days = days.between(max(first, first_day), min(last, days.instant(now_ms, zone).date()))
     if len(its_days) * len(screens) > MAX_SCREEN_DAYS:
         raise ProofplayError(
-            f"{len(its_days):,} days of {len(screens):,} screens are over {MAX_SCREEN_DAYS:,} screen-days. "
-            "Ask for fewer days, or name a venue or a city."
+            phrase(
+                "%(days)s days of %(screens)s screens are over %(most)s screen-days. "
+                "Ask for fewer days, or name a venue or a city.",
+                days=grouped(len(its_days)),
+                screens=grouped(len(screens)),
+                most=grouped(MAX_SCREEN_DAYS),
+            )
         )
     opening = _opening(warehouse, version, its_days, screens, places)
     is_stalled = now_ms - heard_ms > STALL_MS
-    gaps = _up_to_now(_with_unheard(stored, screens), heard_ms - DUE_MS, now_ms if is_stalled else 0)
+    gaps = _with_unheard(stored, screens)
+    last_lines, known_until_ms = gaps[gaps["end_ms"] == NO_END_MS], np.full(len(screens), heard_ms - DUE_MS)
+    np.maximum.at(known_until_ms, last_lines["screen"].to_numpy(), last_lines["start_ms"].to_numpy())
+    gaps = _up_to_now(gaps, heard_ms - DUE_MS, now_ms if is_stalled else 0)
     gaps["start_ms"] = np.minimum(gaps["start_ms"].clip(lower=days.start_ms(first_day, zone)), gaps["end_ms"])
     began_ms = {day: days.start_ms(day, zone) if day else 0 for day in screens["began_on"].unique()}
     began = screens.pop("began_on").map(began_ms).to_numpy(np.int64)
@@ -132,7 +142,9 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
     open_ms = np.bincount(pieces["gap"], pieces["end_ms"] - pieces["start_ms"], len(gaps))
     gaps["open_ms"] = open_ms.astype(np.int64)
     heard_through = days.instant(heard_ms, zone) if heard_ms else None
-    return GapMap((first, last), version, heard_through, is_stalled, screens, opening, gaps, pieces)
+    return GapMap(
+        (first, last), version, heard_through, is_stalled, screens, opening, gaps, pieces, known_until_ms
+    )
 
 
 def _frozen(warehouse: Warehouse, version: int, long: pd.DataFrame) -> pd.DataFrame:
@@ -151,7 +163,7 @@ def _frozen(warehouse: Warehouse, version: int, long: pd.DataFrame) -> pd.DataFr
 
 def _screens(listed: pd.DataFrame, stored: pd.DataFrame, places: Places) -> pd.DataFrame:
     screens = listed.assign(listed=True)
-    if not (places.venues or places.cities):
+    if all("" in names for names in (places.venues, places.cities) if names):  # Those unlisted have no place.
         others = stored["screen_id"][_place(stored["screen_id"], listed) < 0].unique()
         unlisted = pd.DataFrame(
             {"screen_id": others, "venue": "", "city": "", "listed": False, "began_on": None}
@@ -260,8 +272,12 @@ def _pieces(gaps: pd.DataFrame, opening: pd.DataFrame) -> pd.DataFrame:
 def stall_notes(gap_map: GapMap) -> list[str]:
     if gap_map.heard_through and gap_map.stalls.empty:
         return []
-    since = f"after {gap_map.heard_through:%Y-%m-%d %H:%M}" if gap_map.heard_through else "yet"
+    heard_through = gap_map.heard_through
+    since = phrase("after %(moment)s", moment=moment(heard_through)) if heard_through else phrase("yet")
     return [
-        f"No upload has reached the gap map {since}, so that time is put down to the `pipeline`, "
-        "with no estimate. See `proofplay status`, or run `proofplay sync`."
+        phrase(
+            "No upload has reached the gap map %(since)s, so that time is put down to the `pipeline`, "
+            "with no estimate. See `proofplay status`, or run `proofplay sync`.",
+            since=since,
+        )
     ]

@@ -19,6 +19,7 @@ from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, summed
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -34,7 +35,7 @@ def report(
     is_open = standing.assess(warehouse, first, last).provisional
     gap_map = reading.read(warehouse, first, last, places)
     if order_id and order_id not in terms.orders(warehouse, gap_map.version):
-        raise ProofplayError(f"The catalogue has no order {order_id!r}.")
+        raise ProofplayError(phrase("The catalogue has no order %(order)s.", order=repr(order_id)))
     gaps = gap_map.gaps[gap_map.gaps["kind"].isin(kinds or KINDS)]
     at_stake = stakes.totals(warehouse, gap_map, gap_map.pieces_of(gaps), order_id)
     gaps = (gaps.loc[at_stake.index] if order_id else gaps).join(gap_map.screens, on="screen")
@@ -55,13 +56,14 @@ def report(
     rows: list[Row] = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     counts = Counter(row["kind"] for row in rows)
     facts: Row = {"order_id": order_id} if order_id else {}
+    no_gaps = phrase("No gaps from %(first)s to %(last)s%(places)s.", first=first, last=last, places=places)
     return Report(
-        f"Gaps from {first} to {last}",
+        phrase("Gaps from %(first)s to %(last)s", first=first, last=last),
         # Late lines can fill a gap at any time, in a closed month too.
         Standing(warehouse.zone.key, gap_map.heard_through, provisional=is_open or bool(rows)),
         rows,
         total=summed(rows, ("missing_lines", "open_time", "estimated_plays", "estimated_money")),
         facts=facts | places.facts() | {kind: counts[kind] for kind in KINDS if counts[kind]},
-        notes=[*stall_notes(gap_map), *([] if rows else [f"No gaps from {first} to {last}{places}."])],
+        notes=[*stall_notes(gap_map), *([] if rows else [no_gaps])],
         rare=("venue",),
     )

@@ -23,8 +23,8 @@ _AIRINGS = Template(SQL["airings"]).substitute(judged=recount.judged())
 
 
 @dataclass(frozen=True)
-class Choice:
-    """A stretch of some screens' lines, in order of time."""
+class Stretch:
+    """A page of some screens' lines, in order of time."""
 
     day: date
     screen_ids: tuple[str, ...]
@@ -39,17 +39,17 @@ def screens_of_day(warehouse: Warehouse, order_id: str, day: date) -> list[Row]:
     return airings.count(warehouse, Selection(order_id, day, day, terms.current_version(warehouse)), "screen")
 
 
-def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tuple[list[Row], int]:
+def judged(warehouse: Warehouse, stretch: Stretch, batch: int, version: int) -> tuple[list[Row], int]:
     """The lines, each airing with its `verdict` as of a batch and a catalogue, and their number in all."""
-    day, screen_ids, bounds = choice.day, list(choice.screen_ids), _bounds(warehouse, choice.day)
-    since_ms = days.local_ms(day, time(choice.from_hour), warehouse.zone)
-    wanted = {"since_ms": since_ms, "limit": choice.offset + choice.limit}
+    day, screen_ids, bounds = stretch.day, list(stretch.screen_ids), _bounds(warehouse, stretch.day)
+    since_ms = days.local_ms(day, time(stretch.from_hour), warehouse.zone)
+    wanted = {"since_ms": since_ms, "limit": stretch.offset + stretch.limit}
     parts = []
-    if choice.order_id is None:
+    if stretch.order_id is None:
         orders = warehouse.query(SQL["orders"], screen_ids=screen_ids, **bounds)["order_id"].to_pylist()
         parts.append(warehouse.rows(SQL["events"], screen_ids=screen_ids, batch=batch, **bounds, **wanted))
     else:
-        orders = [choice.order_id]
+        orders = [stretch.order_id]
     among = pa.table({"screen_id": pa.array(screen_ids, pa.string())})
     screens = recount.screens(warehouse, day, batch, among)
     for arguments in recount.queries(warehouse, day, batch, version, screens, orders):
@@ -60,13 +60,13 @@ def judged(warehouse: Warehouse, choice: Choice, batch: int, version: int) -> tu
     )
     shown = [
         row | {"verdict": verdicts.REASONS[row["reason"]] if "reason" in row else None}
-        for row in rows[choice.offset : choice.offset + choice.limit]
+        for row in rows[stretch.offset : stretch.offset + stretch.limit]
     ]
     return shown, sum(part[0]["total"] for part in parts if part)
 
 
 def uploads(warehouse: Warehouse, screen_id: str, day: date, batch: int) -> list[Row]:
-    """Those that brought a screen's accepted lines of a day, however late. They outlast `raw_uploads`."""
+    """The uploads that brought a screen's accepted lines of a day, even if `raw_uploads` has dropped them."""
     return warehouse.rows(SQL["uploads"], screen_id=screen_id, batch=batch, **_bounds(warehouse, day))
 
 

@@ -25,6 +25,8 @@ from proofplay_dagster.pipeline.summaries.rollups.screen_days import SUMS, TIMES
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent, some, summed
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.language import N_
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -41,6 +43,15 @@ _OF_SCREENS = {
     "city": ("city",),
 }
 _OF_TIME = {"day": ("day",), "hour": ("hour",), "hour_of_week": ("weekday", "hour")}
+_NAMES = {
+    "screen": N_("screen"),
+    "venue": N_("venue"),
+    "venue_type": N_("venue type"),
+    "city": N_("city"),
+    "day": N_("day"),
+    "hour": N_("hour"),
+    "hour_of_week": N_("hour of week"),
+}
 
 
 def report(
@@ -50,17 +61,26 @@ def report(
 
     Time that has not come yet is not counted as open.
     """
-    title = f"Occupancy by {by.replace('_', ' ')}, {first} to {last}"
+    title = phrase(
+        "Occupancy by %(by)s, %(first)s to %(last)s", by=phrase(_NAMES[by]), first=first, last=last
+    )
     stands = standing.assess(warehouse, first, last)
     version = terms.current_version(warehouse)
     places.check(warehouse, version)
     if not warehouse.value(SQL["has_airings"], first=first, last=last):
-        return Report(title, stands, [], notes=[f"No screen has any airings from {first} to {last}."])
+        note = phrase("No screen has any airings from %(first)s to %(last)s.", first=first, last=last)
+        return Report(title, stands, [], notes=[note])
     period = days.between(
         max(first, warehouse.home.settings.first_day), min(last, days.today(warehouse.zone))
     )
     if len(period) > MAX_DAYS:
-        raise ProofplayError(f"Occupancy covers up to {MAX_DAYS} days at a time, not {len(period)}.")
+        raise ProofplayError(
+            phrase(
+                "Occupancy covers up to %(most)s days at a time, not %(days)s.",
+                most=MAX_DAYS,
+                days=len(period),
+            )
+        )
 
     read = partial(_sums, warehouse, version, places, period)
     notes: list[str] = []
@@ -69,9 +89,13 @@ def report(
     else:
         sums, notes = _by_place(read, _OF_SCREENS[by])
     if not sums:
-        return Report(
-            title, stands, [], notes=[f"The catalogue has no screen{places} from {first} to {last}."]
+        note = phrase(
+            "The catalogue has no screen%(places)s from %(first)s to %(last)s.",
+            places=places,
+            first=first,
+            last=last,
         )
+        return Report(title, stands, [], notes=[note])
     return Report(
         title,
         stands,
@@ -91,9 +115,11 @@ def _sums(
         return
     now_ms, compared = days.now_ms(), builds.compare(warehouse, period[0], period[-1], version)
     if hourly and not (places.screens or places.venues):
-        ended = [own for own in compared if own.is_current and days.end_ms(own.day, warehouse.zone) <= now_ms]
+        ended = [
+            each for each in compared if each.is_current and days.end_ms(each.day, warehouse.zone) <= now_ms
+        ]
         yield screen_days.hours_of_cities(warehouse, ended, places.cities)
-        period = sorted(set(period) - {own.day for own in ended})
+        period = sorted(set(period) - {each.day for each in ended})
     among, where = None, "true"
     if places:
         sql = Template(SQL["ever_chosen"]).substitute(places=CONDITION)
@@ -118,10 +144,10 @@ def _by_time(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str], zone:
 
 def _by_place(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str]) -> tuple[list[Row], list[str]]:
     """The rows, and notes on them. A screen that moved has its days under each of its places."""
-    own = (*_OF_SCREENS["screen"], "listed")
+    place_keys = (*_OF_SCREENS["screen"], "listed")
     screens = None
-    for more in sums(own, hourly=False):
-        screens = more if screens is None else _grouped(pa.concat_tables([screens, more]), own)
+    for more in sums(place_keys, hourly=False):
+        screens = more if screens is None else _grouped(pa.concat_tables([screens, more]), place_keys)
     if screens is None:
         return [], []
 
@@ -131,14 +157,16 @@ def _by_place(sums: Callable[..., Iterator[pa.Table]], keys: Sequence[str]) -> t
         (pc.field("excess_ms") + pc.field("overlap_ms")) * 100 > pc.field("open_ms") * _DOUBLED_PERCENT
     )["screen_id"]
     unknown = screens.filter(~pc.field("listed"))["screen_id"]
-    notes = [
-        f"{text}: {some(sorted(ids.to_pylist()))}."
-        for text, ids in {
-            "Open, with no airings at all": silent,
-            "More airtime than fits, as when two players share a screen (see overlap and excess)": doubled,
-            "Not in the catalogue, so all their airtime is outside_hours": unknown,
-        }.items()
-        if len(ids)
+    notable = {
+        N_("Open, with no airings at all: %(screens)s."): silent,
+        N_(
+            "More airtime than fits, as when two players share a screen (see overlap and excess): "
+            "%(screens)s."
+        ): doubled,
+        N_("Not in the catalogue, so all their airtime is outside opening hours: %(screens)s."): unknown,
+    }
+    notes: list[str] = [
+        phrase(text, screens=some(sorted(ids.to_pylist()))) for text, ids in notable.items() if len(ids)
     ]
 
     rows = _grouped(screens, list(dict.fromkeys([*keys, "screen_id"])))

@@ -13,14 +13,15 @@ import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import contracts, delivery, progress
-from proofplay_dagster.billing.contracts import ItemTerms
+from proofplay_dagster.billing.contracts import Contract, ItemTerms
 from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import FOREVER
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent, summed
+from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row, number
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -45,17 +46,18 @@ _RATE_DAYS = 7  # A whole week, as weekends differ.
 _UNITS = ("delivered", "expected", "daily_rate", "daily_needed", "projected")
 
 
-def report(warehouse: Warehouse, first: date, last: date, by: str = "order") -> Report:
+def report(
+    warehouse: Warehouse, first: date, last: date, by: str = "order", every_order: bool = False
+) -> Report:
     """By `order` or `item`: those in flight on any of these days, and those that still air after their end.
 
-    The figures are as of the last day, or as of today if that is earlier.
+    The figures are as of the last day, or as of today if that is earlier. With `every_order`, those that
+    ended before these days or start after them are listed too.
     """
     today = days.today(warehouse.zone)
     as_of = min(last, today)
     stands = standing.assess(warehouse, first, last)
-    # A day that is still being played or imported would drag the rate down.
-    heard_on = min(stands.data_through.date(), today) if stands.data_through else today
-    whole = min(as_of, heard_on - _DAY)
+    whole = min(as_of, _last_whole_day(stands, today))
 
     version = catalog.current_version(warehouse)
     orders = contracts.load(warehouse, version)
@@ -68,7 +70,8 @@ def report(warehouse: Warehouse, first: date, last: date, by: str = "order") -> 
     shown = {
         order_id: orders[order_id]
         for order_id, its_items in items.items()
-        if order_id in after_end
+        if every_order
+        or order_id in after_end
         or any(terms.starts_on <= last and first <= min(terms.ends_on, terms.last_day) for terms in its_items)
     }
 
@@ -79,11 +82,11 @@ def report(warehouse: Warehouse, first: date, last: date, by: str = "order") -> 
     deliveries = delivery.in_runs(warehouse, version, as_of, shown, cuts, cut_when_met=True)
     rows = []
     for order_id, priced in delivery.price_all(shown, deliveries, as_of).items():
-        item_rows = [_item_row(terms, priced, as_of, whole) for terms in items[order_id]]
+        its_rows = [_item_row(terms, priced, as_of, whole) for terms in items[order_id]]
         if by == "item":
-            rows += item_rows
+            rows += its_rows
         else:
-            rows.append(_order_row(item_rows, items[order_id], after_end.get(order_id, 0)))
+            rows.append(_order_row(its_rows, items[order_id], after_end.get(order_id, 0)))
     rows.sort(
         key=lambda row: (
             not row.get("plays_after_end"),
@@ -102,6 +105,18 @@ def report(warehouse: Warehouse, first: date, last: date, by: str = "order") -> 
         else [phrase("No order is in flight from %(first)s to %(last)s.", first=first, last=last)],
         rare=("plays_after_end",) if by == "order" else (),
     )
+
+
+def item_rows(contract: Contract, priced: Sequence[PricedDay], stands: Standing, today: date) -> list[Row]:
+    """One order's rows of the report by item, as of today, each with the item's `terms`."""
+    items = (_terms(periods, today) for periods in contracts.by_item(contract).values())
+    whole = _last_whole_day(stands, today)
+    return [_item_row(terms, priced, today, whole) | {"terms": terms} for terms in items]
+
+
+def _last_whole_day(stands: Standing, today: date) -> date:
+    """A day that is still being played or imported would drag the rate down."""
+    return (min(stands.data_through.date(), today) if stands.data_through else today) - _DAY
 
 
 def _terms(periods: Sequence[ItemTerms], day: date) -> ItemTerms:

@@ -25,6 +25,7 @@ from proofplay_dagster.reports.proof import NO_AIRINGS, Proof
 from proofplay_dagster.reports.report import percent
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -48,11 +49,11 @@ def gather(
     """`breakdowns` are those of `Proof.rows`. The default period is the flight and any airings outside it."""
     invoiced_until = last or catalog.FOREVER  # An adjustment may come after the flight.
     version = catalog.current_version(warehouse)
-    orders = contracts.load(warehouse, version)
-    if not (order_id in orders and first and last):
+    contract = contracts.load(warehouse, version, order_id).get(order_id, [])
+    if not (contract and first and last):
         known = [*(delivery.span(warehouse, order_id) or ())]
-        if order_id in orders:
-            latest = contracts.order_terms(orders[order_id], catalog.FOREVER)
+        if contract:
+            latest = contracts.order_terms(contract, catalog.FOREVER)
             known += [latest.order_starts_on, latest.order_ends_on]
         if not known:
             raise UnknownOrder(f"Order {order_id!r} is not in the catalogue and has no airings.")
@@ -60,20 +61,24 @@ def gather(
         last = last or max(*known, first)
     places.check(warehouse, version)
     selection = Selection(order_id, first, last, version, places)
-    return _gather(warehouse, selection, orders, breakdowns, invoiced_until, close=None)
+    return _gather(warehouse, selection, contract, breakdowns, invoiced_until, close=None)
 
 
 def as_invoiced(warehouse: Warehouse, order_id: str, month: Month, breakdowns: Iterable[str] = ()) -> Proof:
     """A closed month as its invoice saw it, whatever has come or changed since."""
     close, invoice = closes.require(warehouse, month), issued.invoice(warehouse, month, order_id)
     selection = Selection(order_id, month.first_day, month.last_day, close.catalog_version)
-    orders = contracts.load(warehouse, close.catalog_version)
-    proof = _gather(warehouse, selection, orders, breakdowns, month.last_day, close)
+    contract = contracts.load(warehouse, close.catalog_version, order_id).get(order_id, [])
+    proof = _gather(warehouse, selection, contract, breakdowns, month.last_day, close)
     total = proof.total()
     if (total.get("billable", 0), total.get("amount", 0)) != (invoice.billable_plays, invoice.amount):
         raise ProofplayError(
-            f"The lines of order {order_id!r} no longer give invoice {invoice.number}, so no proof was made. "
-            "Run `proofplay reconcile`."
+            phrase(
+                "The lines of order %(order)s no longer give invoice %(number)s, so no proof was made. "
+                "Run `proofplay reconcile`.",
+                order=repr(order_id),
+                number=invoice.number,
+            )
         )
     return proof
 
@@ -81,13 +86,12 @@ def as_invoiced(warehouse: Warehouse, order_id: str, month: Month, breakdowns: I
 def _gather(
     warehouse: Warehouse,
     selection: Selection,
-    orders: dict[str, list[contracts.ItemTerms]],
+    contract: Contract,
     breakdowns: Iterable[str],
     invoiced_until: date,
     close: Close | None,
 ) -> Proof:
     order_id, first, last = selection.order_id, selection.first, selection.last
-    contract = orders.get(order_id, [])
     made_at = close.closed_at if close else days.now(warehouse.zone)
     stands = (
         Standing(warehouse.zone.key, made_at, False) if close else standing.assess(warehouse, first, last)
@@ -107,7 +111,9 @@ def _gather(
         if watermarks.load_watermarks(warehouse, last=through) == before:
             break
     else:
-        raise ProofplayError("The summaries kept changing while they were read. Try again in a minute.")
+        raise ProofplayError(
+            phrase("The summaries kept changing while they were read. Try again in a minute.")
+        )
 
     priced = pricing.price(
         contract, deliveries, min(through, made_at.date()), close.rules if close else RULES
@@ -138,7 +144,10 @@ def _gather(
         granted = [
             replace(each, filled_time=timedelta()) for each in granted if each.grant.granted_at <= made_at
         ]
-    made_good_by = [other for other, (*_, latest) in orders.items() if latest.makes_good == order_id]
+    made_good_by = [
+        row["order_id"]
+        for row in warehouse.rows(SQL["made_good_by"], version=selection.version, made_good=order_id)
+    ]
     network = catalog.network(warehouse, selection.version, last)
     return Proof(
         selection, stands, made_at, network, contract, priced, counted, invoices, made_good_by, granted

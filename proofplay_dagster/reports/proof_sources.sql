@@ -9,3 +9,7 @@ ORDER BY month;
 SELECT content_id, max(name) AS name FROM creative_terms(version = {version:UInt32})
 WHERE order_id = {order_id:String} AND first_day <= {last:Date} AND last_day >= {first:Date}
 GROUP BY content_id;
+
+-- name: made_good_by
+SELECT order_id FROM order_terms(version = {version:UInt32})
+GROUP BY order_id HAVING argMax(makes_good, first_day) = {made_good:String} ORDER BY order_id;

@@ -24,6 +24,7 @@ from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.rollups import order_days
+from proofplay_dagster.translation.phrases import listed, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -156,7 +157,14 @@ def _not_summarized(warehouse: Warehouse, month: Month, per_line: Fraction | Non
             SQL["not_summarized"], days=stale, first_hour=first_hour, zone=warehouse.zone.key
         )
         at_stake = _estimate(lines or None, per_line)  # With no new line, it is the catalogue that changed.
-        yield Concern("not_summarized", "", len(stale), "days", at_stake, _some(map(str, stale)))
+        yield Concern(
+            "not_summarized",
+            "",
+            len(stale),
+            "days",
+            at_stake,
+            _some(phrase("%(day)s", day=day) for day in stale),
+        )
 
 
 def _silent(warehouse: Warehouse, month: Month) -> Iterator[Concern]:
@@ -196,5 +204,6 @@ def _concern_about(rows: list[dict[str, Any]], kind: str, reason: str) -> Concer
 
 
 def _some(names: Iterable[str]) -> str:
-    listed = [name for name in names if name]  # A broken row of a file has no screen.
-    return ", ".join(listed[:_NAMED]) + " and others" * (len(listed) > _NAMED)
+    named = [name for name in names if name]  # A broken row of a file has no screen.
+    first = listed(named[:_NAMED]) if named else ""
+    return phrase("%(names)s and others", names=first) if named[_NAMED:] else first

@@ -8,6 +8,7 @@ from typing import Any
 
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import grouped, phrase
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Report:
     total: Row = field(default_factory=dict)  # Under some of the rows' keys.
     facts: Row = field(default_factory=dict)  # About the report's subject as a whole.
     notes: list[str] = field(default_factory=list)  # A report without rows says here why.
-    rare: Sequence[str] = ()  # Columns that a table leaves out while they are zero throughout.
+    rare: Sequence[str] = ()  # Columns that a table leaves out if every row has zero.
 
     def records(self) -> list[Row]:
         """For programs: each row with the standing, and with airtime `x` as the number `x_seconds`."""
@@ -54,4 +55,9 @@ def percent(part: int | Fraction, whole: int | Fraction) -> float | None:
 
 
 def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    first = ", ".join(names[:5])
+    return (
+        phrase("%(names)s and %(count)s more", names=first, count=grouped(len(names) - 5))
+        if names[5:]
+        else first
+    )

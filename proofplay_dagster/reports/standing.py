@@ -18,7 +18,7 @@ class Standing:
 
 
 def assess(warehouse: Warehouse, first: date, last: date) -> Standing:
-    """Ask before reading the figures, which are then at least this fresh."""
+    """Call this before reading a report's figures, so that they are at least as fresh as it says."""
     fresh = freshness.of_reports(warehouse)
     is_open = not warehouse.value(SQL["is_closed"], day=last)
     is_stale = any(first <= day <= last for day in fresh.stale_days)

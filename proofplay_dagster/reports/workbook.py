@@ -16,7 +16,7 @@ from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation import columns
 from proofplay_dagster.translation.language import Language
-from proofplay_dagster.translation.phrases import translated
+from proofplay_dagster.translation.phrases import grouped, phrase, translated
 
 
 def render(report: Report, language: Language | None = None) -> bytes:
@@ -87,7 +87,9 @@ def _workbook(sheets: Sequence[_Sheet]) -> bytes:
 def _write_rows(worksheet: Any, cells: "_Cells", sheet: _Sheet) -> None:
     rows, count = sheet.report.rows_with_total(), len(sheet.report.rows)
     if len(rows) + 2 > MAX_WORKBOOK_ROWS:
-        raise ProofplayError(f"A sheet cannot hold {len(rows):,} rows. Use --format csv.")
+        raise ProofplayError(
+            phrase("A sheet cannot hold %(rows)s rows. Use --format csv.", rows=grouped(len(rows)))
+        )
     for column, name in enumerate(rows[0]):
         longest = max(len(str(row[name])) for row in rows[:1000])
         worksheet.set_column(column, column, min(max(len(sheet.header(name)), longest) + 4, 50))

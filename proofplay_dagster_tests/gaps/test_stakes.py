@@ -81,7 +81,7 @@ def test_the_heat_map_and_the_morning_check(ops, clock):
     assert heat.screens["screen_id"].tolist() == ["LIFT-1", "LIFT-2", "MALL-1", "NEW-1"]
     assert [[overview.STATES[state] for state in row[[3, 8, 9, 10, 11]]] for row in heat.states] == [
         ["closed", "covered", "silent", "silent", "closed"],
-        ["closed", "lost", "covered", "covered", "closed"],
+        ["closed", "lost", "covered", "unknown", "closed"],
         ["closed", "silent", "silent", "silent", "closed"],
         ["lost", "closed", "closed", "closed", "closed"],
     ]

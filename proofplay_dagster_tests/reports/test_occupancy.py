@@ -36,7 +36,7 @@ def test_time_is_set_against_each_screens_own_hours(network, monkeypatch):
         ("STRAY", 0, 0, 0, 0, 0, 10, None),
     ]
     assert "no airings at all: QUIET-1." in result.stderr
-    assert "outside_hours: STRAY." in result.stderr
+    assert "outside opening hours: STRAY." in result.stderr
     assert "two players" not in result.stderr
 
     def occupancy(*arguments):

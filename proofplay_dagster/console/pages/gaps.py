@@ -81,6 +81,6 @@ def page_of_lines(
 ) -> dict[str, Any]:
     """What `lines.html` shows: the page that the request asks for, from the hour that it asks for."""
     own, hour, number = view(), params.number("hour", 0, 0, 23), params.number("lines", 1, 1, 1000)
-    asked = lines.Choice(day, screen_ids, order_id, hour, (number - 1) * LINES_A_PAGE, LINES_A_PAGE)
+    asked = lines.Stretch(day, screen_ids, order_id, hour, (number - 1) * LINES_A_PAGE, LINES_A_PAGE)
     found = own.peek(None, lines.judged, asked, batch, version)  # A batch and a version fix them for good.
     return {"hour": hour, "lines": found and params.Page(found[0], number, LINES_A_PAGE, found[1], "lines")}

@@ -13,6 +13,7 @@ from proofplay_dagster.gaps.make_goods import grants
 from proofplay_dagster.gaps.make_goods.grants import Grant
 from proofplay_dagster.gaps.timelines import overlaps
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import money, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -53,16 +54,22 @@ class MakeGood:
 
     def notes(self) -> list[str]:
         grant = self.grant
-        what = (
-            f"the free order {grant.airtime}"
-            if grant.airtime
-            else f"a credit of {grant.amount:,} in {grant.month}"
-        )
-        notes = [f"{grant.order_id} was granted {what}. {grant.reason.rstrip('.')}."]
+        if grant.airtime:
+            what = phrase("the free order %(order)s", order=grant.airtime)
+        else:
+            what = phrase(
+                "a credit of %(amount)s in %(month)s", amount=money(grant.amount), month=grant.month
+            )
+        values = {"order": grant.order_id, "what": what, "reason": grant.reason.rstrip(".")}
+        notes: list[str] = [phrase("%(order)s was granted %(what)s. %(reason)s.", **values)]
         if self.filled_time:
             notes.append(
-                f"Late lines have since filled {self.filled_percent:.1f}% of the gaps of "
-                f"make-good {grant.number}. Their plays are billed like any others, and it stands."
+                phrase(
+                    "Late lines have since filled %(percent)s%% of the gaps of make-good %(number)s. "
+                    "Their plays are billed like any others, and it stands.",
+                    percent=round(self.filled_percent, 1),
+                    number=grant.number,
+                )
             )
         return notes
 
