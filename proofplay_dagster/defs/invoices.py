@@ -6,7 +6,7 @@ import dagster as dg
 
 from proofplay_dagster.billing import closes, drafts, issued
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.defs import checks, partitions, sources
+from proofplay_dagster.defs import checks, partitions
 from proofplay_dagster.defs.metadata import Figures
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.operations.recovery import rebuilding
@@ -27,7 +27,7 @@ _ITS_DAYS = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=
 
 
 @dg.asset(
-    deps=[dg.AssetDep("daily_delivery", partition_mapping=_ITS_DAYS), sources.catalog],
+    deps=[dg.AssetDep("daily_delivery", partition_mapping=_ITS_DAYS)],
     partitions_def=months,
     backfill_policy=dg.BackfillPolicy.multi_run(12),
     group_name=GROUP,

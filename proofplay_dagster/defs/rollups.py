@@ -7,7 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
-from proofplay_dagster.defs import metadata, partitions, sources
+from proofplay_dagster.defs import metadata, partitions
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries.rollups import refreshing
@@ -19,7 +19,7 @@ class RollupsConfig(dg.Config):
 
 
 @dg.asset(
-    deps=["daily_delivery", "screen_windows", sources.catalog],
+    deps=["daily_delivery", "screen_windows"],
     group_name="summaries",
     kinds={"clickhouse"},
     freshness_policy=partitions.FRESH,

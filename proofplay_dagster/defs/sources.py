@@ -5,19 +5,17 @@ import dagster as dg
 from proofplay_dagster.catalog import history
 from proofplay_dagster.defs.resources import Proofplay
 
-GROUP = "sources"
-
 upload_topic = dg.AssetSpec(
     "upload_topic",
     description="The uploads that the endpoint has confirmed, waiting in Kafka or RabbitMQ.",
-    group_name=GROUP,
+    group_name="import",
     kinds={"kafka"},
 )
 
 catalog = dg.AssetSpec(
     "catalog",
     description="Screens, orders and their terms. Each load, make-good or removal makes a new version.",
-    group_name=GROUP,
+    group_name="catalog",
     kinds={"clickhouse"},
 )
 

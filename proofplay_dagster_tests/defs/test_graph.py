@@ -72,7 +72,7 @@ def test_the_graph_has_the_shape_of_the_path():
             "plays": {"staged_lines"},
             "screen_events": {"staged_lines"},
             **{name: {"plays", "catalog"} for name in SUMMARIES},
-            "rollups": {"daily_delivery", "screen_windows", "catalog"},
+            "rollups": {"daily_delivery", "screen_windows"},
         }.items()
     )
     assert all(node.description for node in graph.asset_nodes)
