@@ -1,13 +1,10 @@
 """Making an order's shortfall good, with a credit or with free airtime, once for any screen's time."""
 
-import csv
 import getpass
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 from player_agent.protocol import MAX_ID_CHARACTERS
 from proofplay_dagster import days
@@ -16,7 +13,7 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.gaps.make_goods import grants
+from proofplay_dagster.gaps.make_goods import free_order, grants
 from proofplay_dagster.gaps.make_goods.grants import Grant
 from proofplay_dagster.gaps.make_goods.shortfall import Shortfall
 from proofplay_dagster.warehouse.client import Warehouse
@@ -64,26 +61,8 @@ def airtime(
     terms = shortfall.terms
 
     def enter(writer: Warehouse, grant: Grant) -> Grant:
-        terms = shortfall.terms
-        order = {
-            "order_id": grant.airtime,
-            "advertiser": terms.advertiser,
-            "tax_id": terms.tax_id,
-            "seller": terms.seller,
-            "starts_on": starts_on,
-            "ends_on": ends_on,
-            "pricing": "cpm" if terms.pricing == "cpm" else "per_play",
-            "price": 0,
-            "contracted": grant.units,
-            "spot_seconds": Decimal(terms.spot_ms) / 1000,
-            "makes_good": terms.order_id,
-        }
-        with tempfile.TemporaryDirectory() as folder:
-            _write(Path(folder, "orders.csv"), [order.keys(), order.values()])
-            if screens:
-                bookings = [(grant.airtime, screen) for screen in screens]
-                _write(Path(folder, "bookings.csv"), [("order_id", "screen_id"), *bookings])
-            amendments.load(writer, [Path(folder)], author=grant.author)
+        rows = free_order.rows(writer, shortfall, grant.airtime, starts_on, ends_on, screens)
+        amendments.add(writer, f"make-good {grant.number}", rows, author=grant.author)
         return grant
 
     with warehouse.exclusive_writer(closes.WRITER) as writer:
@@ -156,8 +135,3 @@ def _grant(
         )
         grants.record(writer, grant)
         return enter(writer, grant)  # A crash or a refusal here leaves a row that counts for nothing.
-
-
-def _write(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(rows)
