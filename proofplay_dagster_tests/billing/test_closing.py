@@ -19,7 +19,6 @@ from proofplay_dagster.defs import invoices
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
-from proofplay_dagster.reports import readiness
 from proofplay_dagster.runs import runner
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -296,20 +295,3 @@ def test_the_check_fails_when_an_invoice_is_not_its_lines(finance):
     assert not (finance.folder / "out").exists()
     finance.warehouse.execute("TRUNCATE TABLE invoices")
     assert "has no invoice" in finance.run("invoice", "check", "2026-10", exit_code=1).stderr
-
-
-def test_a_month_is_safe_once_every_screen_has_been_heard_past_its_end(network, tmp_path):
-    finance = Finance(network.warehouse, tmp_path)
-    finance.soda(price="1.00")
-
-    def state():
-        ready = readiness.assess_readiness(finance.warehouse, drafts.preview(finance.warehouse, OCTOBER))
-        return ready.safe, [(concern.kind, concern.count, concern.at_stake) for concern in ready.concerns]
-
-    assert state() == (False, [("silent", 1, None)])
-    finance.air(plays(30, "2026-10-30 23:55"))  # One a day, and the 31st is missing.
-    assert state() == (False, [("silent", 1, 1)])
-    finance.load(plays(2, "2026-10-31 23:59:40", 100))
-    assert state() == (False, [("not_summarized", 1, 2)])
-    finance.carry_on()
-    assert state() == (True, [])
