@@ -20,7 +20,7 @@ def on(timeline, day):
     return held[-1] if held else None
 
 
-def rows_on(entries, day, **cells):
+def rows_on(entries, day, /, **cells):
     rows = filter(None, (on(timeline, day) for timeline in entries.values()))
     return [row for row in rows if cells.items() <= row.items()]
 

@@ -159,6 +159,7 @@ def first_load(rng, catalog, books):
         item |= {
             "pricing": "flat",
             "contracted": "",
+            "tolerance": "99",
             "starts_on": "2026-03-31",
             "ends_on": "2026-04-04",
             **quantity,
