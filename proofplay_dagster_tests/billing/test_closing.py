@@ -207,6 +207,31 @@ def test_a_close_says_what_is_outstanding_and_asks_on_a_terminal(network, tmp_pa
     assert audit.problems(finance.warehouse, OCTOBER) == []
 
 
+def test_an_invoiced_order_that_leaves_the_catalogue_altogether_is_refunded(finance):
+    finance.soda(price="1.00")
+    finance.air(plays(3))
+    finance.close("2026-10")
+    for statement in (  # What undoing its load writes.
+        "catalog_orders (order_id, version, replaces, first_day, last_day) "
+        "SELECT 'SODA', 2, 1, '2000-01-01', '2099-12-31'",
+        "catalog_changes (version, order_id, first_day, alters_verdicts) SELECT 2, 'SODA', '2000-01-01', 1",
+        "catalog_versions (version) SELECT 2",
+    ):
+        finance.warehouse.execute(f"INSERT INTO {statement}")
+
+    assert money(finance.close("2026-11")["SODA"]) == ("0.00", "-3.00", "-3.00", "-3.00")
+    assert finance.json("verify", finance.evidence("2026-11", "SODA"))["lines"] == 3
+    assert finance.close("2026-12") == {}
+
+    # Rule 1 stored no rows, so its invoices explain themselves.
+    finance.warehouse.execute("ALTER TABLE closes UPDATE rules = 1 WHERE true SETTINGS mutations_sync = 2")
+    rows = finance.json("invoice", "export", "2026-11", "--by", "item")
+    assert [(row["kind"], row["price"], row["amount"]) for row in rows] == [
+        ("delivery", "1.00", "0.00"),
+        ("adjustment", None, "-3.00"),
+    ]
+
+
 def test_closes_at_once_give_one_set_of_invoices(finance):
     finance.soda()
     finance.air(plays(3))
