@@ -37,7 +37,7 @@ def test_example_comes_out_to_the_cent(network, tmp_path):
     with runner.runner(network.warehouse) as jobs:
         backfill = jobs.run(invoices.audit_job.name, "2026-10")
         assert jobs.instance.get_materialized_partitions(invoices.invoices.key) == {"2026-10", "2026-11"}
-    assert backfill.asset_materializations_for_node("invoices")[0].metadata["payable"].value == "46.72"
+    assert backfill.asset_materializations_for_node("invoices")[0].metadata["payable"].value == 46.72
     assert [check.passed for check in backfill.get_asset_check_evaluations()] == [True]
     for again in ("show", "preview", "close"):
         assert network.json("invoice", again, "2026-10") == october
