@@ -1,25 +1,32 @@
-"""Changing the catalogue with the books in view: never in a closed month, and with the effect on money.
+"""Changing the catalogue with the books in view: closed months are guarded, and the effect on money is shown.
 
 A close holds the catalogue's lock too, so no month can close between the check and the change.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 
 from proofplay_dagster.billing import closes, repricing
-from proofplay_dagster.catalog import load as loading
-from proofplay_dagster.catalog import removal, store
-from proofplay_dagster.catalog.changes import Plan
-from proofplay_dagster.catalog.kinds import Key
+from proofplay_dagster.catalog import sheets, store
+from proofplay_dagster.catalog.changes import CatalogPlan
+from proofplay_dagster.catalog.kinds import KINDS, Key
+from proofplay_dagster.catalog.load import plan_load
+from proofplay_dagster.catalog.removal import plan_removal
+from proofplay_dagster.catalog.revision import Revision, Timing
+from proofplay_dagster.catalog.undo import plan_undo
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
+
+MAX_REASON = 500  # Characters.
 
 
 @dataclass(frozen=True)
 class Amendment:
-    plan: Plan
+    plan: CatalogPlan
     money: list[repricing.Effect] | None  # None if there is too much to price beforehand, as a note says.
 
 
@@ -29,12 +36,28 @@ def load(
     effective: date | None = None,
     *,
     backdate: bool = False,
+    correction: bool = False,
+    correct_closed: bool = False,
+    reason: str = "",
     dry_run: bool = False,
     author: str | None = None,
 ) -> Amendment:
-    """Merge files or folders into the catalogue, all or nothing."""
-    planner = partial(loading.plan, paths=paths, effective=effective, backdate=backdate)
-    return _amend(warehouse, planner, dry_run, author)
+    """Merge files or folders into the catalogue, all or nothing. `Timing` explains the choices."""
+    timing = Timing(effective, backdate, correction, correct_closed)
+    return _amend(warehouse, partial(plan_load, sources=paths), timing, reason, dry_run, author)
+
+
+def add(
+    warehouse: Warehouse,
+    source: str,
+    tables: Mapping[str, Sequence[Mapping[str, object]]],
+    author: str | None = None,
+) -> Amendment:
+    """Load rows that a program has made, such as `{"orders": [...]}`, with the columns of the files."""
+    made = [sheets.from_rows(name, rows) for name, rows in tables.items() if rows]
+    return _amend(
+        warehouse, lambda revision: replace(plan_load(revision, made), source=source), Timing(), author=author
+    )
 
 
 def remove(
@@ -43,19 +66,45 @@ def remove(
     keys: Iterable[Key],
     effective: date | None = None,
     *,
+    correct_closed: bool = False,
+    reason: str = "",
     dry_run: bool = False,
     author: str | None = None,
 ) -> Amendment:
-    """Take `screens`, `hours`, `orders` or `bookings` out of the catalogue from a day on."""
-    planner = partial(removal.plan, kind_name=kind_name, keys=keys, effective=effective)
-    return _amend(warehouse, planner, dry_run, author)
+    """Take entries of one kind out of the catalogue from a day on."""
+    planner = partial(plan_removal, kind=KINDS[kind_name], keys=keys)
+    return _amend(
+        warehouse, planner, Timing(effective, correct_closed=correct_closed), reason, dry_run, author
+    )
+
+
+def undo(
+    warehouse: Warehouse, version: int, reason: str, *, dry_run: bool = False, author: str | None = None
+) -> Amendment:
+    """Take a version's changes back. What that does to a closed month is the next invoice's adjustment."""
+    _require(reason)
+    return _amend(warehouse, partial(plan_undo, version=version), Timing(), reason, dry_run, author)
+
+
+def _require(reason: str) -> None:
+    if not 0 < len(reason.strip()) <= MAX_REASON:
+        raise ProofplayError(
+            phrase("Give a --reason of 1 to %(most)s characters. Nothing was changed.", most=MAX_REASON)
+        )
 
 
 def _amend(
-    warehouse: Warehouse, planner: Callable[..., Plan], dry_run: bool, author: str | None
+    warehouse: Warehouse,
+    planner: Callable[[Revision], CatalogPlan],
+    timing: Timing,
+    reason: str = "",
+    dry_run: bool = False,
+    author: str | None = None,
 ) -> Amendment:
-    with warehouse.exclusive_writer("catalog") as writer:
-        plan = planner(writer, last_closed=closes.last_closed_day(writer))
+    if reason or timing.correct_closed:
+        _require(reason)
+    with warehouse.exclusive_writer(closes.WRITER) as writer:
+        plan = planner(Revision(writer, timing, closes.last_closed_day(writer)))
         if not plan.changes:
             return Amendment(plan, [])
         with store.draft(writer, plan):
@@ -64,5 +113,5 @@ def _amend(
             except repricing.TooManyLines as error:
                 amendment = Amendment(replace(plan, notes=[*plan.notes, error.args[0]]), None)
             if not dry_run:
-                store.publish(writer, plan, author)
+                store.publish(writer, plan, author, reason.strip())
     return amendment

@@ -6,22 +6,26 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import available_timezones
 
 from babel.dates import get_day_names, get_month_names
+from babel.numbers import is_currency
 
 from player_agent.protocol import MAX_DURATION_MS, MAX_ID_CHARACTERS, is_id
 from proofplay_dagster.catalog.opening import WEEKDAYS
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
+from proofplay_dagster.translation.phrases import phrase
 
 Cell = str | Decimal | date  # Only a workbook has numbers and dates of its own.
 
 DAY_S = 86_400
 MAX_TEXT_CHARACTERS = 500
 PRICINGS = ("per_play", "cpm", "flat")
+MAX_TAGS = 100
+MAX_DUE_DAYS = 3650
 
+_PRICINGS_IN_PORTUGUESE = {"por_insercao": "per_play", "por_exibicao": "per_play", "fixo": "flat"}
 _TWO_WAYS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _NUMBERS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d{0,2}( \d{3})+)(\.\d+)?([eE][-+]?\d\d?)?"),
@@ -44,7 +48,7 @@ class NumberFormat:
     year_last: bool
 
     @classmethod
-    def of(cls, separator: str, numbers: Iterable[Cell], days: Iterable[Cell]) -> "NumberFormat":
+    def detect(cls, separator: str, numbers: Iterable[Cell], days: Iterable[Cell]) -> "NumberFormat":
         readings = [_readings(_digits(cell)) for cell in numbers if isinstance(cell, str)]
         marks = frozenset(mark for reading in readings if len(reading) == 1 for mark in reading)
         dates = [match for cell in days if (match := _YEAR_LAST.fullmatch(_plain(cell)))]
@@ -66,7 +70,7 @@ class NumberFormat:
         return None
 
 
-def identifier(cell: Cell, habits: NumberFormat) -> str:
+def identifier(cell: Cell, style: NumberFormat) -> str:
     if isinstance(cell, date) or (isinstance(cell, Decimal) and not re.fullmatch(r"\d{1,15}", f"{cell:f}")):
         raise ValueError(
             phrase("is stored as a date or a number that may not be what was typed. Format it as text")
@@ -84,7 +88,7 @@ def identifier(cell: Cell, habits: NumberFormat) -> str:
     return written
 
 
-def text(cell: Cell, habits: NumberFormat) -> str:
+def text(cell: Cell, style: NumberFormat) -> str:
     words = " ".join(unicodedata.normalize("NFC", as_written(cell)).split())
     if len(words) > MAX_TEXT_CHARACTERS:
         raise ValueError(phrase("is longer than %(most)s characters", most=MAX_TEXT_CHARACTERS))
@@ -93,35 +97,97 @@ def text(cell: Cell, habits: NumberFormat) -> str:
     return words
 
 
-def amount(cell: Cell, habits: NumberFormat) -> Decimal:
-    return _number(cell, habits, places=6)
+def amount(cell: Cell, style: NumberFormat) -> Decimal:
+    return _number(cell, style, places=6)
 
 
-def count(cell: Cell, habits: NumberFormat) -> int:
-    if not (number := _number(cell, habits, places=0)):
+def count(cell: Cell, style: NumberFormat) -> int:
+    if not (number := _number(cell, style, places=0)):
         raise ValueError(phrase("must be above 0"))
     return int(number)
 
 
-def duration_ms(cell: Cell, habits: NumberFormat) -> int:
-    if not 0 < (ms := int(_number(cell, habits, places=3) * 1000)) <= MAX_DURATION_MS:
+def number_of_days(cell: Cell, style: NumberFormat) -> int:
+    if (number := _number(cell, style, places=0)) > MAX_DUE_DAYS:
+        raise ValueError(phrase("must be at most %(most)s", most=MAX_DUE_DAYS))
+    return int(number)
+
+
+def percent(cell: Cell, style: NumberFormat) -> Decimal:
+    """`20` and `20%` are both 20."""
+    if (number := _small_number(_plain(cell).removesuffix("%"))) is None or not 0 <= number <= 100:
+        raise ValueError(phrase("is not a percent from 0 to 100, such as 20 or 12.5%%"))
+    return number
+
+
+def share(cell: Cell, style: NumberFormat) -> Decimal:
+    if not (number := percent(cell, style)):
+        raise ValueError(phrase("must be above 0"))
+    return number
+
+
+def latitude(cell: Cell, style: NumberFormat) -> Decimal:
+    return _degrees(cell, 90)
+
+
+def longitude(cell: Cell, style: NumberFormat) -> Decimal:
+    return _degrees(cell, 180)
+
+
+def tags(cell: Cell, style: NumberFormat) -> tuple[str, ...]:
+    """In order, so that the same tags in another order are no change."""
+    names = {name.lower(): name for part in re.split("[,;]", as_written(cell)) if (name := text(part, style))}
+    if len(names) > MAX_TAGS:
+        raise ValueError(phrase("has more than %(most)s tags", most=MAX_TAGS))
+    return tuple(names[name] for name in sorted(names))
+
+
+def tag(cell: Cell, style: NumberFormat) -> str:
+    if len(names := tags(cell, style)) != 1:
+        raise ValueError(phrase("must be one tag. Give each its own row"))
+    return names[0]
+
+
+def currency(cell: Cell, style: NumberFormat) -> str:
+    if not is_currency(code := _plain(cell).upper().replace("R$", "BRL")):
+        raise ValueError(phrase("is not a currency's code, such as BRL"))
+    return code
+
+
+def weekdays(cell: Cell, style: NumberFormat) -> int:
+    """A bit for each day of `mon-fri`, `sat sun` or `seg a sex`, with Monday lowest."""
+    words = re.sub(r"[- ]feiras?|\.", "", _unaccented(_plain(cell)))
+    words = re.sub(r" ?[-\u2013] ?| (a|ate|to) ", "-", words)
+    bits = 0
+    for part in re.split(r"(?:[ ,;/+]|\b(?:e|and)\b)+", words.strip(" ,;")):
+        ends = [_calendar(get_day_names).get(name, -1) for name in part.split("-")]
+        if -1 in ends or len(ends) > 2:
+            raise ValueError(phrase("is not weekdays such as mon-fri, sat sun or seg-sex"))
+        for step in range((ends[-1] - ends[0]) % 7 + 1):
+            bits |= 1 << (ends[0] + step) % 7
+    return bits
+
+
+def duration_ms(cell: Cell, style: NumberFormat) -> int:
+    if not 0 < (ms := int(_number(cell, style, places=3) * 1000)) <= MAX_DURATION_MS:
         raise ValueError(phrase("must be above 0 and at most %(most)s", most=MAX_DURATION_MS // 1000))
     return ms
 
 
-def pricing(cell: Cell, habits: NumberFormat) -> str:
-    if (word := re.sub(r"[ -]", "_", _plain(cell).lower())) not in PRICINGS:
+def pricing(cell: Cell, style: NumberFormat) -> str:
+    word = re.sub(r"[ -]", "_", _unaccented(_plain(cell)))
+    if (word := _PRICINGS_IN_PORTUGUESE.get(word, word)) not in PRICINGS:
         raise ValueError(phrase("must be per_play, cpm or flat"))
     return word
 
 
-def zone(cell: Cell, habits: NumberFormat) -> str:
+def zone(cell: Cell, style: NumberFormat) -> str:
     if not (name := _zones().get(_unaccented(_plain(cell)).replace(" ", "_"))):
         raise ValueError(phrase("is not a time zone such as America/Manaus"))
     return name
 
 
-def time_s(cell: Cell, habits: NumberFormat) -> int:
+def time_s(cell: Cell, style: NumberFormat) -> int:
     """Seconds after midnight."""
     if match := _TIME.fullmatch(_plain(cell).lower()):
         hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
@@ -132,7 +198,15 @@ def time_s(cell: Cell, habits: NumberFormat) -> int:
     raise ValueError(phrase("is not a time from 00:00 to 24:00"))
 
 
-def day(cell: Cell, habits: NumberFormat) -> date:
+def start_s(cell: Cell, style: NumberFormat) -> int:
+    return time_s(cell, style) % DAY_S
+
+
+def end_s(cell: Cell, style: NumberFormat) -> int:
+    return time_s(cell, style) or DAY_S
+
+
+def day(cell: Cell, style: NumberFormat) -> date:
     if match := _YEAR_FIRST.fullmatch(_plain(cell)):
         year, month, number = map(int, match.groups())
     elif (match := _MONTH_NAMED.fullmatch(_unaccented(_plain(cell)))) and match[2] in _calendar(
@@ -141,7 +215,7 @@ def day(cell: Cell, habits: NumberFormat) -> date:
         number, month, year = int(match[1]), _calendar(get_month_names)[match[2]], _year(match[3])
     elif match := _YEAR_LAST.fullmatch(_plain(cell)):
         number, month, year = int(match[1]), int(match[2]), _year(match[3])
-        if habits.day_first is None and number != month and max(number, month) <= 12:
+        if style.day_first is None and number != month and max(number, month) <= 12:
             raise ValueError(
                 phrase(
                     "could have the day or the month first. Write %(one)s or %(other)s",
@@ -149,7 +223,7 @@ def day(cell: Cell, habits: NumberFormat) -> date:
                     other=f"{year}-{number:02}-{month:02}",
                 )
             )
-        if habits.day_first is False or (habits.day_first is None and month > 12):
+        if style.day_first is False or (style.day_first is None and month > 12):
             number, month = month, number
     else:
         raise ValueError(phrase("is not a date such as 2026-10-31 or 31/10/2026"))
@@ -163,18 +237,37 @@ def day(cell: Cell, habits: NumberFormat) -> date:
         raise ValueError(phrase("is not a day of the calendar")) from None
 
 
-def weekday_or_day(cell: Cell, habits: NumberFormat) -> str:
+def weekday_or_day(cell: Cell, style: NumberFormat) -> str:
     if (weekday := _calendar(get_day_names).get(_calendar_word(_plain(cell)))) is not None:
         return WEEKDAYS[weekday]
     if not re.match(r"\d+[-/. ]", _plain(cell)):
         raise ValueError(
             phrase("is neither a weekday such as monday or segunda, nor a date such as 2026-12-25")
         )
-    return day(cell, habits).isoformat()
+    return day(cell, style).isoformat()
 
 
 def as_written(cell: Cell) -> str:
     return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+
+
+@lru_cache(maxsize=4096)
+def decimal_text(number: Decimal, least_places: int = 0) -> str:
+    places = max(least_places, len(f"{number:f}".partition(".")[2].rstrip("0")))
+    return f"{number:.{4 if places == 3 else places}f}"  # Three decimals look like thousands.
+
+
+def _small_number(digits: str) -> Decimal | None:
+    """A number below a thousand, whose mark can only be decimal, rounded to 6 places."""
+    if not re.fullmatch(r"[-+]?(\d{1,3}([.,]\d{1,20})?|[.,]\d{1,20})", digits := digits.strip()):
+        return None
+    return round(Decimal(digits.replace(",", ".")), 6)
+
+
+def _degrees(cell: Cell, most: int) -> Decimal:
+    if (number := _small_number(as_written(cell).replace("\u2212", "-"))) is None or abs(number) > most:
+        raise ValueError(phrase("is not a number of degrees from -%(most)s to %(most)s", most=most))
+    return number
 
 
 def _year(digits: str) -> int:
@@ -204,7 +297,7 @@ def _readings(digits: str) -> dict[str, Decimal]:
     }
 
 
-def _number(cell: Cell, habits: NumberFormat, places: int) -> Decimal:
+def _number(cell: Cell, style: NumberFormat, places: int) -> Decimal:
     digits = _digits(as_written(cell))
     if re.match(r"-[$R ]*\d", digits):
         raise ValueError(phrase("cannot be negative"))
@@ -214,7 +307,7 @@ def _number(cell: Cell, habits: NumberFormat, places: int) -> Decimal:
         raise ValueError(phrase("is not a number such as 1234.50 or 1234,50"))
     elif not (match := _TWO_WAYS.fullmatch(digits)):
         number = next(iter(readings.values()))
-    elif mark := habits.decimal_mark(digits, match[1], whole=not places):
+    elif mark := style.decimal_mark(digits, match[1], whole=not places):
         number = readings[mark]
     else:
         way_out = phrase("%(number)s for thousands", number=digits.replace(match[1], ""))

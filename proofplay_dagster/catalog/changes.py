@@ -1,5 +1,6 @@
-"""What a load or a removal does to the catalogue."""
+"""What a load, a removal or an undo does to the catalogue."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,15 +8,22 @@ from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from proofplay_dagster.catalog.kinds import BOOKINGS, HOURS, KINDS, Key, Kind, Terms, written
+from proofplay_dagster.catalog import audience_cells
+from proofplay_dagster.catalog.kinds import AUDIENCE, BOOKINGS, HOURS, KINDS, Key, Kind, Terms, written
+from proofplay_dagster.catalog.terms import BEGINNING
 from proofplay_dagster.catalog.timeline import Timeline
 
-# The terms that the billable rule reads, and those that only price its result. The rest describe.
+# The terms that a verdict or its impressions depend on, and those that only price the result.
 JUDGING = frozenset(
-    {"timezone", "opens_s", "closes_s", "active_from", "active_until"}
-    | {"starts_on", "ends_on", "spot_ms", "has_bookings", "ranges"}
+    {"timezone", "opens_s", "closes_s", "active_from", "active_until", "audience", "ranges"}
+    | {"starts_on", "ends_on", "cancelled_on", "spot_ms", "weekdays", "from_s", "until_s"}
+    | {"has_bookings", "has_own_bookings"}
 )
-PRICING = frozenset({"audience", "pricing", "price", "contracted"})
+PRICING = frozenset(
+    {"pricing", "price", "contracted", "plays_per_day", "share", "tolerance", "agency_discount"}
+)
+
+_RANGES = {HOURS: "hours", BOOKINGS: "days", AUDIENCE: "audience"}  # What the history calls them.
 
 
 class Change(NamedTuple):
@@ -26,7 +34,8 @@ class Change(NamedTuple):
     after: Terms | None  # None if it is removed.
     timeline: Timeline
     replaces: int
-    follows: bool = False  # It comes or goes with its screen or order, whose own change covers it.
+    follows: bool = False  # It comes or goes with its screen, order or item, whose own change covers it.
+    rejudges: bool = False  # Verdicts may change though no term that differs on `first_day` says so.
 
     @property
     def action(self) -> str:
@@ -34,17 +43,15 @@ class Change(NamedTuple):
 
     def terms(self) -> set[str]:
         """The terms that differ."""
-        if self.before and self.after:
-            return {name for name, value in self.after.items() if self.before[name] != value}
-        return set(self.before or self.after or ())
+        return differing(self.before, self.after)
 
     def differences(self) -> list[tuple[str, str, str]]:
         """Each term with its value before and after, in the words of the files."""
         kind, before, after = self.kind, self.before, self.after
         if kind.ranged:
             old, new = (_ranges(kind, terms["ranges"]) if terms else "" for terms in (before, after))
-            return [("hours" if kind is HOURS else "days", old, new)]
-        was, now = (_words(kind, terms) for terms in (before, after))
+            return [(_RANGES[kind], old, new)]
+        was, now = _words(kind, before), _words(kind, after)
         if before and after:
             return [(name, was[name], now[name]) for name in now if was[name] != now[name]]
         old, new = ("; ".join(f"{name}: {text}" for name, text in w.items() if text) for w in (was, now))
@@ -52,7 +59,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class CatalogPlan:
     """Holds only for the version that it was made from, and the months then closed."""
 
     base_version: int
@@ -65,49 +72,76 @@ class Plan:
         """The catalogue's version once the plan is applied."""
         return self.base_version + bool(self.changes)
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def rows(self, *, additions_last: bool = False) -> Iterator[dict[str, Any]]:
         """A row for each term that changes, as the history will show it."""
-        for change in self.changes:
-            alters_verdicts = not change.follows and not JUDGING.isdisjoint(change.terms())
+        changes = sorted(self.changes, key=lambda c: c.before is None) if additions_last else self.changes
+        for change in changes:
+            named = dict(zip(change.kind.key, change.key, strict=True))
+            judged = change.rejudges or not (change.follows or JUDGING.isdisjoint(change.terms()))
             for term, before, after in change.differences():
                 yield {
                     "kind": change.kind.name,
-                    "order_id": "",
-                    "screen_id": "",
-                    "day": "",
-                    **dict(zip(change.kind.key, change.key, strict=True)),
+                    "order_id": named.get("order_id", ""),
+                    "screen_id": named.get("screen_id", ""),
+                    "day": named.get("day", ""),
+                    "item": named.get("item", 0),
+                    "entry": change.kind.rest_of_key(change.key),
                     "action": change.action,
                     "term": term,
                     "before": before,
                     "after": after,
                     "first_day": change.first_day,
-                    "alters_verdicts": alters_verdicts,
+                    "alters_verdicts": judged,
                 }
+
+    def counts(self) -> Counter[tuple[str, str]]:
+        """The number of entries, by kind and action."""
+        return Counter((change.kind.name, change.action) for change in self.changes)
 
     def summary(self) -> str:
         """Such as `screens: 2 added, 1 changed; orders: 1 added`."""
-        counts = Counter((change.kind.name, change.action) for change in self.changes)
+        counts = sorted(self.counts().items())
         by_kind = {
-            name: ", ".join(
-                f"{count:,} {action}" for (of, action), count in sorted(counts.items()) if of == name
-            )
+            name: ", ".join(f"{count:,} {action}" for (kind, action), count in counts if kind == name)
             for name in KINDS
         }
         return "; ".join(f"{name}: {text}" for name, text in by_kind.items() if text)
 
 
+def differing(before: Terms | None, after: Terms | None) -> set[str]:
+    if before and after:
+        return {name for name, value in after.items() if before[name] != value}
+    return set(before or after or ())
+
+
 def _words(kind: Kind, terms: Terms | None) -> dict[str, str]:
+    """Like `written`, with the derived terms, and with a checksum for what is too long to read."""
     if not terms:
         return {}
-    (words,) = written(kind, terms)
+    is_hourly = isinstance(audience := terms.get("audience"), bytes)
+    (words,) = written(kind, {**terms, "audience": None} if is_hourly else terms)
+    if isinstance(audience, bytes):
+        words["audience"] = (
+            f"by the hour, mean {audience_cells.mean(audience):.2f} ({zlib.crc32(audience):08x})"
+        )
+    if terms.get("logo"):
+        words["logo"] = f"an image ({zlib.crc32(terms['logo'].encode()):08x})"
+    if terms.get("contracted"):
+        words["contracted"] = str(terms["contracted"])
     if "has_bookings" in terms:
         words["runs_on"] = "booked screens" if terms["has_bookings"] else "any screen"
+    if "has_own_bookings" in terms:
+        words["own_bookings"] = "yes" * terms["has_own_bookings"]
+    if "added_on" in terms:
+        words["added_on"] = "" if terms["added_on"] == BEGINNING else str(terms["added_on"])
     return words
 
 
 @lru_cache(maxsize=4096)
-def _ranges(kind: Kind, ranges: tuple[tuple[Any, Any], ...]) -> str:
-    pairs = [row.values() for row in written(kind, {"ranges": ranges})]
+def _ranges(kind: Kind, ranges: tuple[tuple[Any, ...], ...]) -> str:
+    rows = [row.values() for row in written(kind, {"ranges": ranges})]
     if kind is BOOKINGS:
-        return ", ".join(f"{a or 'start'} to {b or 'end'}" if a or b else "whole flight" for a, b in pairs)
-    return ", ".join(f"{opens} to {closes}" if opens else "closed" for opens, closes in pairs)
+        return ", ".join(f"{a or 'start'} to {b or 'end'}" if a or b else "whole flight" for a, b in rows)
+    if kind is AUDIENCE:
+        return ", ".join(f"{value} from {a or '00:00'} to {b or '24:00'}" for a, b, value in rows)
+    return ", ".join(f"{opens} to {closes}" if opens else "closed" for opens, closes in rows)

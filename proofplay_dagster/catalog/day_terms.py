@@ -85,7 +85,9 @@ def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[
 
     bounds = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
     items = query("items")
-    screens = query("screens", hours=terms.openings(warehouse, day, day, version, screen_ids).of_day(day))
+    screens = query(
+        "screens", hours=terms.openings(warehouse, day, day, version, screen_ids, billable=True).of_day(day)
+    )
     zones = [ZoneInfo(name) for name in screens["timezone"].unique().to_pylist()]
     if pc.any(screens["audience_varies"]).as_py():
         offsets = [

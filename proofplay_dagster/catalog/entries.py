@@ -1,31 +1,36 @@
 """Files as entries of the catalogue, with every problem that they have."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from proofplay_dagster.catalog import cells, header, sheets
+from proofplay_dagster.catalog import audience_cells, cells, consistency, header, logo, sheets
 from proofplay_dagster.catalog.cells import DAY_S, Cell, NumberFormat
 from proofplay_dagster.catalog.header import Header
 from proofplay_dagster.catalog.kinds import (
     ALWAYS_OPEN,
+    AUDIENCE,
     BOOKINGS,
     HOURS,
     KINDS,
+    NETWORK,
+    QUANTITIES,
     REQUIRED,
     SCREENS,
+    VENUES,
     Column,
     Key,
     Kind,
     Terms,
 )
-from proofplay_dagster.catalog.phrases import phrase
+from proofplay_dagster.catalog.ranges import end_s, times_meet
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import listed, phrase
 
 MAX_ROWS = 5_000_000  # In one load.
 MAX_PROBLEMS = 20_000
@@ -39,6 +44,11 @@ class Problem(NamedTuple):
     place: str  # Empty if the cause names it.
     row: int
     cause: str
+
+    @classmethod
+    def about(cls, kind: Kind, key: Key, cause: str) -> "Problem":
+        """For an entry that no row names."""
+        return cls("", 0, phrase("The %(entry)s: %(cause)s.", entry=kind.label(key), cause=cause))
 
     @property
     def text(self) -> str:
@@ -60,20 +70,21 @@ class Refused(ProofplayError):
         super().__init__(joint.join([*map(str, self.problems), ending or "Nothing was loaded."]))
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     place: str
     row: int
     terms: Terms  # Only those that the file has a column for.
 
 
 @dataclass
-class Reading:
+class ParsedFiles:
     zone: ZoneInfo
     sources: list[str] = field(default_factory=list)
-    entries: dict[Kind, dict[Key, Entry]] = field(default_factory=lambda: {k: {} for k in KINDS.values()})
+    entries: dict[Kind, dict[Key, FileEntry]] = field(default_factory=lambda: {k: {} for k in KINDS.values()})
     faulty: set[tuple[Kind, Key]] = field(default_factory=set)  # Named by a row that has a problem.
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    empty: list[str] = field(default_factory=list)  # The places that have only a header.
     rows: int = 0
 
     def refuse(self, place: str, row: int, cause: str) -> None:
@@ -85,98 +96,125 @@ class Reading:
             )
 
 
-def read(paths: Iterable[Path], zone: ZoneInfo) -> Reading:
+def read(sources: Iterable[Path | Sheet], zone: ZoneInfo) -> ParsedFiles:
     """Raises `Refused` if a whole file cannot be read. Bad rows are left in `problems`."""
-    reading = Reading(zone)
-    unreadable = []
-    for path in sheets.files(paths):
+    files, unreadable, sources = ParsedFiles(zone), [], list(sources)
+    paths = sheets.files(source for source in sources if isinstance(source, Path))
+    images = [path for path in paths if path.suffix.lower() in logo.SUFFIXES]
+    tables: list[Path | Sheet] = [path for path in paths if path not in images]
+    for source in tables + [sheet for sheet in sources if isinstance(sheet, Sheet)]:
         try:
-            _read_file(reading, path)
+            _read_file(files, source, images)
         except Refused:
             raise
         except ProofplayError as error:
             unreadable.append(Problem("", 0, error.args[0]))
+    if images and not (
+        unreadable or files.problems or any(e.terms.get("logo") for e in files.entries[NETWORK].values())
+    ):
+        cause = phrase(
+            "%(place)s: an image is loaded only as the logo that network.csv names.", place=images[0].name
+        )
+        unreadable.append(Problem("", 0, cause))
     if unreadable:
-        raise Refused(unreadable + reading.problems)
-    return reading
+        raise Refused(unreadable + files.problems)
+    if files.empty:
+        files.notes.append(
+            phrase("%(place)s: there are no rows under the header.", place=listed(files.empty))
+        )
+    return files
 
 
-def _read_file(reading: Reading, path: Path) -> None:
-    found = False
-    for sheet in sheets.read(path):
+def _read_file(files: ParsedFiles, source: Path | Sheet, images: list[Path]) -> None:
+    has_header = False
+    for sheet in sheets.read(source) if isinstance(source, Path) else [source]:
         if not sheet.hidden and (head := header.find(sheet)):
-            found = True
-            _read_sheet(reading, sheet, head)
+            has_header = True
+            beside = (
+                list(source.parent.glob("*")) if isinstance(source, Path) and head.kind is NETWORK else []
+            )
+            _read_sheet(files, sheet, head, images + beside)
         else:
-            reading.notes.append(
+            files.notes.append(
                 phrase("%(place)s: skipped, as it is hidden or has no catalogue columns.", place=sheet.place)
             )
-    if not found:
+    if not has_header:
         raise ProofplayError(
             phrase(
-                "%(place)s: it is empty, or its first %(most)s rows have no header with "
-                "screen_id or order_id.",
-                place=path.name,
+                "%(place)s: it is empty, or its first %(most)s rows have no header with the "
+                "catalogue's columns, such as screen_id or order_id.",
+                place=source.name,
                 most=header.MAX_ROWS_ABOVE,
             )
         )
-    reading.sources.append(path.name.encode(errors="replace").decode())  # A name need not be UTF-8.
+    files.sources.append(source.name.encode(errors="replace").decode())  # A name need not be UTF-8.
 
 
-def _read_sheet(reading: Reading, sheet: Sheet, head: Header) -> None:
+def _read_sheet(files: ParsedFiles, sheet: Sheet, head: Header, images: list[Path]) -> None:
     kind, place = head.kind, sheet.place
     if head.ignored:
-        reading.notes.append(
-            phrase(
-                "%(place)s: ignored the column %(names)s.",
-                place=place,
-                names=", ".join(map(repr, head.ignored)),
-            )
-        )
-    columns = [column for column in kind.columns if column.name in head.positions]
-    numbers, rows, distinct = _rows(reading, sheet, head, [head.positions[column.name] for column in columns])
+        names = ", ".join(map(repr, head.ignored))
+        files.notes.append(phrase("%(place)s: ignored the column %(names)s.", place=place, names=names))
+    columns = [
+        replace(column, read=lambda cell, _: logo.read(cells.as_written(cell), images))
+        if column.name == "logo"
+        else column
+        for column in kind.columns
+        if column.name in head.positions
+    ]
+    numbers, rows, distinct = _rows(files, sheet, head, [head.positions[column.name] for column in columns])
     if not rows:
-        reading.notes.append(phrase("%(place)s: there are no rows under the header.", place=place))
+        files.empty.append(place)
 
     # Each distinct cell, and each distinct set of terms, is read once: bookings repeat a few of them.
-    def read_by(*readers: object) -> list[Cell]:
+    def read_by(*readers: object) -> Iterator[Cell]:
         chosen = [seen for column, seen in zip(columns, distinct, strict=True) if column.read in readers]
-        return [sheets.tidy(cell, head.separator) for seen in chosen for cell in seen]
+        return (sheets.tidy(cell, head.separator) for seen in chosen for cell in seen)
 
-    habits = NumberFormat.of(
+    style = NumberFormat.detect(
         head.separator,
-        numbers=read_by(cells.amount, cells.count, cells.duration_ms),
+        numbers={
+            *read_by(cells.amount, cells.count, cells.duration_ms, audience_cells.millionths),
+            *chain.from_iterable(map(audience_cells.numbers, read_by(audience_cells.read))),
+        },
         days=read_by(cells.day, cells.weekday_or_day),
     )
     values = [
-        {cell: _value(column, sheets.tidy(cell, head.separator), habits) for cell in seen}
+        {cell: _value(column, sheets.tidy(cell, head.separator), style) for cell in seen}
         for column, seen in zip(columns, distinct, strict=True)
     ]
-    size = len(kind.key)
+    # A part of the key that the file has no column for is blank.
+    given = [column.name for column in columns if column.name in kind.key]
+    absent = [column for column in kind.columns[: kind.key_size] if column.name not in given]
+    blanks, size = tuple(column.blank for column in absent), len(given)
+    order = [[*given, *(column.name for column in absent)].index(name) for name in kind.key]
     known: dict[tuple[Cell, ...], Terms | list[str]] = {}
     for number, row in zip(numbers, rows, strict=True):
-        key = tuple(map(dict.__getitem__, values, row[:size]))
+        parts = tuple(map(dict.__getitem__, values, row[:size]))
+        key = tuple(map((parts + blanks).__getitem__, order)) if absent else parts
         if (terms := known.get(row[size:])) is None:
-            parts = zip(columns[size:], values[size:], row[size:], strict=True)
-            terms = known[row[size:]] = _terms(
-                kind, {c.term: read[cell] for c, read, cell in parts}, reading.zone
-            )
-        causes = [part.args[0] for part in key if isinstance(part, ValueError)]
-        if kind is SCREENS and not causes and _TOTAL.fullmatch(key[0]):
-            causes.append(
-                phrase("%(id)s looks like a row of totals, not a screen. Delete or rename it", id=key[0])
-            )
+            read = zip(columns[size:], values[size:], row[size:], strict=True)
+            terms = known[row[size:]] = _terms(kind, {c.term: by[cell] for c, by, cell in read}, files.zone)
+        causes = [part.args[0] for part in parts if isinstance(part, ValueError)] or _key_faults(kind, key)
         if isinstance(terms, list):
             causes += terms
         elif not causes:
-            causes = _add(reading.entries[kind], kind, key, Entry(place, number, terms))
+            causes = add(files.entries[kind], kind, key, FileEntry(place, number, terms))
         for cause in causes:
-            reading.faulty.add((kind, key))
-            reading.refuse(place, number, cause)
+            files.faulty.add((kind, key))
+            files.refuse(place, number, cause)
+
+
+def _key_faults(kind: Kind, key: Key) -> list[str]:
+    if kind in (SCREENS, VENUES) and _TOTAL.fullmatch(key[0]):
+        return [phrase("%(id)s looks like a row of totals. Delete or rename it", id=key[0])]
+    if kind is BOOKINGS and not (key[1] or any(key[3:])):
+        return [phrase("screen_id is empty, and so are venue, venue_type, city and tag")]
+    return []
 
 
 def _rows(
-    reading: Reading, sheet: Sheet, head: Header, positions: list[int]
+    files: ParsedFiles, sheet: Sheet, head: Header, positions: list[int]
 ) -> tuple[list[int], list[tuple[Cell, ...]], list[dict[Cell, Cell]]]:
     """The numbers and cells of the rows under the header, and each column's distinct cells."""
     numbers, rows = [], []
@@ -190,7 +228,7 @@ def _rows(
         if len(row) != head.width:
             # In a CSV file, a cell too many or too few has moved the others into the wrong columns.
             if head.separator and (
-                _filled(row[head.width :]) or (len(row) < head.width and not head.kind.ranged)
+                _filled(row[head.width :]) or (len(row) < head.width and not _may_be_short(head, len(row)))
             ):
                 cause = phrase(
                     "it has %(cells)s cells, the header %(width)s", cells=len(row), width=head.width
@@ -201,14 +239,14 @@ def _rows(
                         cause=cause,
                         mark=repr(head.separator),
                     )
-                reading.refuse(sheet.place, number, cause)
+                files.refuse(sheet.place, number, cause)
                 continue
             row = [*row, *[""] * (head.width - len(row))]
         picked = [row[position] for position in positions]
         if head.separator or _filled(picked):
             numbers.append(number)
             rows.append(tuple(map(dict.setdefault, distinct, picked, picked)))
-        if reading.rows + len(rows) > MAX_ROWS:
+        if files.rows + len(rows) > MAX_ROWS:
             raise Refused(
                 [
                     Problem(
@@ -218,15 +256,20 @@ def _rows(
                     )
                 ]
             )
-    reading.rows += len(rows)
+    files.rows += len(rows)
     return numbers, rows, distinct
+
+
+def _may_be_short(head: Header, width: int) -> bool:
+    """Whether a row may leave out its last cells: a closed day's hours, or a booking's dates."""
+    return head.kind.ranged and all(n < width for name, n in head.positions.items() if name in head.kind.key)
 
 
 def _filled(row: Iterable[Cell]) -> bool:
     return any(map(str.strip, map(str, row)))
 
 
-def _value(column: Column, cell: Cell, habits: NumberFormat) -> Any:
+def _value(column: Column, cell: Cell, style: NumberFormat) -> Any:
     """What the cell says, or the `ValueError` that says why it cannot be read."""
     if cell == "":
         return (
@@ -237,20 +280,24 @@ def _value(column: Column, cell: Cell, habits: NumberFormat) -> Any:
     try:
         if isinstance(cell, str) and _SHEET_ERROR.fullmatch(cell):
             raise ValueError(phrase("is a spreadsheet's error, not a value"))
-        return column.read(cell, habits)
+        return column.read(cell, style)
     except ValueError as error:
-        shown = cells.as_written(cell)
-        shown = repr(shown[:80])[1:-1] + "…" * (len(shown) > 80)
-        return ValueError(
-            phrase("%(name)s (%(cell)s) %(fault)s", name=column.name, cell=shown, fault=error.args[0])
-        )
+        return ValueError(about_cell(column.name, cell, error.args[0]))
+
+
+def about_cell(name: str, cell: Cell, fault: str) -> str:
+    shown = cells.as_written(cell)
+    shown = repr(shown[:80])[1:-1] + "…" * (len(shown) > 80)
+    return phrase("%(name)s (%(cell)s) %(fault)s", name=name, cell=shown, fault=fault)
 
 
 def _terms(kind: Kind, values: dict[str, Any], zone: ZoneInfo) -> Terms | list[str]:
     """One row's terms, or what is wrong with them."""
     causes = [value.args[0] for value in values.values() if isinstance(value, ValueError)]
     values = {term: value for term, value in values.items() if not isinstance(value, ValueError)}
-    causes += contradictions(values)
+    causes += consistency.contradictions(values)
+    if sum(bool(values.get(name)) for name in QUANTITIES) > 1:
+        causes.append(phrase("fill in only one of contracted, plays_per_day and share"))
     if values.keys() >= ALWAYS_OPEN.keys():
         opens, closes = values["opens_s"], values["closes_s"]
         if (opens is None) != (closes is None):
@@ -267,6 +314,8 @@ def _terms(kind: Kind, values: dict[str, Any], zone: ZoneInfo) -> Terms | list[s
         return causes
     if kind is HOURS:
         return {"ranges": () if values.get("opens_s") is None else ((values["opens_s"], values["closes_s"]),)}
+    if kind is AUDIENCE:
+        return {"ranges": ((values.get("from_s", 0), values.get("until_s", DAY_S), values["audience"]),)}
     if kind is BOOKINGS:
         return {"ranges": ((values.get("starts_on"), values.get("ends_on")),)}  # None without the column.
     if values.get("timezone") == "":
@@ -274,28 +323,18 @@ def _terms(kind: Kind, values: dict[str, Any], zone: ZoneInfo) -> Terms | list[s
     return values
 
 
-def contradictions(terms: Terms) -> list[str]:
-    """What cannot hold together, among the terms that are there."""
-    causes: list[str] = [
-        phrase(
-            "%(last)s (%(end)s) is before %(first)s (%(start)s)",
-            last=last,
-            end=terms[last],
-            first=first,
-            start=terms[first],
-        )
-        for first, last in (("starts_on", "ends_on"), ("active_from", "active_until"))
-        if first in terms and last in terms and terms[last] < terms[first]
-    ]
-    if terms.get("makes_good") and terms.get("price", Decimal(0)):
-        causes.append(phrase("it makes good %(id)s, so its price must be 0", id=terms["makes_good"]))
-    return causes
-
-
-def _add(entries: dict[Key, Entry], kind: Kind, key: Key, entry: Entry) -> list[str]:
+def add(entries: dict[Key, FileEntry], kind: Kind, key: Key, entry: FileEntry) -> list[str]:
     """Add a row to its entry, or say why it cannot stand beside an earlier row."""
     if (first := entries.setdefault(key, entry)) is entry or first.terms == entry.terms:
         return []
+    if kind is AUDIENCE:
+        ranges, (new,) = first.terms["ranges"], entry.terms["ranges"]
+        follows = end_s(ranges[-1]) <= new[0]
+        if new in ranges:
+            return []
+        if len(ranges) < MAX_RANGES and (follows or not any(times_meet(old, new) for old in ranges)):
+            entries[key] = FileEntry(first.place, first.row, {"ranges": tuple(sorted((*ranges, new)))})
+            return []
     earlier = (
         phrase("row %(row)s", row=first.row)
         if first.place == entry.place
@@ -328,6 +367,14 @@ def _add(entries: dict[Key, Entry], kind: Kind, key: Key, entry: Entry) -> list[
                 "the %(entry)s has more than %(most)s rows. Join them",
                 entry=kind.label(key),
                 most=f"{MAX_RANGES:,}",
+            )
+        ]
+    elif kind is AUDIENCE:
+        return [
+            phrase(
+                "it overlaps another row of the %(entry)s, which begins in %(earlier)s. Keep one",
+                entry=kind.label(key),
+                earlier=earlier,
             )
         ]
     else:

@@ -2,19 +2,22 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from pathlib import Path
 
 import xlsxwriter
 
-from proofplay_dagster.catalog import store, timeline
-from proofplay_dagster.catalog.kinds import KINDS, Kind, written
+from proofplay_dagster.catalog import logo, store, timeline
+from proofplay_dagster.catalog.kinds import KINDS, NETWORK, Key, Kind, Terms, written
 from proofplay_dagster.catalog.sheets import FORMULA, MAX_WORKBOOK_ROWS
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
 from proofplay_dagster.warehouse.client import Warehouse
+
+Tables = Mapping[str, Iterable[list[str]]]  # The rows of each kind, under their header.
 
 
 def export(
@@ -25,59 +28,86 @@ def export(
     day: date | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write four CSV files into a folder, or four sheets if `path` ends in .xlsx.
+    """Write a CSV file for each kind into a folder, or a sheet for each if `path` ends in .xlsx.
 
-    By default they hold the latest terms of the latest version.
+    By default they hold the latest terms of the latest version. The logo is written beside them.
     """
     if not (current := current_version(warehouse)):
         raise ProofplayError("The catalogue is empty. Load one with `proofplay catalog load`.")
     if version is not None and not 0 < version <= current:
         raise ProofplayError(f"The catalogue has no version {version}. Its versions are 1 to {current}.")
-    tables = {
-        name: _rows(warehouse, kind, version or current, day or FOREVER) for name, kind in KINDS.items()
-    }
-    is_workbook = path.suffix.lower() == ".xlsx"
-    files = [path] if is_workbook else [path / f"{name}.csv" for name in tables]
-    try:
-        if not overwrite and (there := [file for file in files if file.exists()]):
-            raise ProofplayError(f"{there[0]} is already there. Export somewhere else, or add --overwrite.")
-        contents = [_workbook(tables)] if is_workbook else [_csv(rows) for rows in tables.values()]
-        files[0].parent.mkdir(parents=True, exist_ok=True)
-        for file, content in zip(files, contents, strict=True):
+    entries = {kind: _entries(warehouse, kind, version or current, day or FOREVER) for kind in KINDS.values()}
+    is_workbook, images = path.suffix.lower() == ".xlsx", {}
+    if (network := entries[NETWORK].get(())) and network["logo"]:
+        suffix, image = logo.as_file(network["logo"])
+        file = path.with_name(f"{path.stem}-logo{suffix}") if is_workbook else path / f"logo{suffix}"
+        images[file], entries[NETWORK][()] = image, {**network, "logo": file.name}
+    tables = {kind.name: rows(kind, of_kind) for kind, of_kind in entries.items()}
+    contents = (
+        {path: workbook(tables)} if is_workbook else {path / f"{n}.csv": _csv(tables[n]) for n in tables}
+    )
+    return write(contents | images, overwrite)
+
+
+def write(contents: Mapping[Path, bytes], overwrite: bool) -> list[Path]:
+    for file in contents:
+        if not overwrite and file.exists():
+            raise ProofplayError(f"{file} is already there. Write somewhere else, or add --overwrite.")
+    for file, content in contents.items():
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
             write_durably(file, content)
-    except OSError as error:
-        raise ProofplayError(f"{path} cannot be written: {error.strerror}.") from error
-    return files
+        except OSError as error:
+            raise ProofplayError(f"{file} cannot be written: {error.strerror}.") from error
+    return list(contents)
 
 
-def _rows(warehouse: Warehouse, kind: Kind, version: int, day: date) -> Iterator[list[str]]:
+def rows(kind: Kind, entries: Mapping[Key, Terms]) -> Iterator[list[str]]:
+    """The header, and the rows of these entries."""
     yield [column.name for column in kind.columns]
-    stored = store.timelines(warehouse, kind, version)
-    for key in sorted(stored):
-        if terms := timeline.on(stored[key].timeline, day):
-            for row in written(kind, terms):
-                yield [*key, *row.values()]
+    for key in sorted(entries):
+        named = [column.text(part) for column, part in zip(kind.columns, key, strict=False)]
+        for row in written(kind, entries[key]):
+            yield [*named, *row.values()]
 
 
-def _csv(rows: Iterator[list[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([f"'{cell}" if FORMULA.match(cell) else cell for cell in row] for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles accents.
+def workbook(tables: Tables, hints: Mapping[str, Mapping[str, str]] | None = None) -> bytes:
+    """Every cell is text, so that a spreadsheet keeps leading zeros and runs nothing.
 
-
-def _workbook(tables: dict[str, Iterator[list[str]]]) -> bytes:
-    """Every cell is text, so that a spreadsheet keeps leading zeros and runs nothing."""
+    `hints` are shown while a cell of that sheet and column is selected.
+    """
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
         as_text, title = book.add_format({"num_format": "@"}), book.add_format({"bold": True})
-        for name, rows in tables.items():
-            sheet = book.add_worksheet(name)
-            sheet.set_column(0, len(KINDS[name].columns) - 1, 20, as_text)
+        for name, table in tables.items():
+            sheet, columns = book.add_worksheet(name), [column.name for column in KINDS[name].columns]
+            sheet.set_column(0, len(columns) - 1, 20, as_text)
             sheet.freeze_panes(1, 0)
-            for number, row in enumerate(rows):
+            for position, column in enumerate(columns) if hints else ():
+                hint = {
+                    "validate": "any",
+                    "input_title": column,
+                    "input_message": (hints or {})[name][column],
+                }
+                sheet.data_validation(0, position, MAX_WORKBOOK_ROWS - 1, position, hint)
+            for number, row in enumerate(table):
                 if number == MAX_WORKBOOK_ROWS:
                     raise ProofplayError(f"A sheet cannot hold this many {name}. Export to a folder instead.")
-                for column, cell in enumerate(row):
+                for position, cell in enumerate(row):
                     if cell:
-                        sheet.write_string(number, column, cell, as_text if number else title)
+                        sheet.write_string(number, position, cell, as_text if number else title)
     return content.getvalue()
+
+
+def _entries(warehouse: Warehouse, kind: Kind, version: int, day: date) -> dict[Key, Terms]:
+    stored = store.timelines(warehouse, kind, version)
+    return {key: terms for key, entry in stored.items() if (terms := timeline.on(entry.timeline, day))}
+
+
+def _csv(table: Iterable[list[str]]) -> bytes:
+    def as_text(cell: str) -> str:
+        return f"'{cell}" if FORMULA.match(cell) and not re.fullmatch(r"-\d+\.\d+", cell) else cell
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_text, row) for row in table)
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles accents.

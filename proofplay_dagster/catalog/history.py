@@ -26,7 +26,11 @@ def changes(
 def shown(row: Mapping[str, Any]) -> dict[str, Any]:
     """A row of a plan or of the history for people. `effective` is None for "from the beginning"."""
     kept = {name: value for name, value in row.items() if name not in ("first_day", "alters_verdicts")}
-    return {**kept, "effective": None if row["first_day"] == BEGINNING else row["first_day"]}
+    return {
+        **kept,
+        "item": row["item"] or None,
+        "effective": None if row["first_day"] == BEGINNING else row["first_day"],
+    }
 
 
 def _local(warehouse: Warehouse, row: dict[str, Any]) -> dict[str, Any]:

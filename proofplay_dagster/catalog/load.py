@@ -1,28 +1,57 @@
-"""Merging files into the catalogue: plan what will change, then apply it.
+"""Merging files into the catalogue: planning what will change.
 
 Nothing here knows of invoices. `proofplay_dagster.billing.amendments` adds the closed months and the effect
-on money, and is what commands call.
+on money, applies the plan, and is what commands call.
 """
 
 import unicodedata
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from proofplay_dagster.catalog import entries, retroactive_changes, store, timeline
-from proofplay_dagster.catalog.changes import Change, Plan
-from proofplay_dagster.catalog.entries import Entry, Reading, Refused
-from proofplay_dagster.catalog.kinds import ALWAYS_OPEN, BOOKINGS, HOURS, ORDERS, SCREENS, Key, Kind, Terms
-from proofplay_dagster.catalog.phrases import listed, phrase
-from proofplay_dagster.catalog.ranges import Days, joined, meet
-from proofplay_dagster.catalog.store import NEVER_STORED, Stored
-from proofplay_dagster.catalog.terms import BEGINNING, FOREVER, current_version
+from proofplay_dagster import days
+from proofplay_dagster.catalog import (
+    audience_cells,
+    consistency,
+    entries,
+    retroactive_changes,
+    store,
+    tax_ids,
+    timeline,
+)
+from proofplay_dagster.catalog.changes import CatalogPlan, Change
+from proofplay_dagster.catalog.contracts import Review
+from proofplay_dagster.catalog.entries import FileEntry, ParsedFiles, Problem, Refused
+from proofplay_dagster.catalog.kinds import (
+    ALWAYS_OPEN,
+    AUDIENCE,
+    BOOKINGS,
+    CREATIVES,
+    HOURS,
+    ITEMS,
+    NETWORK,
+    ORDERS,
+    QUANTITIES,
+    REQUIRED,
+    SCREENS,
+    VENUES,
+    Key,
+    Kind,
+    Terms,
+    is_worked_out,
+)
+from proofplay_dagster.catalog.ranges import Days, joined, meet, times_meet
+from proofplay_dagster.catalog.revision import Revision, Timing
+from proofplay_dagster.catalog.sheets import Sheet
+from proofplay_dagster.catalog.store import NEVER_STORED
+from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.catalog.timeline import UNLISTED
+from proofplay_dagster.translation.phrases import phrase, some
 from proofplay_dagster.warehouse.client import Warehouse
-
-# Terms that mean something only together, so that neither is ever applied to a period without the other.
-_PAIRS = ({"opens_s", "closes_s"}, {"pricing", "price"})
 
 
 def load(
@@ -31,13 +60,17 @@ def load(
     effective: date | None = None,
     *,
     last_closed: date | None = None,
-    author: str | None = None,
-) -> Plan:
+) -> CatalogPlan:
     """Plan and apply in one step."""
     with warehouse.exclusive_writer("catalog") as writer:
         planned = plan(writer, paths, effective, last_closed=last_closed)
-        apply(writer, planned, author)
+        apply(writer, planned)
     return planned
+
+
+def apply(warehouse: Warehouse, planned: CatalogPlan) -> None:
+    with store.draft(warehouse, planned) as writer:
+        store.publish(writer, planned)
 
 
 def plan(
@@ -46,93 +79,72 @@ def plan(
     effective: date | None = None,
     *,
     last_closed: date | None = None,
-    backdate: bool = False,
-) -> Plan:
-    """What loading these files or folders would change. Raises `Refused` with every problem.
-
-    A term changes if it differs from its latest value. With `backdate`, one that has that value only
-    from a day after `effective` takes it from `effective`.
-    """
-    first_open = retroactive_changes.first_open_day(effective, last_closed)
-    reading = entries.read(paths, warehouse.zone)
-    version = current_version(warehouse)
-    stored = {kind: store.timelines(warehouse, kind, version) for kind in (SCREENS, ORDERS)}
-    for kind in (HOURS, BOOKINGS):
-        ids = {key[0] for key in reading.entries[kind]}
-        stored[kind] = store.timelines(warehouse, kind, version, kind.key[0], ids)
-    merge = _Merge(reading, stored, effective, first_open, backdate)
-    changes = merge.changes()
-    if reading.problems:
-        raise Refused(reading.problems)
-    if not effective:
-        existing = [
-            change for change in changes if change.kind.ranged or not merge.is_new(change.kind, *change.key)
-        ]
-        retroactive_changes.refuse_if_aired(warehouse, existing, zones(stored[SCREENS]))
-    return Plan(version, ", ".join(reading.sources), changes, reading.notes + merge.notes())
+) -> CatalogPlan:
+    return plan_load(Revision(warehouse, Timing(effective), last_closed), paths)
 
 
-def apply(warehouse: Warehouse, planned: Plan, author: str | None = None) -> int:
-    """Make a plan the next version, all or nothing. Returns the catalogue's version."""
-    with store.draft(warehouse, planned) as writer:
-        store.publish(writer, planned, author)
-    return planned.version
-
-
-def zones(screens: Mapping[Key, Stored]) -> dict[str, str]:
-    known = ((key[0], timeline.last_known(stored.timeline)) for key, stored in screens.items())
-    return {screen_id: terms["timezone"] for screen_id, terms in known if terms}
+def plan_load(revision: Revision, sources: Iterable[Path | Sheet]) -> CatalogPlan:
+    """What loading these files, folders or sheets would change. Raises `Refused` with every problem."""
+    files = entries.read(sources, revision.warehouse.zone)
+    merge, review = _Merge(files, revision), Review(revision)
+    merge.run()
+    if not files.problems:  # What an item contracts depends on every other file.
+        review.work_out()
+    for kind, key, cause in review.faults:
+        if entry := files.entries[kind].get(key):
+            files.refuse(entry.place, entry.row, cause)
+        else:
+            files.problems.append(Problem.about(kind, key, cause))
+    if files.problems:
+        raise Refused(files.problems)
+    retroactive_changes.check(revision)
+    return revision.plan(", ".join(files.sources), files.notes + merge.notes() + review.notes())
 
 
 @dataclass
 class _Merge:
-    reading: Reading
-    stored: dict[Kind, dict[Key, Stored]]
-    effective: date | None
-    first_open: date
-    backdate: bool
-    held_later: list[str] = field(default_factory=list)
+    files: ParsedFiles
+    revision: Revision
 
-    def changes(self) -> list[Change]:
-        screens = [self._change(SCREENS, key, terms) for key, terms in self._whole(SCREENS).items()]
-        hours, bookings = self._ranged(HOURS), self._ranged(BOOKINGS)
-        orders = self._whole(ORDERS)
-        for order_id in dict.fromkeys(change.key[0] for change in bookings):
-            terms = orders.get((order_id,)) or self._latest(ORDERS, (order_id,))
-            if terms:
-                orders[order_id,] = {**terms, "has_bookings": True}
-        # A booking that takes effect before the order's first one ends its free run sooner.
-        booked_sooner = {change.key[:1] for change in bookings if self.effective and not change.follows}
-        ordered = [
-            self._change(ORDERS, key, terms, backdated={"has_bookings"} if key in booked_sooner else set())
-            for key, terms in orders.items()
-        ]
-        return [*filter(None, screens), *hours, *filter(None, ordered), *bookings]
+    def run(self) -> None:
+        self._locate_venues()
+        for kind in (SCREENS, VENUES, NETWORK, ORDERS):
+            for key, entry in self.files.entries[kind].items():
+                self._merge(kind, key, entry)
+        self._date_new_screens()
+        for key, entry in self.files.entries[ITEMS].items():
+            self._merge_item(key, entry)
+        for key, entry in self.files.entries[CREATIVES].items():
+            self._merge(CREATIVES, key, entry, self._follows(entry, key[0], key[2]))
+        for kind in (HOURS, AUDIENCE, BOOKINGS):
+            self._merge_ranges(kind)
+        self._end_free_runs()
+        self._check_first_items()
 
     def notes(self) -> list[str]:
         notes: list[str] = []
-        if self.held_later:
+        if self.revision.held_later:
             notes.append(
                 phrase(
                     "Some terms already have these values, but only from a day after %(day)s: "
                     "%(names)s. They stay so; --backdate applies them from %(day)s.",
-                    day=self.effective,
-                    names=_some(self.held_later),
+                    day=self.revision.timing.effective,
+                    names=some(self.revision.held_later),
                 )
             )
-        for kind in (SCREENS, ORDERS):
-            loaded = self.reading.entries[kind]
-            absent = {key[0].lstrip("0"): key[0] for key in self.stored[kind] if key not in loaded}
+        for kind in filter(self.files.entries.get, (SCREENS, ORDERS)):
+            loaded = self.files.entries[kind]
+            absent = {key[0].lstrip("0"): key[0] for key in self.revision.stored(kind) if key not in loaded}
             if twins := [
                 phrase("%(new)s beside %(old)s", new=new, old=absent[new])
                 for (new,) in loaded
-                if new in absent and self.is_new(kind, new)
+                if new in absent and self.revision.is_new(kind, (new,))
             ]:
                 notes.append(
                     phrase(
                         "New %(kind)s may have lost their leading zeros: %(names)s.",
                         kind=kind.plural,
-                        names=_some(twins),
+                        names=some(twins),
                     )
                 )
             if split := [new for (new,) in loaded if not unicodedata.is_normalized("NFC", new)]:
@@ -140,106 +152,221 @@ class _Merge:
                     phrase(
                         "Some ids keep their accents as separate characters: %(names)s. They match "
                         "only lines that do too. Type them again if the players do not.",
-                        names=_some(split),
+                        names=some(split),
                     )
                 )
+        if (self.revision.changes[SCREENS] or self.revision.changes[VENUES]) and (
+            empty := [
+                VENUES.rest_of_key(key)
+                for key, periods in self.revision.timelines(VENUES).items()
+                if periods[-1][1] and key not in self._buildings[key[0].lower()]
+            ]
+        ):
+            notes.append(
+                phrase("No screen is in these venues, so they earn nothing: %(names)s.", names=some(empty))
+            )
         return notes
 
-    def is_new(self, kind: Kind, identifier: str) -> bool:
-        return self.stored[kind].get((identifier,), NEVER_STORED).timeline == UNLISTED
+    def _refuse(self, entry: FileEntry, causes: Iterable[str]) -> None:
+        for cause in causes:
+            self.files.refuse(entry.place, entry.row, cause)
 
-    def _latest(self, kind: Kind, key: Key) -> Terms | None:
-        return self.stored[kind].get(key, NEVER_STORED).timeline[-1][1]
+    def _merge(self, kind: Kind, key: Key, entry: FileEntry, follows: date | None = None) -> None:
+        """Lay a row's terms over the entry's latest, or over those of empty cells if it is new."""
+        planned = self.revision.changes[kind].get(key)
+        known = timeline.last_known((planned or self.revision.stored(kind).get(key, NEVER_STORED)).timeline)
+        base = known or (self._blank_screen if kind is SCREENS else kind.blank)
+        terms = {**base, **entry.terms}
+        if not known and (
+            missing := [column.name for column in kind.terms if terms[column.term] is REQUIRED]
+        ):
+            cause = phrase(
+                "%(entry)s is new, so its file needs the column %(names)s",
+                entry=kind.label(key),
+                names=", ".join(missing),
+            )
+            self.files.faulty.add((kind, key))
+            self._refuse(entry, [cause])
+            return
+        if base.get("audience") == audience_cells.UNRECORDED and terms["audience"] in (None, 1):
+            terms["audience"] = base["audience"]
+        if kind in (ORDERS, ITEMS):
+            if any(map(entry.terms.get, QUANTITIES)):  # One way of selling takes the place of another.
+                terms |= {name: entry.terms.get(name, kind.blank[name]) for name in QUANTITIES}
+            if is_worked_out(terms):  # It stays until a `Review` finds that its grounds have changed.
+                terms["contracted"] = base["contracted"]
+            elif is_worked_out(base) and not entry.terms.get("contracted"):
+                terms["contracted"] = 0
+        causes = consistency.contradictions(terms)
+        for name in ("tax_id", "agency_tax_id"):
+            if terms.get(name) != base.get(name) and (fault := tax_ids.fault(terms[name])):
+                causes.append(entries.about_cell(name, terms[name], fault))
+        if terms.get("makes_good") and terms["makes_good"] == key[0]:
+            causes.append(phrase("an order cannot make good itself"))
+        elif terms.get("makes_good") and terms["makes_good"] != base["makes_good"]:
+            self._first_day_if_new(entry, ORDERS, (terms["makes_good"],))
+        change = self.revision.set_terms(kind, key, terms, follows)
+        if change and kind in (ORDERS, ITEMS):
+            causes += dict.fromkeys(
+                cause
+                for _, period in timeline.spans(change.timeline)
+                for cause in consistency.item_faults(period)
+            )
+        self._refuse(entry, causes)
 
-    def _check_known(self, entry: Entry, kind: Kind, identifier: str) -> None:
-        key = (identifier,)
+    def _merge_item(self, key: Key, entry: FileEntry) -> None:
+        follows = self._first_day_if_new(entry, ORDERS, key[:1])
+        order = self.revision.latest(ORDERS, key[:1]) or ORDERS.blank
+        if key[1] != 1 or not order["pricing"]:
+            self._merge(ITEMS, key, entry, follows)
+            if key[1] == 1 and order["has_own_bookings"] and key in self.revision.changes[ITEMS]:
+                self.revision.add_terms(
+                    ITEMS, key, {"has_own_bookings": True}
+                )  # It has moved from orders.csv.
+            return
+        # The order is its own item 1, which has no dates but the order's.
+        terms = {name: value for name, value in entry.terms.items() if name not in ("starts_on", "ends_on")}
+        has_dates = any(
+            entry.terms.get(name) not in (None, ITEMS.blank[name]) for name in ("starts_on", "ends_on")
+        )
+        in_orders = self.files.entries[ORDERS].get(key[:1])
+        if has_dates or (in_orders and in_orders.terms.get("pricing")):
+            self._refuse(entry, [consistency.two_first_items(key[0])])
+        else:
+            self._merge(ORDERS, key[:1], entry._replace(terms=terms))
+
+    def _check_first_items(self) -> None:
+        for kind in (ORDERS, ITEMS):
+            for key, entry in self.files.entries[kind].items():
+                if key in self.revision.changes[kind] and key[1:] in ((), (1,)):
+                    own, listed = (
+                        self.revision.timeline(ORDERS, key[:1]),
+                        self.revision.timeline(ITEMS, (key[0], 1)),
+                    )
+                    if any(
+                        order and order["pricing"] and item
+                        for _, (order, item) in timeline.aligned(own, listed)
+                    ):
+                        self._refuse(entry, [consistency.two_first_items(key[0])])
+
+    def _first_day_if_new(self, entry: FileEntry, kind: Kind, key: Key) -> date | None:
+        """Of a screen, order or item that a row names. The row is refused if there is no such entry."""
         if not (
-            key in self.reading.entries[kind] or self._latest(kind, key) or (kind, key) in self.reading.faulty
+            key in self.files.entries[kind]
+            or self.revision.latest(kind, key)
+            or (kind, key) in self.files.faulty
         ):
             cause = phrase("%(entry)s is neither in the catalogue nor in these files", entry=kind.label(key))
-            self.reading.refuse(entry.place, entry.row, cause)
+            self._refuse(entry, [cause])
+        change = self.revision.changes[kind].get(key)
+        return change.first_day if change and self.revision.is_new(kind, key) else None
 
-    def _whole(self, kind: Kind) -> dict[Key, Terms]:
-        """Each screen or order of the files, with its stored terms where the files have no column."""
-        blank = {column.term: column.blank for column in kind.terms}
-        blank |= (
-            {"has_bookings": False} if kind is ORDERS else {**ALWAYS_OPEN, "timezone": self.reading.zone.key}
-        )
-        whole: dict[Key, Terms] = {}
-        for key, entry in self.reading.entries[kind].items():
-            known = timeline.last_known(self.stored[kind].get(key, NEVER_STORED).timeline)
-            terms = whole[key] = {**(known or blank), **entry.terms}
-            for cause in entries.contradictions(terms):
-                self.reading.refuse(entry.place, entry.row, cause)
-            if terms.get("makes_good") == key[0]:
-                self.reading.refuse(entry.place, entry.row, phrase("an order cannot make good itself"))
-            elif terms.get("makes_good") and terms["makes_good"] != (known or blank)["makes_good"]:
-                self._check_known(entry, ORDERS, terms["makes_good"])
-        return whole
+    def _follows(
+        self, entry: FileEntry, order_id: str = "", item: int = 0, screen_id: str = ""
+    ) -> date | None:
+        """The day from which a row's screen, order and item are all in the catalogue, if one is new."""
+        first = self._first_day_if_new(entry, ORDERS, (order_id,)) if order_id else None
+        if item and self._home(order_id, item)[0] is ITEMS:
+            first = self._first_day_if_new(entry, ITEMS, (order_id, item)) or first
+        if screen_id and (listed := self._first_day_if_new(entry, SCREENS, (screen_id,))):
+            return max(first or listed, listed)
+        return first
 
-    def _ranged(self, kind: Kind) -> list[Change]:
-        owners = (ORDERS, SCREENS) if kind is BOOKINGS else (SCREENS,)
-        changes = []
-        alike: dict[tuple[int, int, bool], Change | None] = {}  # Most entries share their terms with many.
-        for key, entry in self.reading.entries[kind].items():
-            follows = False
-            for owner, identifier in zip(owners, key, strict=False):
-                self._check_known(entry, owner, identifier)
-                follows = follows or self.is_new(owner, identifier)
-            case = (id(entry.terms), id(self.stored[kind].get(key)), follows)
+    def _home(self, order_id: str, item: int) -> tuple[Kind, Key]:
+        """The entry that holds an item's terms, or the order itself for item 0."""
+        order = self.revision.latest(ORDERS, (order_id,))
+        is_own = item == 0 or (item == 1 and (not order or order["pricing"]))
+        return (ORDERS, (order_id,)) if is_own else (ITEMS, (order_id, item))
+
+    def _merge_ranges(self, kind: Kind) -> None:
+        loaded, changes = self.files.entries[kind], self.revision.changes[kind]
+        stored = self.revision.stored(kind, {key[0] for key in loaded})
+        alike: dict[
+            tuple[int, int, date | None], Change | None
+        ] = {}  # Most entries share their terms with many.
+        for key, entry in loaded.items():
+            if kind is BOOKINGS:
+                follows = self._follows(entry, key[0], key[2], key[1])
+            else:
+                follows = self._follows(entry, screen_id=key[0])
+            case = (id(entry.terms), id(stored.get(key)), follows)
             if case not in alike:
-                ranges = self._booked(key, entry) if kind is BOOKINGS else sorted(entry.terms["ranges"])
-                alike[case] = self._change(kind, key, {"ranges": tuple(ranges)}, follows)
-            if change := alike[case]:
-                changes.append(Change(kind, key, *change[2:]))
-        return changes
+                latest = stored.get(key, NEVER_STORED).timeline[-1][1]
+                ranges = self._ranges(kind, entry, latest["ranges"] if latest else ())
+                alike[case] = self.revision.set_terms(kind, key, {"ranges": tuple(sorted(ranges))}, follows)
+            elif change := alike[case]:
+                changes[key] = Change(kind, key, *change[2:])
 
-    def _booked(self, key: Key, entry: Entry) -> list[Days]:
-        """A booking's rows take the place of the stored ranges that they overlap. The others stay."""
-        before: tuple[Days, ...] = (self._latest(BOOKINGS, key) or {"ranges": ()})["ranges"]
+    def _ranges(self, kind: Kind, entry: FileEntry, before: tuple[Any, ...]) -> list[Any]:
+        """A day's hours are replaced whole. Other rows replace the stored ranges that they overlap."""
+        given = list(entry.terms["ranges"])
+        if kind is HOURS:
+            return given
+        if kind is AUDIENCE:
+            return given + [old for old in before if not any(times_meet(old, new) for new in given)]
         starts_on, ends_on = before[-1] if before else (BEGINNING, FOREVER)
-        given = joined((first or starts_on, last or ends_on) for first, last in entry.terms["ranges"])
-        for first, last in given:
-            for cause in entries.contradictions({"starts_on": first, "ends_on": last}):
-                self.reading.refuse(entry.place, entry.row, cause)
-        return sorted(given + [old for old in before if not any(meet(old, new) for new in given)])
+        booked: list[Days] = joined((first or starts_on, last or ends_on) for first, last in given)
+        for first, last in booked:
+            self._refuse(entry, consistency.contradictions({"starts_on": first, "ends_on": last}))
+        return booked + [old for old in before if not any(meet(old, new) for new in booked)]
 
-    def _change(
-        self, kind: Kind, key: Key, terms: Terms, follows: bool = False, backdated: Iterable[str] = ()
-    ) -> Change | None:
-        version, old = self.stored[kind].get(key, NEVER_STORED)
-        if (latest := old[-1][1]) is None:
-            is_new = follows or (old == UNLISTED and not kind.ranged)
-            day = BEGINNING if is_new else self.effective or max(self.first_open, old[-1][0])
-            return Change(kind, key, day, None, terms, timeline.replaced(old, day, terms), version, follows)
+    def _end_free_runs(self) -> None:
+        """An order or an item needs a booking from the day on which its first takes effect."""
+        for order_id, item in dict.fromkeys((key[0], key[2]) for key in self.revision.changes[BOOKINGS]):
+            kind, key = self._home(order_id, item)
+            if self.revision.latest(kind, key):
+                flag = "has_own_bookings" if item else "has_bookings"
+                self.revision.add_terms(kind, key, {flag: True}, backdated=True)
 
-        names = {name for name, value in terms.items() if latest[name] != value}
-        before = dict(latest)
-        if self.effective:
-            for name in terms.keys() - names:
-                if (since := timeline.since(old, [name])) <= self.effective:
-                    continue
-                if self.backdate or name in backdated:
-                    names.add(name)
-                    if earlier := timeline.on(old, date.fromordinal(since.toordinal() - 1)):
-                        before[name] = earlier[name]
-                    else:  # It was not listed yet.
-                        new = timeline.replaced(old, self.effective, terms)
-                        return Change(kind, key, self.effective, None, terms, new, version)
-                elif name != "has_bookings":
-                    self.held_later.append(phrase("%(entry)s from %(day)s", entry=kind.label(key), day=since))
-        if not names:
-            return None
-        # With no day given, a change corrects the latest values and leaves what came before them.
-        day = self.effective or max(self.first_open, timeline.since(old, names))
-        names = names.union(*(pair for pair in _PAIRS if pair & names))
-        if kind.ranged:
-            new = timeline.replaced(old, day, terms)
-        else:
-            new = timeline.amended(old, day, {name: terms[name] for name in names})
-        return Change(kind, key, day, before, terms, new, version)
+    def _date_new_screens(self) -> None:
+        """A screen that joins a network with no day given is expected from its first line, or from today."""
+        revision = self.revision
+        new = [key for key in revision.changes[SCREENS] if revision.is_new(SCREENS, key)]
+        if (
+            not new
+            or revision.timing.effective
+            or all(s.timeline == UNLISTED for s in revision.stored(SCREENS).values())
+        ):
+            return
+        today = days.today(revision.warehouse.zone)
+        first_lines = retroactive_changes.first_lines(revision.warehouse, [key[0] for key in new])
+        for key in new:
+            if (revision.latest(SCREENS, key) or {})["active_from"] == BEGINNING:
+                revision.add_terms(SCREENS, key, {"added_on": min(today, first_lines.get(key[0], today))})
 
+    def _locate_venues(self) -> None:
+        """Give each venue the name and city of its screens, whatever the file's letter case."""
+        located: dict[Key, FileEntry] = {}
+        for key, entry in self.files.entries[VENUES].items():
+            near = sorted(b for b in self._buildings[key[0].lower()] if key[1].lower() in ("", b[1].lower()))
+            if key in near or not near or self.revision.latest(VENUES, key):
+                near = [key]
+            if near[1:]:
+                cause = phrase(
+                    "there are several venues of this name. Give its city: %(names)s",
+                    names=some(b[1] for b in near),
+                )
+                self._refuse(entry, [cause])
+            else:
+                self._refuse(entry, entries.add(located, VENUES, near[0], entry))
+        self.files.entries[VENUES] = located
 
-def _some(names: Iterable[str]) -> str:
-    names = sorted(set(names))
-    return phrase("%(names)s and others", names=listed(names[:5])) if names[5:] else listed(names)
+    @cached_property
+    def _buildings(self) -> dict[str, set[Key]]:
+        """The venue and city of every screen, now or earlier, by the venue's name in lower case."""
+        stored, buildings = self.revision.stored(SCREENS), defaultdict(set)
+        screens = [terms for entry in stored.values() for _, terms in entry.timeline if terms]
+        for key, entry in self.files.entries[SCREENS].items():
+            screens.append(
+                {
+                    **(timeline.last_known(stored.get(key, NEVER_STORED).timeline) or SCREENS.blank),
+                    **entry.terms,
+                }
+            )
+        for terms in screens:
+            buildings[terms["venue"].lower()].add((terms["venue"], terms["city"]))
+        return buildings
+
+    @cached_property
+    def _blank_screen(self) -> Terms:
+        return {**SCREENS.blank, **ALWAYS_OPEN, "timezone": self.revision.warehouse.zone.key}

@@ -3,12 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from proofplay_dagster.catalog.ranges import joined
+from proofplay_dagster.catalog.ranges import end_s, joined
 from proofplay_dagster.days import DAY_MS, instant
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -59,8 +59,37 @@ class Daypart(NamedTuple):
         hours = Opening(zone, (self.from_s, self.until_s), days_off, date.min, date.max)
         return hours.intervals(start_ms, end_ms)
 
+    def beginning_on(self, day: date, zone: ZoneInfo) -> tuple[int, int]:
+        """The instants at which the hours of one local day start and end, whatever its weekday."""
+        midnight = datetime.combine(day, time(), zone)
+        start, end = (midnight + timedelta(seconds=seconds) for seconds in (self.from_s, end_s(self[1:])))
+        return int(start.timestamp()) * 1000, int(end.timestamp()) * 1000
+
+    def covers(self, other: "Daypart") -> bool:
+        """Whether this has each of the other's days, and all of its hours on them."""
+        has_hours = self.from_s <= other.from_s and end_s(other[1:]) <= end_s(self[1:])
+        return self == ALWAYS or (has_hours and not other.weekdays & ~self.weekdays)
+
+    def cells(self) -> dict[str, str]:
+        """As the columns of a file."""
+        return {
+            "weekdays": weekdays_text(self.weekdays),
+            "from": clock_text(self.from_s),
+            "until": clock_text(self.until_s),
+        }
+
 
 ALWAYS = Daypart()
+
+
+def clock_text(seconds: int) -> str:
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}" + f":{seconds % 60:02}" * bool(seconds % 60)
+
+
+def weekdays_text(weekdays: int) -> str:
+    """Such as `mon-fri` or `wed sat-sun`."""
+    runs = joined((bit, bit + 1) for bit in range(7) if weekdays >> bit & 1)
+    return " ".join("-".join(WEEKDAYS[bit][:3] for bit in sorted({first, end - 1})) for first, end in runs)
 
 
 @lru_cache(maxsize=1024)

@@ -1,8 +1,10 @@
 """Ranges of days or of instants, as pairs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import TypeVar
+
+from proofplay_dagster.days import DAY_MS
 
 Point = TypeVar("Point", int, date)
 Days = tuple[date, date]  # Both included.
@@ -21,3 +23,12 @@ def joined(ranges: Iterable[tuple[Point, Point]]) -> list[tuple[Point, Point]]:
 
 def meet(one: Days, other: Days) -> bool:
     return one[0] <= other[1] and other[0] <= one[1]
+
+
+def end_s(times: Sequence[int]) -> int:
+    """Of a range that begins with `from_s` and `until_s`: its end, past 24:00 if it spans midnight."""
+    return times[1] + DAY_MS // 1000 * (times[1] < times[0])
+
+
+def times_meet(one: Sequence[int], other: Sequence[int]) -> bool:
+    return one[0] < end_s(other) and other[0] < end_s(one)

@@ -1,20 +1,21 @@
 """Which changes touch airings that have already been recorded."""
 
-from collections.abc import Mapping
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
 from proofplay_dagster import days
+from proofplay_dagster.catalog import timeline
 from proofplay_dagster.catalog.changes import JUDGING, PRICING, Change
 from proofplay_dagster.catalog.entries import Problem, Refused
-from proofplay_dagster.catalog.kinds import BOOKINGS, HOURS, Terms
+from proofplay_dagster.catalog.kinds import BOOKINGS, ITEMS, ORDERS, SCREENS, Terms
+from proofplay_dagster.catalog.open_time import place_words
 from proofplay_dagster.catalog.opening import WEEKDAYS
-from proofplay_dagster.catalog.phrases import listed, phrase
 from proofplay_dagster.catalog.ranges import Days, meet
+from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
-from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import listed, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -25,30 +26,16 @@ _ALWAYS = [(BEGINNING, FOREVER)]
 _LISTED = 50
 
 
-def first_open_day(effective: date | None, last_closed: date | None) -> date:
-    """The earliest day that a change may touch. Refuses an effective day before it."""
-    first = last_closed + _DAY if last_closed else BEGINNING
-    if effective and not BEGINNING <= effective <= FOREVER:
-        raise ProofplayError(f"--effective {effective} is outside the years 2000 to 2099.")
-    if effective and effective < first:
-        raise ProofplayError(
-            phrase(
-                "--effective %(day)s falls in a closed month, whose invoices never change. "
-                "Give %(first)s or later, and correct a closed month with a credit. Nothing "
-                "was changed.",
-                day=effective,
-                first=first,
-            )
-        )
-    return first
-
-
-def refuse_if_aired(warehouse: Warehouse, changes: list[Change], zones: Mapping[str, str]) -> None:
+def check(revision: Revision) -> None:
     """Refuse changes, given with no effective day, to terms that recorded airings depend on."""
+    mark_moves(revision)
+    if revision.timing.effective:
+        return
+    warehouse = revision.warehouse
     doubtful = [
         (change, _ids(change), reach)
-        for change in changes
-        if (reach := _reach(change, zones, warehouse.zone))
+        for change in revision.all_changes()
+        if (reach := _reach(change, revision))
     ]
     if not doubtful:
         return
@@ -69,11 +56,52 @@ def refuse_if_aired(warehouse: Warehouse, changes: list[Change], zones: Mapping[
     ]
     if touching:
         ending = phrase("Say from which day this applies with --effective DAY. Nothing was changed.")
+        if not revision.timing.correction and any(_is_move(change) for change, _ in touching):
+            ending = phrase(
+                "If the screen has moved, say on which day with --effective DAY. If it was always there, "
+                "add --correction. Nothing was changed."
+            )
         if more := touching[_LISTED:]:
             ending = phrase(
                 "%(count)s more changes touch airings too. %(ending)s", count=f"{len(more):,}", ending=ending
             )
         raise Refused([Problem("", 0, _cause(change, span)) for change, span in touching[:_LISTED]], ending)
+
+
+def mark_moves(revision: Revision) -> None:
+    """Mark the screens that join or leave a place that some booking names, whose verdicts may change."""
+    moves = {}
+    for key, change in revision.changes[SCREENS].items():
+        if change.replaces:
+            periods = timeline.aligned(revision.stored(SCREENS, [key[0]])[key].timeline, change.timeline)
+            moves[key] = {
+                word
+                for _, (old, new) in periods
+                if old and new
+                for word in place_words(old) ^ place_words(new)
+            }
+    if any(moves.values()):
+        rows = revision.warehouse.rows(SQL["booked_places"], version=revision.version)
+        booked = {(row["name"], row["word"].lower()) for row in rows}
+        for key in (key for key, words in moves.items() if words & booked):
+            revision.changes[SCREENS][key] = revision.changes[SCREENS][key]._replace(rejudges=True)
+
+
+def first_lines(warehouse: Warehouse, screen_ids: list[str]) -> dict[str, date]:
+    """The day of each screen's first line, if it has sent any."""
+    tables = {"wanted": pa.table({"id": screen_ids})}
+    return {
+        row["id"]: row["day"]
+        for row in warehouse.rows(SQL["first_lines"], zone=warehouse.zone.key, tables=tables)
+    }
+
+
+def _is_move(change: Change) -> bool:
+    """Whether a screen gets another venue or city, or joins or leaves a booked place."""
+    before, after = change.before, change.after
+    if change.kind is not SCREENS or not (before and after):
+        return False
+    return change.rejudges or any(before[name] not in ("", after[name]) for name in ("venue", "city"))
 
 
 def _cause(change: Change, aired: Days) -> str:
@@ -100,30 +128,42 @@ def _ids(change: Change) -> tuple[str, str]:
     return key.get("order_id", ""), key.get("screen_id", "")
 
 
-def _reach(change: Change, zones: Mapping[str, str], network: ZoneInfo) -> list[Days]:
+def _reach(change: Change, revision: Revision) -> list[Days]:
     """The network days on which the change could alter an airing's verdict or price."""
-    terms = change.terms() & (JUDGING | PRICING)
-    if change.follows or not terms:
+    kind, network = change.kind, revision.warehouse.zone
+    if change.follows or (kind in (SCREENS, ORDERS) and revision.is_new(kind, change.key)):
         return []
-    if change.kind is BOOKINGS:
+    if _is_move(change) and not revision.timing.correction:
+        return _ALWAYS
+    if not (terms := change.terms() & (JUDGING | PRICING)):
+        return []
+    if kind is BOOKINGS:
         return _differing(*(side["ranges"] if side else () for side in (change.before, change.after)))
-    if change.kind is HOURS and change.key[1] not in WEEKDAYS:
-        day, zone = date.fromisoformat(change.key[1]), ZoneInfo(zones[change.key[0]])
+    if kind.ranged and change.key[1] not in WEEKDAYS:
+        screen = timeline.last_known(revision.timeline(SCREENS, change.key[:1])) or {}
+        day, zone = date.fromisoformat(change.key[1]), ZoneInfo(screen["timezone"])
         edges = (days.start_ms(day, zone), days.end_ms(day + _DAY, zone) - 1)  # Hours can span midnight.
         first, last = (days.instant(ms, network).date() for ms in edges)
         return [(first, last)]
     if change.before and change.after:
-        if terms <= {"starts_on", "ends_on"}:
-            return _differing(
-                _pair(change.before, "starts_on", "ends_on"), _pair(change.after, "starts_on", "ends_on")
-            )
+        if terms <= {"starts_on", "ends_on", "cancelled_on"}:
+            return _differing(_flight(change.before), _flight(change.after))
         if terms <= {"active_from", "active_until"}:
             local = _differing(
                 *(_pair(side, "active_from", "active_until") for side in (change.before, change.after))
             )
             slack = _DAY * 2 * (change.after["timezone"] != network.key)
             return [(first - slack, last + slack) for first, last in local]
+    if kind is ITEMS:
+        return [span for side in (change.before, change.after) if side for span in _flight(side)]
     return _ALWAYS
+
+
+def _flight(terms: Terms) -> tuple[Days, ...]:
+    last = (
+        min(terms["ends_on"], terms["cancelled_on"] - _DAY) if terms.get("cancelled_on") else terms["ends_on"]
+    )
+    return ((terms["starts_on"], last),) if terms["starts_on"] <= last else ()
 
 
 def _pair(terms: Terms, first: str, last: str) -> tuple[Days]:

@@ -27,3 +27,14 @@ FROM (
 ARRAY JOIN [(aired_order, aired_screen), (aired_order, ''), ('', aired_screen)] AS asked
 WHERE asked IN (SELECT order_id, screen_id FROM wanted)
 GROUP BY asked;
+
+-- name: booked_places
+SELECT DISTINCT named.1 AS name, named.2 AS word
+FROM (SELECT DISTINCT venue, venue_type, city, tag FROM catalog_bookings WHERE version <= {version:UInt32})
+ARRAY JOIN [('venue', toString(venue)), ('venue_type', toString(venue_type)), ('city', toString(city)), ('tag', toString(tag))] AS named
+WHERE word != '';
+
+-- name: first_lines
+SELECT CAST(screen_id AS String) AS id, toDate(fromUnixTimestamp64Milli(min(first_start_ms)), {zone:String}) AS day
+FROM line_spans WHERE screen_id IN (SELECT id FROM wanted)
+GROUP BY screen_id;

@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -20,8 +20,8 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 
 from proofplay_dagster.catalog.cells import Cell
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import phrase
 
 MAX_BYTES = 256 * 1024 * 1024  # Of a file, or of a workbook once unzipped.
 MAX_COLUMNS = 200
@@ -43,20 +43,20 @@ class Sheet:
 
 def files(paths: Iterable[Path]) -> list[Path]:
     """The files themselves, and the CSV files and workbooks directly in the folders."""
-    found: list[Path] = []
+    chosen: list[Path] = []
     for path in paths:
         if not path.is_dir():
-            found.append(path)
+            chosen.append(path)
         elif inside := [
             file
             for file in sorted(path.glob("*"))
             if file.suffix.lower() in (".csv", ".xlsx", ".xlsm", ".xls", ".ods")
             and not file.name.startswith((".", "~$"))  # The lock files of an open spreadsheet.
         ]:
-            found += inside
+            chosen += inside
         else:
             raise ProofplayError(f"{path}: there is no .csv or .xlsx file in this folder.")
-    return found
+    return chosen
 
 
 def read(path: Path) -> list[Sheet]:
@@ -82,6 +82,17 @@ def parse(path: Path, data: bytes) -> list[Sheet]:
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     rows = partial(_csv_rows, path.name, text.encode())
     return [Sheet(path.name, path.stem, {separator: partial(rows, separator) for separator in ",;\t"})]
+
+
+def from_rows(name: str, rows: Sequence[Mapping[str, object]]) -> Sheet:
+    """Rows that a program has made, by the names of their columns. None is an empty cell."""
+
+    def cell(value: object) -> Cell:
+        return value if isinstance(value, Cell) else "" if value is None else str(value)
+
+    names = list(dict.fromkeys(column for row in rows for column in row))
+    cells: list[Sequence[Cell]] = [names, *([cell(row.get(column)) for column in names] for row in rows)]
+    return Sheet(name, name, {"": partial(enumerate, cells, start=1)})
 
 
 def tidy(cell: Cell, separator: str) -> Cell:
@@ -195,7 +206,12 @@ def _value(cell: Any) -> Cell:
 
 
 def _as_shown(number: Decimal, number_format: str) -> Cell:
-    """Text for a whole number under a mask such as 00000 or "SP-"000, which is how sheets show ids."""
+    """Text for a whole number under a mask such as 00000 or "SP-"000, which is how sheets show ids.
+
+    A percent is text too, as the sheet keeps 20% as 0.2.
+    """
+    if "%" in re.sub(r'"[^"]*"|\\.', "", number_format):
+        return f"{number.scaleb(2):f}%"
     mask = re.fullmatch(r'(?:"([A-Za-z]+[-_]?)")?(00(?:0|\\?-|\\[./]|"[-./]")*)', number_format)
     if not mask or not (digits := f"{number:f}").isdigit():
         return number

@@ -4,14 +4,18 @@ import getpass
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date, timedelta
+from datetime import timedelta
+from decimal import Decimal
 from itertools import islice
+from string import Template
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from proofplay_dagster.catalog.changes import Plan
-from proofplay_dagster.catalog.kinds import KINDS, Key, Kind, Terms
+from proofplay_dagster.catalog import audience_cells
+from proofplay_dagster.catalog.changes import CatalogPlan, Change
+from proofplay_dagster.catalog.kinds import KINDS, ORDERS, SCREENS, Key, Kind
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.catalog.timeline import UNLISTED, Timeline
 from proofplay_dagster.errors import ProofplayError
@@ -20,95 +24,132 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-_ROWS_AN_INSERT = 100_000
+_ROWS_AN_INSERT = 50_000
 
 
-class Stored(NamedTuple):
-    version: int
+class StoredTimeline(NamedTuple):
+    version: int  # The one that last wrote it.
     timeline: Timeline
 
 
-NEVER_STORED = Stored(0, UNLISTED)
+NEVER_STORED = StoredTimeline(0, UNLISTED)
 
 
 def timelines(
     warehouse: Warehouse, kind: Kind, version: int, column: str = "", ids: Iterable[str] = ()
-) -> dict[Key, Stored]:
+) -> dict[Key, StoredTimeline]:
     """The entries of a kind as of a version: all, or those whose `column` is one of `ids`."""
-    found: dict[Key, Stored] = {}
+    sql = Template(SQL["timelines"]).substitute(
+        lists="".join(f"groupArray({name}) AS all_{name}, " for name in kind.key),
+        key="".join(f"{name}, " for name in kind.key),
+    )
     periods = warehouse.query(
-        SQL["timelines"],
+        sql,
         table=f"catalog_{kind.name}",
-        first=kind.key[0],
-        last=kind.key[-1],
         version=version,
         everything=not column,
-        column=column or kind.key[0],
+        column=column or "version",
         tables={"wanted": pa.table({"id": pa.array(set(ids), pa.string())})},
     )
-    names = {"ranges", "has_bookings", *(column.term for column in kind.terms)}
-    id_lists = [periods["firsts"], periods["lasts"]][: len(kind.key)]
-    for terms, *lists in zip(periods.drop_columns(["firsts", "lasts"]).to_pylist(), *id_lists, strict=True):
+    key_lists = [periods[f"all_{name}"] for name in kind.key]
+    rows = _decoded(kind, periods.drop_columns([f"all_{name}" for name in kind.key]))
+    entries: dict[Key, StoredTimeline] = {}
+    for terms, *lists in zip(rows, *key_lists, strict=True):
         written, first_day, listed = map(terms.pop, ("version", "first_day", "listed"))
-        terms = {name: terms[name] for name in terms if name in names}
-        if kind.ranged:
-            terms["ranges"] = tuple(map(tuple, terms["ranges"]))
-        stored = Stored(written, ((first_day, terms if listed else None),))
-        for key in zip(*(map(sys.intern, part.as_py()) for part in lists), strict=True):
-            earlier = found.get(key, NEVER_STORED)
+        stored = StoredTimeline(written, ((first_day, terms if listed else None),))
+        parts = [
+            part.as_py() if name == "item" else map(sys.intern, part.as_py())
+            for name, part in zip(kind.key, lists, strict=True)
+        ]
+        for key in zip(*parts, strict=True) if parts else [()]:
+            earlier = entries.get(key, NEVER_STORED)
             same_version = earlier.version == written
-            found[key] = Stored(written, earlier.timeline + stored.timeline) if same_version else stored
-    return found
+            entries[key] = (
+                StoredTimeline(written, earlier.timeline + stored.timeline) if same_version else stored
+            )
+    return entries
 
 
 @contextmanager
-def draft(warehouse: Warehouse, plan: Plan) -> Iterator[Warehouse]:
+def draft(warehouse: Warehouse, plan: CatalogPlan) -> Iterator[Warehouse]:
     """Write the plan's rows, readable as `plan.version`. They go again unless the block publishes them."""
     with warehouse.exclusive_writer("catalog") as writer:
         if current_version(writer) != plan.base_version:
             raise ProofplayError("The catalogue has changed since these changes were shown. Load them again.")
         _delete_drafts(writer)  # A killed load's rows would otherwise count as part of this version.
         for kind in KINDS.values():
-            _insert(writer, f"catalog_{kind.name}", plan.version, _periods(plan, kind))
+            periods = (row for change in plan.changes if change.kind is kind for row in _periods(change))
+            _insert(writer, f"catalog_{kind.name}", plan.version, periods)
         _insert(writer, "catalog_changes", plan.version, plan.rows())
         yield writer
         _delete_drafts(writer)
 
 
-def publish(writer: Warehouse, plan: Plan, author: str | None = None) -> None:
+def publish(writer: Warehouse, plan: CatalogPlan, author: str | None = None, reason: str = "") -> None:
     """Make a draft count. A crash before this line leaves the catalogue as it was."""
     if plan.changes:
         row = {"version": plan.version, "author": author or getpass.getuser(), "source": plan.source}
-        writer.insert("catalog_versions", pa.Table.from_pylist([row]))
+        writer.insert("catalog_versions", pa.Table.from_pylist([{**row, "reason": reason}]))
 
 
 def _delete_drafts(writer: Warehouse) -> None:
     version = current_version(writer)
-    for name in (*KINDS, "changes"):
-        if writer.value(SQL["has_draft"], table=f"catalog_{name}", version=version):
-            writer.execute(SQL["delete_draft"], table=f"catalog_{name}", version=version)
+    tables = [f"catalog_{name}" for name in (*KINDS, "changes")]
+    drafts = " UNION ALL ".join(Template(SQL["has_draft"]).substitute(table=table) for table in tables)
+    for row in writer.rows(drafts, version=version):
+        writer.execute(SQL["delete_draft"], table=row["drafted"], version=version)
 
 
-def _periods(plan: Plan, kind: Kind) -> Iterator[dict[str, Any]]:
-    for change in plan.changes:
-        if change.kind is kind:
-            last_day: date = FOREVER
-            for first_day, terms in reversed(change.timeline):
-                filler: Terms = change.before or change.after or {}  # Nothing reads an unlisted row's terms.
-                yield {
-                    **dict(zip(kind.key, change.key, strict=True)),
-                    "replaces": change.replaces,
-                    "first_day": first_day,
-                    "last_day": last_day,
-                    "listed": terms is not None,
-                    **(terms or filler),
-                }
-                last_day = first_day - timedelta(days=1)
+def _decoded(kind: Kind, periods: pa.Table) -> list[dict[str, Any]]:
+    """Rows of a table as terms. `_periods` does the reverse."""
+    if kind is SCREENS:
+        hourly = periods["hourly_audience"].to_numpy()
+        screens: list[dict[str, Any]] = periods.drop_columns("hourly_audience").to_pylist()
+        for terms, hours in zip(screens, hourly, strict=True):
+            usual = {True: terms["audience"], False: None, None: audience_cells.UNRECORDED}
+            terms.update(audience=hours.tobytes() or usual[terms["has_audience"]], tags=tuple(terms["tags"]))
+            del terms["has_audience"]
+        return screens
+    rows: list[dict[str, Any]] = periods.to_pylist()
+    for terms in rows:
+        if kind.ranged:
+            terms["ranges"] = tuple(map(tuple, terms["ranges"]))
+        elif kind is ORDERS and not terms["pricing"]:
+            terms["price"] = None
+    return rows
+
+
+def _periods(change: Change) -> Iterator[dict[str, Any]]:
+    last_day = FOREVER
+    for first_day, terms in reversed(change.timeline):
+        row = {
+            **dict(zip(change.kind.key, change.key, strict=True)),
+            "replaces": change.replaces,
+            "first_day": first_day,
+            "last_day": last_day,
+            "listed": terms is not None,
+            **(terms or change.before or change.after or {}),  # Nothing reads an unlisted row's terms.
+        }
+        if change.kind is SCREENS:
+            row |= _audience_columns(row["audience"])
+        elif change.kind is ORDERS:
+            row["price"] = row["price"] or Decimal(0)
+        yield row
+        last_day = first_day - timedelta(days=1)
+
+
+def _audience_columns(audience: audience_cells.Audience | None) -> dict[str, Any]:
+    if isinstance(audience, bytes):
+        hours = np.frombuffer(audience, np.int64)
+        return {"audience": audience_cells.mean(audience), "has_audience": True, "hourly_audience": hours}
+    if isinstance(audience, Decimal):
+        return {"audience": audience, "has_audience": True, "hourly_audience": ()}
+    return {"audience": 1, "has_audience": None if audience else False, "hourly_audience": ()}
 
 
 def _insert(writer: Warehouse, table: str, version: int, rows: Iterator[dict[str, Any]]) -> None:
     schema = None
     while some := list(islice(rows, _ROWS_AN_INSERT)):
-        schema = schema or writer.query(SQL["columns"], table=table).select(list(some[0])).schema
+        schema = schema or writer.query(SQL["columns"], table=table).drop_columns("version").schema
         block = pa.Table.from_pylist(some, schema)
         writer.insert(table, block.append_column("version", pa.repeat(version, len(some))))

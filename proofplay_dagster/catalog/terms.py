@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
+from string import Template
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -43,11 +44,11 @@ class Openings:
 
     def of_day(self, day: date) -> pa.Table:
         """`screen_id`, `opens_ms` and `closes_ms` of every screen known on a network day, clipped to it."""
-        screen_ids = self.screen_ids.filter(pa.array([day in own for own in self.intervals], pa.bool_()))
-        listed = [own[day] for own in self.intervals if day in own]
+        screen_ids = self.screen_ids.filter(pa.array([day in group for group in self.intervals], pa.bool_()))
+        listed = [group[day] for group in self.intervals if day in group]
 
         def edges(side: int) -> pa.Array:
-            by_group = [[interval[side] for interval in own] for own in listed]
+            by_group = [[interval[side] for interval in times] for times in listed]
             return pa.array(by_group, pa.list_(pa.int64())).take(screen_ids.value_parent_indices())
 
         return pa.table({"screen_id": screen_ids.flatten(), "opens_ms": edges(0), "closes_ms": edges(1)})
@@ -179,23 +180,33 @@ def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[
 
 
 def openings(
-    warehouse: Warehouse, first: date, last: date, version: int, screen_ids: Sequence[str] = ()
+    warehouse: Warehouse,
+    first: date,
+    last: date,
+    version: int,
+    screen_ids: Sequence[str] = (),
+    *,
+    billable: bool = False,
 ) -> Openings:
-    """When every screen, or each of a few, is open on some network days."""
-    patterns = warehouse.query(
-        SQL["patterns"], first=first, last=last, version=version, screen_ids=list(screen_ids)
-    )
+    """When every screen, or each of a few, is expected to play on some network days.
+
+    With `billable`, it is when an airing would count, which it does before the screen was added too.
+    """
+    sql = Template(SQL["patterns"]).substitute(begins="billable_from" if billable else SQL["expected_from"])
+    patterns = warehouse.query(sql, first=first, last=last, version=version, screen_ids=list(screen_ids))
     bounds = {
         day: (days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone))
         for day in days.between(first, last)
     }
 
     def of_day(pattern: dict[str, Any], day: date) -> list[tuple[int, int]]:
-        own = zip(*(pattern[f"own_{name}"] for name in ("days", "ranges", "since", "until")), strict=True)
+        exceptions = zip(
+            *(pattern[f"exception_{name}"] for name in ("days", "ranges", "since", "until")), strict=True
+        )
         return Opening(
             zone=ZoneInfo(pattern["timezone"]),
             usual=(pattern["opens_s"], pattern["closes_s"]),
-            exceptions={name: ranges for name, ranges, since, until in own if since <= day <= until},
+            exceptions={name: ranges for name, ranges, since, until in exceptions if since <= day <= until},
             active_from=pattern["first_active"],
             active_until=pattern["last_active"],
         ).intervals(*bounds[day])

@@ -1,10 +1,11 @@
 """An entry's terms over time."""
 
-from collections.abc import Iterable
-from datetime import date
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
 
 from proofplay_dagster.catalog.kinds import Terms
-from proofplay_dagster.catalog.terms import BEGINNING
+from proofplay_dagster.catalog.ranges import Days
+from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 
 # The first day of each period, from BEGINNING on, and its terms: None while it is not in the catalogue.
 Timeline = tuple[tuple[date, Terms | None], ...]
@@ -20,6 +21,27 @@ def last_known(timeline: Timeline) -> Terms | None:
     return next((terms for _, terms in reversed(timeline) if terms), None)
 
 
+def spans(timeline: Timeline) -> Iterator[tuple[Days, Terms]]:
+    """The days and the terms of each period in which the entry is in the catalogue."""
+    last_days = [*(day - timedelta(days=1) for day, _ in timeline[1:]), FOREVER]
+    return (((first, last), terms) for (first, terms), last in zip(timeline, last_days, strict=True) if terms)
+
+
+def aligned(*timelines: Timeline) -> list[tuple[date, list[Terms | None]]]:
+    """Each day on which any of the timelines changes, with the terms of them all."""
+    first_days = sorted({day for timeline in timelines for day, _ in timeline})
+    return [(day, [on(timeline, day) for timeline in timelines]) for day in first_days]
+
+
+def compact(periods: Iterable[tuple[date, Terms | None]]) -> Timeline:
+    """With each run of equal terms as one period."""
+    kept: list[tuple[date, Terms | None]] = []
+    for period in periods:
+        if not kept or kept[-1][1] != period[1]:
+            kept.append(period)
+    return tuple(kept)
+
+
 def since(timeline: Timeline, names: Iterable[str]) -> date:
     """The day from which these terms have had their latest values, or the entry has been unlisted."""
     names = list(names)
@@ -33,17 +55,11 @@ def since(timeline: Timeline, names: Iterable[str]) -> date:
 
 def amended(timeline: Timeline, day: date, changes: Terms) -> Timeline:
     """With these terms from `day` on. The others stay as they were, later changes to them included."""
-    return _from(timeline, day, [(first, terms and {**terms, **changes}) for first, terms in timeline])
+    periods = [(day, on(timeline, day)), *(period for period in timeline if period[0] > day)]
+    later = [(first, terms and {**terms, **changes}) for first, terms in periods]
+    return compact([*(period for period in timeline if period[0] < day), *later])
 
 
 def replaced(timeline: Timeline, day: date, terms: Terms | None) -> Timeline:
     """With only these terms, or with none, from `day` on."""
-    return _from(timeline, day, [(BEGINNING, terms)])
-
-
-def _from(timeline: Timeline, day: date, later: list[tuple[date, Terms | None]]) -> Timeline:
-    periods = [period for period in timeline if period[0] < day]
-    for period in [(day, on(tuple(later), day)), *(period for period in later if period[0] > day)]:
-        if not periods or periods[-1][1] != period[1]:
-            periods.append(period)
-    return tuple(periods)
+    return compact([*(period for period in timeline if period[0] < day), (day, terms)])

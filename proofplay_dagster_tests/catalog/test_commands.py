@@ -93,7 +93,7 @@ def test_only_what_recorded_airings_depend_on_needs_a_day(aired, write):
         hours=HOURS + "LIFT-1,2026-10-13,,\n",
         bookings=BOOKINGS + "GYM,MALL-1,,\nGYM,LIFT-1,,2026-10-12\n",
     )
-    assert "Effect on money: none" in aired.run("catalog", "load", harmless).stderr
+    assert "Effect on money: none" in aired.run("catalog", "load", harmless, "--correction").stderr
     summarize(aired.warehouse)
     assert aired.plays_by_reason() == {"billable": 6}
 

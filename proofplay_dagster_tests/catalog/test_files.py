@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import xlsxwriter
 
-from proofplay_dagster.catalog import entries, sheets
+from proofplay_dagster.catalog import audience_cells, entries, sheets, tax_ids
 from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.errors import ProofplayError
 
@@ -127,7 +127,7 @@ def test_a_doubtful_cell_is_refused_with_its_place_and_cause(write, separator, c
     ("name", "content", "message"),
     [
         ("screens", "", "it is empty"),
-        ("screens", "screen_id,audiência\nA,2\n", "'audiência' looks like audience"),
+        ("screens", "screen_id,audiense\nA,2\n", "'audiense' looks like audience"),
         ("screens", "screen_id,city,City\nA,x,y\n", "two columns called city"),
         ("screens", "screen_id,opens\nA,10:00\n", "needs the column closes"),
         ("screens", "screen_id,opens,closes\nA,10:00,\n", "Fill in both"),
@@ -144,7 +144,22 @@ def test_a_doubtful_cell_is_refused_with_its_place_and_cause(write, separator, c
         ),
         ("screens", "screen_id,audience\nA,2\nTotal,2\n", "a row of totals"),
         ("hours", "screen_id,day,opens,closes\nA,dom,,\nA,sunday,10:00,12:00\n", "both open and closed"),
-        ("bookings", "pedido,screen_id\nGYM,A\n", "a file of bookings needs the column order_id"),
+        ("bookings", "contrato,screen_id\nGYM,A\n", "a file of bookings needs the column order_id"),
+        ("bookings", "order_id,screen_id,price\nGYM,A,1\n", "'price' belongs in a file of orders"),
+        ("domingo", "screen_id,day,opens,closes,audience\nA,dom,10:00,12:00,2\n", "'audience' belongs in"),
+        ("bookings", "order_id,starts_on,ends_on\nGYM,2026-10-01,2026-10-02\n", "needs the column screen_id"),
+        ("bookings", "order_id,item,city\nGYM,1,\n", "row 2: screen_id is empty, and so are"),
+        ("items", "order_id,price\nGYM,1\n", "a file of items needs the column item"),
+        ("items", "order_id,item,contracted,share\nGYM,1,5,5\n", "only one of contracted"),
+        ("items", "order_id,item,tolerance\nGYM,1,100%\n", "tolerance must be below 100"),
+        ("items", "order_id,item,share\nGYM,1,120\n", "share (120) is not a percent"),
+        ("items", "order_id,item,weekdays\nGYM,1,mon-fry\n", "is not weekdays such as"),
+        ("items", "order_id,item,from,until\nGYM,1,08:00,8h\n", "from and until are the same"),
+        ("audience", "screen_id,day,from,audience\nA,mon,,1\nA,seg,20:00,2\n", "row 3: it overlaps"),
+        ("screens", "screen_id,audience\nA," + "2 " * 167, "has 167 values"),
+        ("screens", "screen_id,latitude\nA,-123.5\n", "degrees from -90 to 90"),
+        ("network", "name,logo\nRede,../logo.png\n", "not the name of a PNG or JPEG image beside"),
+        ("network", "name\nRede\nOutra\n", "row 3: network is also in row 2"),
         ("bookings", "order_id\nGYM\n", "a file of bookings needs the column screen_id"),
     ],
 )
@@ -162,6 +177,64 @@ def test_hours_as_people_type_them(write):
         ("A", "2026-12-25"): {"ranges": ()},
         ("A", "saturday"): {"ranges": ((22 * 3600, 2 * 3600),)},
     }
+
+
+def test_portuguese_headers_and_cells(write):
+    folder = write(
+        telas="Tela;Edifício;Tipo;Cidade;UF;Endereço;Latitude;Longitude;Abre;Fecha;Audiência;Pacotes\n"
+        "SP-001;Edifício Ipê;residencial;São Paulo;SP;Rua A, 1;-23,550;-46,63;07:00;19:00;2,5;sul, Premium\n",
+        itens="Pedido;Item;Cobrança;Preço;Segundos;Participação;Dias da semana;De;Até\n"
+        "PI;2;Fixo;1.500,00;15;12,5%;sexta-feira a seg, qua;22h;2h\n",
+    )
+    assert read(folder) == {
+        ("SP-001",): {
+            "venue": "Edifício Ipê",
+            "venue_type": "residencial",
+            "city": "São Paulo",
+            "state": "SP",
+            "address": "Rua A, 1",
+            "latitude": Decimal("-23.55"),
+            "longitude": Decimal("-46.63"),
+            "opens_s": 25_200,
+            "closes_s": 68_400,
+            "audience": Decimal("2.5"),
+            "tags": ("Premium", "sul"),
+        },
+        ("PI", 2): {
+            "pricing": "flat",
+            "price": 1500,
+            "spot_ms": 15_000,
+            "share": Decimal("12.5"),
+            "weekdays": 0b1110101,
+            "from_s": 79_200,
+            "until_s": 7200,
+        },
+    }
+
+
+@pytest.mark.parametrize(
+    ("value", "joint"), [("2.5", " "), ("2.5", ","), ("2,5", " "), ("2,5", ";"), ("2,5", ", ")]
+)
+def test_an_audience_for_each_hour_of_the_week(write, value, joint):
+    cell = joint.join(["0", *[value] * 167])
+    audience = read(write(screens=f'screen_id,audience\nA,"{cell}"\n'))["A",]["audience"]
+    assert audience_cells.write(audience) == "0" + " 2.5" * 167
+
+
+@pytest.mark.parametrize(
+    ("tax_id", "fault"),
+    [
+        ("1234567000195", "lost its leading zeros"),
+        ("1,12223E+13", "a spreadsheet has rounded"),
+        ("11.222.333/0001-80", "check digits are wrong"),
+        ("11222333000180", "check digits are wrong"),
+        ("390.533.447-00", "check digits are wrong"),
+        *((sound, "") for sound in ("11.222.333/0001-81", "390.533.447-05", "12.ABC.345/01DE-35")),
+        *((foreign, "") for foreign in ("PT501964843", "12-3456789", "20267565393", "73282932000074")),
+    ],
+)
+def test_a_damaged_tax_id_is_told_from_a_foreign_one(tax_id, fault):
+    assert fault in tax_ids.fault(tax_id) and bool(fault) == bool(tax_ids.fault(tax_id))
 
 
 def test_a_workbook_reads_as_it_looks(tmp_path):
@@ -190,7 +263,8 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
         screens.write_formula("F6", "=2*3", None, 6)
         screens.write("XFD900", "a stray note")
         orders = book.add_worksheet("Pedidos")
-        orders.write_row(0, 0, [*COLUMNS.split(","), "tax_id"])
+        orders.write_row(0, 0, [*COLUMNS.split(","), "tax_id", "agency_discount"])
+        orders.write_number("J2", 0.2, shown("0%"))
         orders.write_row(1, 0, ["0042", "Aurora", None, "31/10/2026", "per play", 0.35, 100000, 7.5])
         orders.write_datetime("C2", date(2026, 10, 1), shown("dd/mm/yyyy"))
         orders.write_number("I2", 1234567000189, shown(r"00\.000\.000\/0000\-00"))
@@ -201,6 +275,7 @@ def test_a_workbook_reads_as_it_looks(tmp_path):
         ("SP-00123",): {"venue": "", **hours, "audience": 6},
         ("0042",): {
             "advertiser": "Aurora",
+            "agency_discount": 20,
             "tax_id": "01.234.567/0001-89",
             "starts_on": date(2026, 10, 1),
             "ends_on": date(2026, 10, 31),

@@ -6,9 +6,12 @@ from decimal import Decimal
 
 import pytest
 
-from proofplay_dagster.catalog import history, load, removal, store, terms
+from proofplay_dagster.billing import amendments
+from proofplay_dagster.catalog import day_terms, history, store, terms
 from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.catalog.export import export
+from proofplay_dagster.catalog.load import plan_load
+from proofplay_dagster.catalog.revision import Revision, Timing
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster_tests.network import EXAMPLE
 
@@ -44,9 +47,17 @@ def to_rejudge(warehouse, version):
     return {tuple(row.values()) for row in terms.changes(warehouse, version - 1, version).to_pylist()}
 
 
+def load(warehouse, paths, effective=None, **choices):
+    return amendments.load(warehouse, paths, effective, **choices).plan
+
+
+def plan(warehouse, paths, effective=None, last_closed=None):
+    return plan_load(Revision(warehouse, Timing(effective), last_closed), paths)
+
+
 @pytest.fixture
 def example(warehouse):
-    load.load(warehouse, [EXAMPLE / "catalog"])
+    load(warehouse, [EXAMPLE / "catalog"])
     return warehouse
 
 
@@ -57,7 +68,7 @@ def test_every_bad_row_is_reported_and_nothing_is_loaded(warehouse, write):
         bookings="order_id,screen_id\nSODA,A\nSODA,B\nLATE,A\nSODA,C\n",
     )
     with pytest.raises(Refused) as refusal:
-        load.load(warehouse, [folder])
+        load(warehouse, [folder])
     assert str(refusal.value).splitlines() == [
         "bookings.csv, row 5: screen C is neither in the catalogue nor in these files.",
         "orders.csv, row 3: ends_on (2026-09-30) is before starts_on (2026-10-01).",
@@ -68,24 +79,24 @@ def test_every_bad_row_is_reported_and_nothing_is_loaded(warehouse, write):
 
 
 def test_a_missing_column_keeps_its_term_and_an_empty_cell_resets_it(example, write):
-    load.load(example, [write(screens="screen_id,audience\nMALL-1,\n")])
+    load(example, [write(screens="screen_id,audience\nMALL-1,\n")])
     screens = terms.screens(example, 2)
     assert (screens["MALL-1"].audience, screens["MALL-1"].timezone) == (1, "America/Manaus")
     assert screens["LIFT-1"].audience == Decimal("2.5")
     assert terms.screens(example, 1)["MALL-1"].audience == Decimal("30.3")
-    assert to_rejudge(example, 2) == set()
+    assert to_rejudge(example, 2) == {("", "MALL-1", terms.BEGINNING)}
 
 
 def test_an_earlier_change_leaves_a_later_one_in_place_unless_backdated(example, write):
     old, new = Decimal("0.35"), Decimal("0.5")
-    load.load(example, [write(orders=soda("0.50"))], october(20))
+    load(example, [write(orders=soda("0.50"))], october(20))
     master = write(orders=soda("0.50", contracted=20))
-    plan = load.load(example, [master], october(10))
+    loaded = load(example, [master], october(10))
     assert prices(example, 3) == [(terms.BEGINNING, old), (october(10), old), (october(20), new)]
     assert [order.contracted for order in terms.order_periods(example, 3)["SODA"]] == [9, 20, 20]
-    assert "order SODA from 2026-10-20" in plan.notes[0]
+    assert "order SODA from 2026-10-20" in loaded.notes[0]
 
-    load.apply(example, load.plan(example, [master], october(10), backdate=True))
+    load(example, [master], october(10), backdate=True)
     assert prices(example, 4) == [(terms.BEGINNING, old), (october(10), new)]
     assert prices(example, 1) == [(terms.BEGINNING, old)]
     assert [
@@ -103,7 +114,9 @@ def test_a_change_with_no_day_starts_after_the_last_close_and_a_new_order_from_t
         orders=soda("0.50") + "NEW,Aurora,2026-10-01,2026-10-31,flat,1,1,10\n",
         bookings="order_id,screen_id\nNEW,MALL-1\n",
     )
-    load.load(example, [folder], last_closed=october(31))
+    planned = plan(example, [folder], last_closed=october(31))
+    with store.draft(example, planned) as writer:
+        store.publish(writer, planned)
     assert prices(example, 2) == [(terms.BEGINNING, Decimal("0.35")), (date(2026, 11, 1), Decimal("0.5"))]
     assert booked_days(example, 2, "NEW", "MALL-1") == list(range(1, 32))
     assert to_rejudge(example, 2) == {("NEW", "", terms.BEGINNING)}
@@ -112,46 +125,50 @@ def test_a_change_with_no_day_starts_after_the_last_close_and_a_new_order_from_t
 def test_booking_rows_replace_the_ranges_they_overlap(example, write):
     def book(rows, effective=None):
         folder = write(bookings=BOOKINGS + rows)
-        version = load.load(example, [folder], effective).version
-        assert not load.plan(example, [folder], effective).changes
+        version = load(example, [folder], effective).version
+        assert not plan(example, [folder], effective).changes
         return booked_days(example, version, "GYM", "MALL-1")
 
     assert book("GYM,MALL-1,2026-10-06,2026-10-08\nGYM,MALL-1,2026-10-07,2026-10-09\n") == [6, 7, 8, 9]
     assert book("GYM,MALL-1,2026-10-20,2026-10-24\n") == [6, 7, 8, 9, 20, 21, 22, 23, 24]
     assert book("GYM,MALL-1,2026-10-20,2026-10-20\n", october(22)) == [6, 7, 8, 9, 20, 21]
     assert to_rejudge(example, 4) == {("GYM", "MALL-1", october(22))}
-    assert not load.plan(example, [write(bookings="order_id,screen_id\nGYM,MALL-1\n")]).changes
+    assert not plan(example, [write(bookings="order_id,screen_id\nGYM,MALL-1\n")]).changes
 
 
 def test_an_order_runs_anywhere_until_its_first_booking_and_never_again(example, write):
     def has_bookings(day, version):
-        orders = terms.for_day(example, october(day), version).orders.to_pylist()
-        return next(order["has_bookings"] for order in orders if order["order_id"] == "SODA")
+        periods = terms.item_periods(example, version)["SODA"][1]
+        return next(item.needs_booking for item in periods if october(day) <= item.last_day)
 
-    load.load(example, [write(bookings="order_id,screen_id\nSODA,MALL-1\n")], october(15))
+    load(example, [write(bookings="order_id,screen_id\nSODA,MALL-1\n")], october(15))
     assert (has_bookings(14, 2), has_bookings(15, 2)) == (False, True)
     assert ("SODA", "", october(15)) in to_rejudge(example, 2)
-    load.load(example, [write(bookings="order_id,screen_id\nSODA,LIFT-1\n")], october(10))
+    load(example, [write(bookings="order_id,screen_id\nSODA,LIFT-1\n")], october(10))
     assert (has_bookings(9, 3), has_bookings(10, 3)) == (False, True)
-    load.apply(
-        example, removal.plan(example, "bookings", [("SODA", "MALL-1"), ("SODA", "LIFT-1")], october(20))
-    )
+    keys = [("SODA", screen_id, 0, "", "", "", "") for screen_id in ("MALL-1", "LIFT-1")]
+    amendments.remove(example, "bookings", keys, october(20))
     assert has_bookings(20, 4)
-    assert terms.for_day(example, october(20), 4).bookings.to_pylist() == [
-        {"order_id": "GYM", "screen_id": "LIFT-1"}
+    assert day_terms.for_day(example, october(20), 4).bookings.to_pylist() == [
+        {"order_id": "GYM", "item": 0, "screen_id": "LIFT-1"}
     ]
 
 
 def test_a_removed_screen_keeps_its_earlier_days_and_can_come_back(example, write):
     def known(day, version):
-        return "LIFT-1" in terms.for_day(example, october(day), version).screens["screen_id"].to_pylist()
+        return (
+            "LIFT-1"
+            in terms.openings(example, october(day), october(day), version)
+            .of_day(october(day))["screen_id"]
+            .to_pylist()
+        )
 
-    load.apply(example, removal.plan(example, "screens", [("LIFT-1",)], october(10)))
+    amendments.remove(example, "screens", [("LIFT-1",)], october(10))
     assert (known(9, 2), known(10, 2), known(10, 1)) == (True, False, True)
     assert booked_days(example, 2, "GYM", "LIFT-1") == list(range(1, 10))
     with pytest.raises(Refused, match="has no screen LIFT-1 on 2026-10-12 or after"):
-        removal.plan(example, "screens", [("LIFT-1",)], october(12))
-    load.load(example, [write(screens="screen_id\nLIFT-1\n")], october(20))
+        amendments.remove(example, "screens", [("LIFT-1",)], october(12))
+    load(example, [write(screens="screen_id\nLIFT-1\n")], october(20))
     assert (known(9, 3), known(19, 3), known(20, 3)) == (True, False, True)
     assert terms.screens(example, 3)["LIFT-1"].audience == Decimal("2.5")
 
@@ -159,24 +176,24 @@ def test_a_removed_screen_keeps_its_earlier_days_and_can_come_back(example, writ
 def test_the_rows_of_a_killed_load_never_count(example, write):
     with (
         pytest.raises(KeyboardInterrupt),
-        store.draft(example, load.plan(example, [write(orders=soda("9"))])),
+        store.draft(example, plan(example, [write(orders=soda("9"))])),
     ):
         raise KeyboardInterrupt
     assert terms.current_version(example) == 1
-    load.load(example, [write(screens="screen_id\nNEW\n")])
+    load(example, [write(screens="screen_id\nNEW\n")])
     assert prices(example, 2) == [(terms.BEGINNING, Decimal("0.35"))]
     assert [row["screen_id"] for row in history.changes(example, version=2)] == ["NEW"]
 
 
 def test_loads_at_once_take_turns_and_a_stale_plan_is_refused(example, write):
-    stale = load.plan(example, [write(orders=soda("9"))])
+    stale = plan(example, [write(orders=soda("9"))])
     folders = [write(screens=f"screen_id\n{name}\n") for name in "ABC"]
     with ThreadPoolExecutor() as pool:
-        plans = list(pool.map(lambda folder: load.load(example, [folder]), folders))
-    assert sorted(plan.version for plan in plans) == [2, 3, 4]
+        plans = list(pool.map(lambda folder: load(example, [folder]), folders))
+    assert sorted(loaded.version for loaded in plans) == [2, 3, 4]
     assert terms.screens(example, 4).keys() >= set("ABC")
-    with pytest.raises(ProofplayError, match="has changed since"):
-        load.apply(example, stale)
+    with pytest.raises(ProofplayError, match="has changed since"), store.draft(example, stale):
+        pass
 
 
 @pytest.mark.parametrize("name", ["exported", "exported.xlsx"])
@@ -193,18 +210,18 @@ def test_an_export_loads_back_as_no_change(warehouse, write, tmp_path, name):
         "02,1e5,2026-11-01,2026-11-02,per_play,0,1,10,+01\n",
         bookings=BOOKINGS + "+01,007,,2026-10-03\n+01,007,2026-10-04,2026-10-05\n+01,-1,,\n",
     )
-    load.load(warehouse, [folder])
-    load.load(warehouse, [write(screens="screen_id,audience\n7,3\n")], october(10))
+    load(warehouse, [folder])
+    load(warehouse, [write(screens="screen_id,audience\n7,3\n")], october(10))
     files = export(warehouse, tmp_path / name)
-    assert load.plan(warehouse, files).changes == []
+    assert plan(warehouse, files).changes == []
     if name == "exported":
         assert "007,\"'=HYPERLINK(" in files[0].read_text(encoding="utf-8")
     with pytest.raises(ProofplayError, match="already there"):
         export(warehouse, tmp_path / name)
 
     files = export(warehouse, tmp_path / name, day=october(9), overwrite=True)
-    assert [(row["term"], row["after"]) for row in load.plan(warehouse, files).rows()] == [("audience", "0")]
+    assert [(row["term"], row["after"]) for row in plan(warehouse, files).rows()] == [("audience", "0")]
     # Nothing was left out, either: once everything is removed, the export adds it all again.
     for kind, ids in (("orders", terms.orders(warehouse, 2)), ("screens", terms.screens(warehouse, 2))):
-        load.apply(warehouse, removal.plan(warehouse, kind, [(one,) for one in ids]))
-    assert load.plan(warehouse, files).summary() == load.plan(warehouse, [folder]).summary()
+        amendments.remove(warehouse, kind, [(one,) for one in ids])
+    assert plan(warehouse, files).summary() == plan(warehouse, [folder]).summary()

@@ -1,10 +1,10 @@
-"""`proofplay catalog`: the screens, hours, orders and bookings that airings are judged and priced by."""
+"""`proofplay catalog`: the terms that airings are judged and priced by."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from datetime import date
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,7 @@ from proofplay_dagster.cli.output import format_option, print_rows, say
 if TYPE_CHECKING:
     from proofplay_dagster.billing.amendments import Amendment
     from proofplay_dagster.billing.repricing import Effect
+    from proofplay_dagster.catalog.kinds import Key
 
 _TABLE_ROWS = 100
 _TABLE_CELL = 60
@@ -23,61 +24,130 @@ _effective_option = click.option(
     "--effective", type=DAY, help="The day from which it applies. Needed if recorded airings depend on it."
 )
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
+_correct_closed_option = click.option(
+    "--correct-closed",
+    is_flag=True,
+    help="Let the effective day be in a closed month. The difference is the next invoice's adjustment.",
+)
+_reason_option = click.option("--reason", default="", help="Why, for the history. --correct-closed needs it.")
+_overwrite_option = click.option("--overwrite", is_flag=True, help="Replace files that are already there.")
+
+# What each kind takes after its name.
+_REMOVALS = {
+    "screens": "SCREEN...",
+    "orders": "ORDER...",
+    "bookings": "ORDER SCREEN..., or ORDER with --venue, --venue-type, --city or --tag",
+    "hours": "SCREEN DAY..., where a day is such as monday or 2026-12-25",
+    "items": "ORDER ITEM...",
+    "creatives": "ORDER CONTENT...",
+    "audience": "SCREEN DAY..., where a day is such as monday or 2026-12-25",
+    "venues": "VENUE..., with --city if they have one",
+    "network": "nothing more",
+}
 
 
 @click.group()
 def command() -> None:
-    """Load, export and trace screens, hours, orders and bookings."""
+    """Load, export and trace screens, orders and all their terms."""
 
 
 @command.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @_effective_option
 @click.option("--backdate", is_flag=True, help="Also bring later changes forward to the effective day.")
+@click.option(
+    "--correction", is_flag=True, help="A screen's new venue, city or tags are no move: they were wrong."
+)
+@_correct_closed_option
+@_reason_option
 @_dry_run_option
 @format_option
 def load(
-    paths: tuple[Path, ...], effective: date | None, backdate: bool, dry_run: bool, output_format: str
+    paths: tuple[Path, ...], effective: date | None, dry_run: bool, output_format: str, **choices: Any
 ) -> None:
     """Merge CSV or xlsx files, or a folder of them, into the catalogue: all or nothing."""
     from proofplay_dagster.billing import amendments
     from proofplay_dagster.warehouse.connect import open_warehouse
 
-    if backdate and not effective:
+    if choices["backdate"] and not effective:
         raise click.UsageError("--backdate needs --effective.")
     with open_warehouse(create=True) as warehouse:
-        amendment = amendments.load(warehouse, paths, effective, backdate=backdate, dry_run=dry_run)
+        amendment = amendments.load(warehouse, paths, effective, dry_run=dry_run, **choices)
     _show(amendment, dry_run, output_format)
 
 
 @command.command()
-@click.argument("kind", type=click.Choice(["screens", "orders", "bookings", "hours"]))
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("kind", type=click.Choice(list(_REMOVALS)))
+@click.argument("ids", metavar="ID...", nargs=-1)
+@click.option("--item", type=click.IntRange(1), help="The item that the bookings or creatives name.")
+@click.option("--venue", default="", help="The venue that the booking names.")
+@click.option("--venue-type", default="", help="The venue type that the booking names.")
+@click.option("--city", default="", help="The city that the booking or the venues name.")
+@click.option("--tag", default="", help="The tag that the booking names.")
 @_effective_option
+@_correct_closed_option
+@_reason_option
 @_dry_run_option
 @format_option
 def remove(
-    kind: str, ids: tuple[str, ...], effective: date | None, dry_run: bool, output_format: str
+    kind: str,
+    ids: tuple[str, ...],
+    effective: date | None,
+    correct_closed: bool,
+    reason: str,
+    dry_run: bool,
+    output_format: str,
+    **key_options: str | int | None,
 ) -> None:
     """Take entries out of the catalogue from a day on. Their history stays.
 
     \b
     proofplay catalog remove screens SCREEN...
     proofplay catalog remove orders ORDER...
-    proofplay catalog remove bookings ORDER SCREEN...
+    proofplay catalog remove items ORDER ITEM...
+    proofplay catalog remove bookings ORDER SCREEN... [--item ITEM]
+    proofplay catalog remove bookings ORDER --city CITY --tag TAG
+    proofplay catalog remove creatives ORDER CONTENT... [--item ITEM]
     proofplay catalog remove hours SCREEN DAY...
+    proofplay catalog remove audience SCREEN DAY...
+    proofplay catalog remove venues VENUE... [--city CITY]
+    proofplay catalog remove network
     """
     from proofplay_dagster.billing import amendments
     from proofplay_dagster.warehouse.connect import open_warehouse
 
-    keys: list[tuple[str, ...]] = [(identifier,) for identifier in ids]
-    if kind == "bookings" and not (keys := [(ids[0], screen_id) for screen_id in ids[1:]]):
-        raise click.UsageError("Give the order, then its screens.")
-    if kind == "hours" and not (keys := [(ids[0], day.lower()) for day in ids[1:]]):
-        raise click.UsageError("Give the screen, then its days, such as monday or 2026-12-25.")
+    keys = _keys(kind, ids, {name: value for name, value in key_options.items() if value})
     with open_warehouse() as warehouse:
-        amendment = amendments.remove(warehouse, kind, keys, effective, dry_run=dry_run)
+        amendment = amendments.remove(
+            warehouse, kind, keys, effective, correct_closed=correct_closed, reason=reason, dry_run=dry_run
+        )
     _show(amendment, dry_run, output_format)
+
+
+@command.command()
+@click.argument("version", type=_VERSION)
+@click.option("--reason", required=True, help="Why, for the history.")
+@_dry_run_option
+@format_option
+def undo(version: int, reason: str, dry_run: bool, output_format: str) -> None:
+    """Take one version's changes back, as a new version, so that they can be loaded again rightly."""
+    from proofplay_dagster.billing import amendments
+    from proofplay_dagster.warehouse.connect import open_warehouse
+
+    with open_warehouse() as warehouse:
+        amendment = amendments.undo(warehouse, version, reason, dry_run=dry_run)
+    _show(amendment, dry_run, output_format)
+
+
+@command.command()
+@click.argument("path", default="catalog.xlsx", type=click.Path(path_type=Path))
+@_overwrite_option
+def template(path: Path, overwrite: bool) -> None:
+    """Write an empty workbook to fill in, with a sheet for each kind of file. Default: catalog.xlsx."""
+    from proofplay_dagster.catalog import template
+
+    template.write(path, overwrite)
+    say(f"Wrote {path}. Fill in the sheets that you need, then run `proofplay catalog load {path}`.")
 
 
 @command.command()
@@ -86,7 +156,7 @@ def remove(
     "--version", type=_VERSION, help="As of this version, such as an invoice's. Default: the latest."
 )
 @click.option("--on", "day", type=DAY, help="The terms in force on this day. Default: the latest terms.")
-@click.option("--overwrite", is_flag=True, help="Replace files that are already there.")
+@_overwrite_option
 def export(path: Path, version: int | None, day: date | None, overwrite: bool) -> None:
     """Write the catalogue as CSV files in the folder PATH, or as one workbook if PATH ends in .xlsx."""
     from proofplay_dagster.catalog.export import export
@@ -120,14 +190,42 @@ def history(order: str, screen: str, version: int | None, output_format: str) ->
     print_rows(rows, output_format)
 
 
+def _keys(kind_name: str, ids: tuple[str, ...], options: dict[str, str | int]) -> "list[Key]":
+    """The entries that the arguments of `remove` name. An order or a screen comes once, first."""
+    from proofplay_dagster.catalog import cells
+    from proofplay_dagster.catalog.kinds import BOOKINGS, KINDS, NETWORK, PLACES, VENUES
+
+    kind = KINDS[kind_name]
+    usage = f"`remove {kind_name}` takes {_REMOVALS[kind_name]}."
+    if kind is NETWORK:
+        given: list[tuple[str, ...]] = [] if ids else [()]
+    elif kind is VENUES or kind.key_size == 1:
+        given = [(one,) for one in ids]
+    else:
+        given = [(ids[0], one) for one in ids[1:]]
+        if kind is BOOKINGS and len(ids) == 1 and options.keys() & set(PLACES):
+            given = [ids]
+    if not given or options.keys() - set(kind.key[len(given[0]) :]):
+        raise click.UsageError(usage)
+    style = cells.NumberFormat.detect(";", (), ())  # The day comes first in a date such as 01/10/2026.
+    try:
+        return [
+            tuple(column.read(word, style) for column, word in zip(kind.columns, words, strict=False))
+            + tuple(
+                options.get(column.name, column.blank) for column in kind.columns[len(words) : kind.key_size]
+            )
+            for words in given
+        ]
+    except ValueError as error:
+        raise click.UsageError(f"{usage} One of these {error}.") from None
+
+
 def _show(amendment: "Amendment", dry_run: bool, output_format: str) -> None:
     from proofplay_dagster.catalog.history import shown
 
     plan, money = amendment.plan, amendment.money or []
     if output_format == "table":
-        # What is new matters less than what was there and changes.
-        first = replace(plan, changes=sorted(plan.changes, key=lambda change: change.before is None))
-        rows = [shown(row) for row in islice(first.rows(), _TABLE_ROWS + 1)]
+        rows = [shown(row) for row in islice(plan.rows(additions_last=True), _TABLE_ROWS + 1)]
         print_rows([_brief(row) for row in rows[:_TABLE_ROWS]], output_format)
         if len(rows) > _TABLE_ROWS:
             say(f"These are the first {_TABLE_ROWS} changes. --format csv prints them all.")
@@ -154,6 +252,8 @@ def _as_change(effect: "Effect") -> dict[str, object]:
         "order_id": effect.order_id,
         "screen_id": "",
         "day": effect.month,
+        "item": None,
+        "entry": "",
         "action": "adjusted" if effect.closed else "repriced",
         "term": "amount",
         "before": effect.before,

@@ -4,7 +4,7 @@ import secrets
 import shutil
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from datetime import date
 from functools import partial
 from itertools import islice
@@ -33,9 +33,38 @@ _KEPT_SECONDS = 24 * 3600  # An upload that nobody has applied.
 
 
 @dataclass(frozen=True)
+class Choices:
+    """What the form says of when the changes apply. They are the options of `proofplay catalog load`."""
+
+    effective: date | None = None
+    backdate: bool = False
+    correction: bool = False
+    correct_closed: bool = False
+    reason: str = ""
+
+    @classmethod
+    def from_form(cls) -> "Choices":
+        ticked = (name in request.form for name in ("backdate", "correction", "correct_closed"))
+        backdate, correction, correct_closed = ticked
+        return cls(
+            params.day("effective"),
+            backdate,
+            correction,
+            correct_closed,
+            request.form.get("reason", "").strip(),
+        )
+
+
+@dataclass(frozen=True)
+class Rejection:
+    choices: Choices
+    refusal: ProofplayError
+
+
+@dataclass(frozen=True)
 class Preview:
     id: str  # The form names it, so that nobody applies a preview that another tab has replaced.
-    effective: date | None
+    choices: Choices
     basis: tuple[int, date | None]
     counts: Counter[tuple[str, str]]
     changes: list[dict[str, Any]]
@@ -50,16 +79,13 @@ class Applied:
 
 @pages.get("")
 def versions() -> str:
-    found = view().get(view().state["version"], history.versions)
-    return render_template("catalog.html", versions=params.page(found[::-1], 20))
+    loaded = view().get(view().state["version"], history.versions)
+    return render_template("catalog.html", versions=params.page(loaded[::-1], 20), choices=Choices())
 
 
 @pages.post("")
 def upload() -> ResponseReturnValue:
-    files, effective = (
-        [file for file in request.files.getlist("files") if file.filename],
-        params.day("effective"),
-    )
+    files, choices = [file for file in request.files.getlist("files") if file.filename], Choices.from_form()
     if not 0 < len(files) <= MAX_FILES:
         abort(400, _("Choose from 1 to %(most)s files.", most=MAX_FILES))
     for old in _uploads().iterdir():
@@ -68,10 +94,10 @@ def upload() -> ResponseReturnValue:
     folder = _uploads() / secrets.token_hex(8)
     for number, file in enumerate(files):
         name = Path(file.filename or "")
-        own = folder / f"{number:02}"  # Two files may have one name.
-        own.mkdir(parents=True)
-        file.save(own / f"{secure_filename(name.stem)[:100] or 'file'}.{secure_filename(name.suffix)[:8]}")
-    return _check(folder, effective)
+        place = folder / f"{number:02}"  # Two files may have one name.
+        place.mkdir(parents=True)
+        file.save(place / f"{secure_filename(name.stem)[:100] or 'file'}.{secure_filename(name.suffix)[:8]}")
+    return _check(folder, choices)
 
 
 @pages.get("/<upload>")
@@ -89,11 +115,12 @@ def preview(upload: str) -> ResponseReturnValue:
         )
         return redirect(url_for(".versions"), 303)
     g.is_busy = bool(outcome and outcome.is_running)
-    refusal = outcome.refusal if outcome else None
+    refusal = result.refusal if isinstance(result, Rejection) else outcome.refusal if outcome else None
     return render_template(
         "catalog_preview.html",
         upload=upload,
         names=[path.name for path in _files(folder)],
+        choices=result.choices if isinstance(result, Preview | Rejection) else Choices(),
         preview=result if isinstance(result, Preview) else None,
         problems=[_said(problem, folder) for problem in _problems(refusal)],
         notes=[_said(note, folder) for note in result.notes] if isinstance(result, Preview) else [],
@@ -103,7 +130,7 @@ def preview(upload: str) -> ResponseReturnValue:
 
 @pages.post("/<upload>/check")
 def check(upload: str) -> ResponseReturnValue:
-    return _check(_folder(upload), params.day("effective"))
+    return _check(_folder(upload), Choices.from_form())
 
 
 @pages.post("/<upload>/apply")
@@ -111,37 +138,36 @@ def apply(upload: str) -> ResponseReturnValue:
     folder = _folder(upload)
     outcome = console().jobs.outcome(folder)
     if outcome and isinstance(shown := outcome.result, Preview) and shown.id == params.text("preview"):
+        if "effective" in request.form and (choices := Choices.from_form()) != shown.choices:
+            flash(_("Nothing was applied, because the choices have changed. Check the changes again."))
+            return _check(folder, choices)
         console().jobs.start(folder, partial(_apply, console().warehouse, folder, shown, g.user.name))
     return redirect(url_for(".preview", upload=upload), 303)
 
 
-def _check(folder: Path, effective: date | None) -> ResponseReturnValue:
-    console().jobs.start(folder, partial(_preview, console().warehouse, folder, effective))
+def _check(folder: Path, choices: Choices) -> ResponseReturnValue:
+    console().jobs.start(folder, partial(_preview, console().warehouse, folder, choices))
     return redirect(url_for(".preview", upload=folder.name), 303)
 
 
-def _preview(warehouse: Warehouse, folder: Path, effective: date | None) -> Preview:
+def _preview(warehouse: Warehouse, folder: Path, choices: Choices) -> Preview | Rejection:
     basis = _basis(warehouse)
-    amendment = amendments.load(warehouse, _files(folder), effective, dry_run=True)
+    try:
+        amendment = amendments.load(warehouse, _files(folder), dry_run=True, **asdict(choices))
+    except ProofplayError as refusal:
+        return Rejection(choices, refusal)  # The form keeps what was chosen.
     plan = amendment.plan
-    # What is new matters less than what was there and changes.
-    first = replace(plan, changes=sorted(plan.changes, key=lambda change: change.before is None))
-    return Preview(
-        secrets.token_hex(8),
-        effective,
-        basis,
-        Counter((change.kind.name, change.action) for change in plan.changes),
-        [history.shown(row) for row in islice(first.rows(), SHOWN_CHANGES)],
-        amendment.money,
-        plan.notes,
-    )
+    changes = [history.shown(row) for row in islice(plan.rows(additions_last=True), SHOWN_CHANGES)]
+    return Preview(secrets.token_hex(8), choices, basis, plan.counts(), changes, amendment.money, plan.notes)
 
 
 def _apply(warehouse: Warehouse, folder: Path, shown: Preview, author: str) -> Applied:
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         if _basis(writer) != shown.basis:
             return Applied(None)
-        return Applied(amendments.load(writer, _files(folder), shown.effective, author=author).plan.version)
+        return Applied(
+            amendments.load(writer, _files(folder), author=author, **asdict(shown.choices)).plan.version
+        )
 
 
 def _basis(warehouse: Warehouse) -> tuple[int, date | None]:
@@ -154,9 +180,9 @@ def _uploads() -> Path:
 
 
 def _folder(upload: str) -> Path:
-    if not (found := [folder for folder in _uploads().iterdir() if folder.name == upload]):
+    if not (matching := [folder for folder in _uploads().iterdir() if folder.name == upload]):
         abort(404, _("This upload has been applied, or is over a day old. See the catalogue's versions."))
-    return found[0]
+    return matching[0]
 
 
 def _files(folder: Path) -> list[Path]:

@@ -6,6 +6,8 @@ ALTER TABLE catalog_screens
         COMMENT 'Whether a file gave the audience. Null where an earlier release did not record it',
     ADD COLUMN IF NOT EXISTS hourly_audience Array(Int64)
         COMMENT 'Empty, or 168 values in millionths from Monday 00:00. `audience` is then their mean',
+    ADD COLUMN IF NOT EXISTS added_on Date DEFAULT '2000-01-01'
+        COMMENT 'Of a screen added with no day: its first line or its loading. Nothing is expected of it before',
     ADD COLUMN IF NOT EXISTS tags Array(String),
     ADD COLUMN IF NOT EXISTS address String,
     ADD COLUMN IF NOT EXISTS state String,
@@ -120,9 +122,12 @@ ALTER TABLE catalog_changes
 ALTER TABLE catalog_versions
     ADD COLUMN IF NOT EXISTS reason String COMMENT 'Given for a correction or an undo';
 
+-- A screen is expected to play from active_from. A backlog from before it was added counts all the same,
+-- from billable_from.
 CREATE OR REPLACE VIEW screen_terms AS
 SELECT screen_id, first_day, last_day, venue, venue_type, city, timezone, opens_s, closes_s, audience,
-       active_from, active_until, toBool(ifNull(s.has_audience, false)) AS has_audience, hourly_audience,
+       greatest(s.active_from, added_on) AS active_from, active_until, s.active_from AS billable_from,
+       toBool(ifNull(s.has_audience, false)) AS has_audience, hourly_audience,
        tags, address, state, latitude, longitude
 FROM catalog_screens AS s
 WHERE listed AND version <= {version:UInt32} AND (screen_id, version) NOT IN (
