@@ -92,7 +92,9 @@ def _unproven_screens(
         proven = dict(zip(last["screen_ids"], last["fingerprints"], strict=True))
         bounds = days.bounds(day, day, warehouse.zone)
         touched = (
-            warehouse.query(SQL["with_new_lines"], after=last["batch"], batch=watermark.batch, **bounds),
+            warehouse.query(
+                SQL["with_new_lines"], day=day, after=last["batch"], batch=watermark.batch, **bounds
+            ),
             watermarks.screens_to_rejudge(
                 warehouse, [day], last["catalog_version"], watermark.catalog_version
             ),

@@ -21,4 +21,6 @@ LIMIT 1;
 -- An airing of the hour before the day can overlap its first.
 SELECT DISTINCT CAST(s.screen_id AS String) AS screen_id FROM line_spans AS s
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) - 1 AND intDiv({end_ms:Int64} - 1, 3600000)
-    AND batch > {after:UInt32} AND batch <= {batch:UInt32} AND airings > 0;
+    AND batch > {after:UInt32} AND batch <= {batch:UInt32} AND airings > 0
+UNION DISTINCT
+SELECT screen_id FROM corrected_days WHERE day = {day:Date} AND batch > {after:UInt32} AND batch <= {batch:UInt32};

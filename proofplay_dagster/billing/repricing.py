@@ -1,4 +1,4 @@
-"""What a draft catalogue, or lines that are not stored yet, would do to the money."""
+"""What a draft catalogue, lines that are not stored yet, or a correction would do to the money."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.warehouse.client import Warehouse
@@ -25,7 +25,9 @@ SQL = statements(__file__)
 
 MAX_LINES = 100_000_000  # To judge twice while someone waits.
 
-_WITH_NEW = Template(SQL["with_new_airings"]).substitute(stored=verdicts.STORED_AIRINGS)
+_WITH_NEW = Template(SQL["with_new_airings"]).substitute(
+    stored=verdicts.STORED_AIRINGS, is_voided=voids.is_voided()
+)
 
 _SCREEN_DAYS = pa.schema({"day": pa.date32(), "screen_id": pa.string()})
 _AUDIENCE = pa.decimal128(18, 6)
@@ -79,18 +81,34 @@ def effect_of_lines(warehouse: Warehouse, airings: pa.Table) -> list[Effect]:
     They have `screen_id`, `start_ms`, `boot`, `seq`, `clock_offset_ms`, `duration_ms`, `type`, `order_id`,
     `content_id` and `source`, and may have their log's `audience`.
     """
+    return effect_of_correction(warehouse, warehouse, _SCREEN_DAYS.empty_table(), airings)
+
+
+def effect_of_correction(
+    warehouse: Warehouse, supposing: Warehouse, screen_days: pa.Table, airings: pa.Table | None
+) -> list[Effect]:
+    """Like `effect_of_lines`, if also the voids were those of `supposing`, which differ on `screen_days`."""
     version, batch = terms.current_version(warehouse), batches.progress(warehouse).loaded
     order_ids = list(terms.orders(warehouse, version))
-    new = {"new_airings": _without_nulls(airings)}
-    without, with_new = recount.billable(recount.judged()), recount.billable(recount.judged(stored=_WITH_NEW))
-    changes = []
-    for touched in warehouse.rows(SQL["touched_by_airings"], tables=new, zone=warehouse.zone.key):
-        day, among = touched["day"], pa.table({name: touched[name] for name in ("screen_id", "airings")})
+    touched = screen_days.cast(_SCREEN_DAYS).append_column("airings", pa.repeat(0, len(screen_days)))
+    new, without = {}, recount.billable(recount.judged())
+    with_new = without if airings is None else recount.billable(recount.judged(stored=_WITH_NEW))
+    if airings is not None:
+        new = {"new_airings": _without_nulls(airings)}
+        more = warehouse.query(SQL["touched_by_airings"], tables=new, zone=warehouse.zone.key)
+        touched = pa.concat_tables([touched, more.cast(touched.schema)])
+    by_day = {}
+    for day in touched["day"].unique().to_pylist():
+        among = touched.filter(pc.field("day") == day).drop_columns("day")
         stored = recount.screens(warehouse, day, batch, among).cast(among.schema)
         screens = pa.concat_tables([stored, among]).group_by("screen_id").aggregate([("airings", "sum")])
-        screens = screens.rename_columns({"airings_sum": "airings"})
+        by_day[day] = screens.rename_columns({"airings_sum": "airings"})
+    if sum(pc.sum(screens["airings"]).as_py() for screens in by_day.values()) > MAX_LINES and screen_days:
+        raise TooManyLines
+    changes = []
+    for day, screens in by_day.items():
         for arguments in recount.queries(warehouse, day, batch, version, screens, order_ids):
-            changes += warehouse.rows(with_new, **arguments | {"tables": arguments["tables"] | new})
+            changes += supposing.rows(with_new, **arguments | {"tables": arguments["tables"] | new})
             changes += [
                 {**row, "plays": -row["plays"], "impressions": -row["impressions"]}
                 for row in warehouse.rows(without, **arguments)

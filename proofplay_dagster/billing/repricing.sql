@@ -20,15 +20,11 @@ GROUP BY order_id, item, day;
 
 -- name: touched_by_airings
 -- An airing that runs past midnight may overlap the next day's first.
-SELECT day, groupArray(id) AS screen_id, groupArray(lines) AS airings
-FROM (
-    SELECT
-        toDate(fromUnixTimestamp64Milli(arrayJoin([start_ms, start_ms + duration_ms])), {zone:String}) AS day,
-        toString(n.screen_id) AS id, count() AS lines
-    FROM new_airings AS n
-    GROUP BY day, id
-)
-GROUP BY day;
+SELECT
+    toDate(fromUnixTimestamp64Milli(arrayJoin([start_ms, start_ms + duration_ms])), {zone:String}) AS day,
+    toString(n.screen_id) AS screen_id, count() AS airings
+FROM new_airings AS n
+GROUP BY day, screen_id;
 
 -- name: with_new_airings
 -- Batch 0 is before every other, so a recount as of any batch reads them.
@@ -38,6 +34,7 @@ SELECT
 FROM ($stored)
 UNION ALL
 SELECT
-    toUInt32(intDiv(start_ms, 3600000)), screen_id, fromUnixTimestamp64Milli(start_ms, 'UTC'), boot, seq, clock_offset_ms,
-    toUInt32(duration_ms), type, order_id, content_id, source, now64(3, 'UTC'), toUInt32(0), nullIf(audience, -1)
-FROM new_airings;
+    toUInt32(intDiv(start_ms, 3600000)), screen_id, fromUnixTimestamp64Milli(start_ms, 'UTC') AS started_at, boot, seq, clock_offset_ms,
+    toUInt32(duration_ms), type, order_id, content_id, source, now64(3, 'UTC'), batch, nullIf(audience, -1)
+FROM (SELECT *, materialize(toUInt32(0)) AS batch FROM new_airings)
+WHERE NOT $is_voided;

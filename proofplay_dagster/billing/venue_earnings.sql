@@ -37,7 +37,9 @@ SELECT DISTINCT toDate(fromUnixTimestamp64Milli(arrayJoin([first_start_ms, last_
        CAST(s.screen_id AS String) AS screen_id
 FROM line_spans AS s
 WHERE batch > {after:UInt32} AND airings > 0 AND day <= {through:Date}
-    AND hour <= intDiv(toUnixTimestamp(toDateTime({through:Date} + 1, {zone:String})), 3600);
+    AND hour <= intDiv(toUnixTimestamp(toDateTime({through:Date} + 1, {zone:String})), 3600)
+UNION DISTINCT
+SELECT day, screen_id FROM corrected_days WHERE batch > {after:UInt32} AND day <= {through:Date};
 
 -- name: as_closed
 SELECT * FROM ($summarized) WHERE (day, screen_id) NOT IN (SELECT toDate(day), screen_id FROM changed)

@@ -87,3 +87,19 @@ AMOUNT = _Amount()
 def check_period(first: date, last: date) -> None:
     if last < first:
         raise click.UsageError(f"--to ({last}) is before --from ({first}).")
+
+
+_UNIT_MS = {"d": 86_400_000, "h": 3_600_000, "ms": 1, "m": 60_000, "s": 1000}
+_LENGTH = rf"([0-9]{{1,13}})({'|'.join(_UNIT_MS)})"
+
+
+def offset_ms(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
+    """The callback of an option that takes a clock offset."""
+    if text is None:
+        return None
+    if text != "0" and not re.fullmatch(rf"[-+]?({_LENGTH})+", text):
+        raise click.BadParameter(f"{text!r} is not an offset such as 83d, -3h, 1d2h30m, 1500ms or 0.")
+    size = sum(int(amount) * _UNIT_MS[unit] for amount, unit in re.findall(_LENGTH, text))
+    if size > 100 * 366 * _UNIT_MS["d"]:
+        raise click.BadParameter(f"{text} is more than a hundred years.")
+    return -size if text.startswith("-") else size

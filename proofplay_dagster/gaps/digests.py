@@ -17,11 +17,16 @@ from proofplay_dagster import days
 from proofplay_dagster.gaps import entries
 from proofplay_dagster.gaps.entries import NO_DAY, MapEntry, day_number
 from proofplay_dagster.gaps.joining import IDLE_MS
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing.raw import PLAYER
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(
+    statements(__file__),
+    is_voided=voids.is_voided("{through:UInt32}"),
+    is_unnumbered=voids.is_voided("{through:UInt32}", voids.UNNUMBERING),
+)
 
 _TRUE_SEQ_SOURCES = [PLAYER]  # A card's lines too. Other systems' logs get their seq from the import.
 _MAX_RUNS_AN_HOUR = 16  # Of one boot. Past this, the query makes one ragged run of them.

@@ -6,7 +6,7 @@ SELECT
     max(toUnixTimestamp64Milli(started_at) + duration_ms) AS end_ms,
     count() AS lines
 FROM plays
-WHERE $chosen
+WHERE $chosen AND NOT $is_voided
 GROUP BY screen_id, day, intDiv(toUnixTimestamp64Milli(started_at), {idle_ms:Int64});
 
 -- name: long
@@ -14,7 +14,7 @@ SELECT
     'long' AS kind, toUInt16(toDate(started_at, {zone:String})) AS day, screen_id,
     toUnixTimestamp64Milli(started_at) AS start_ms, start_ms + duration_ms AS end_ms
 FROM plays
-WHERE $chosen AND duration_ms >= {idle_ms:Int64} AND order_id != '';
+WHERE $chosen AND duration_ms >= {idle_ms:Int64} AND order_id != '' AND NOT $is_voided;
 
 -- name: spans
 -- The importer's spans. A boot's many spans of one hour become one, with the number of seq that it lacks.
@@ -42,9 +42,10 @@ WITH
     edges AS (SELECT cityHash64(screen_id, boot, arrayJoin([first_seq, last_seq])) FROM spans),
     edge_lines AS (
         SELECT screen_id, boot, seq, started_at, duration_ms, type, received_at FROM plays
-        WHERE $chosen AND cityHash64(screen_id, boot, seq) IN edges
+        WHERE $chosen AND cityHash64(screen_id, boot, seq) IN edges AND NOT $is_unnumbered
         UNION ALL
-        SELECT screen_id, boot, seq, started_at, duration_ms, type, received_at FROM screen_events WHERE $chosen
+        SELECT screen_id, boot, seq, started_at, duration_ms, type, received_at FROM screen_events
+        WHERE $chosen AND NOT $is_unnumbered
     )
 SELECT
     'numbered' AS kind, toUInt16(toDate(fromUnixTimestamp64Milli(s.first_start_ms), {zone:String})) AS day,
@@ -75,15 +76,19 @@ SELECT
     start_ms AS received_ms, start_ms AS last_received_ms
 FROM (
     SELECT
-        screen_id, received_at, assumeNotNull(boot) AS number,
+        screen_id, received_at, boot AS number,
         arrayCompact(arraySort(groupArray(assumeNotNull(seq)))) AS seqs,
         arrayMap(step -> step != 1, arrayDifference(seqs)) AS begins,
         if(arraySum(begins) > {max_runs:UInt32}, [seqs], arraySplit((_, is_first) -> is_first, seqs, begins)) AS runs
-    FROM open_set_aside_lines
+    FROM (
+        SELECT batch, screen_id, received_at, received_at AS started_at, assumeNotNull(s.boot) AS boot, seq, source, reason,
+            materialize(toInt64(4611686018427387904)) AS clock_offset_ms  -- Only a void of any offset covers it.
+        FROM standing_set_aside_lines AS s
+    )
     WHERE batch > {after:UInt32} AND batch <= {through:UInt32}
         AND screen_id BETWEEN {first_screen:String} AND {last_screen:String}
         AND toUInt16(toDate(received_at, {zone:String})) BETWEEN {first_day:UInt16} AND {last_day:UInt16}
-        AND source IN {sources:Array(String)} AND seq > 0 AND reason != 'conflict'
+        AND source IN {sources:Array(String)} AND seq > 0 AND reason != 'conflict' AND NOT $is_unnumbered
     GROUP BY screen_id, received_at, number
 )
 ARRAY JOIN runs AS run;

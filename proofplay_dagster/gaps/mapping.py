@@ -66,6 +66,7 @@ def refresh(warehouse: Warehouse, reader: Reader | None) -> Mapped:
             if mark.batch != done.mark.batch:
                 lines = LineRange(done.mark.batch, mark.batch)
                 new = digests.digest_batches(warehouse, lines)
+                new = _retrace_corrected(warehouse, lines, new, change, done)
                 _retrace(warehouse, _first_days(warehouse, new), new, range(0), change, done)
                 change.new.update(digests.find_outages(warehouse, lines))
             entries.change(warehouse, change.old, change.new)
@@ -77,21 +78,48 @@ def recalculate(warehouse: Warehouse, first: date, last: date) -> Mapped:
     """Digest some days again from their lines, and trace every screen again from there on."""
     with warehouse.exclusive_writer(WRITER) as warehouse:
         done, change = refresh(warehouse, None), _Change()
-        replaced = range(day_number(first), day_number(last) + 1)
         bounds = days.bounds(first, last, warehouse.zone)
         screens = warehouse.query(SQL["screens"], no_day=NO_DAY, **bounds)["id"].to_pylist()
-        for place in range(0, len(screens), _SCREENS_AT_ONCE):
-            some = screens[place : place + _SCREENS_AT_ONCE]
-            lines = LineRange(0, done.mark.batch, some[0], some[-1])
-            new = [
-                run
-                for period in _periods(warehouse, lines, first, last)
-                for runs in entries.by_screen(digests.digest_days(warehouse, lines, *period)).values()
-                for run in joining.join(runs)
-            ]
-            _retrace(warehouse, dict.fromkeys(some, replaced.start), new, replaced, change, done)
+        _redigest(warehouse, screens, (first, last), done.mark.batch, [], change, done)
         entries.change(warehouse, change.old, change.new)
         return done
+
+
+def _retrace_corrected(
+    warehouse: Warehouse, lines: LineRange, new: list[MapEntry], change: _Change, done: Mapped
+) -> list[MapEntry]:
+    """Trace again the screens that the new batches have corrected. Returns the other screens' new runs."""
+    corrected = warehouse.row(SQL["corrected"], after=lines.after, through=lines.through)
+    if not (screens := corrected["screens"]):
+        return new
+    _redigest(warehouse, screens, (corrected["first"], corrected["last"]), lines.through, new, change, done)
+    traced = set(screens)
+    return [run for run in new if run.screen_id not in traced]
+
+
+def _redigest(
+    warehouse: Warehouse,
+    screens: list[str],
+    period: tuple[date, date],
+    batch: int,
+    new: Sequence[MapEntry],
+    change: _Change,
+    done: Mapped,
+) -> None:
+    """Digest a period again for some sorted screens, and add their `new` runs that are outside it."""
+    replaced = range(day_number(period[0]), day_number(period[1]) + 1)
+    for place in range(0, len(screens), _SCREENS_AT_ONCE):
+        first_days = dict.fromkeys(screens[place : place + _SCREENS_AT_ONCE], replaced.start)
+        lines = LineRange(0, batch, min(first_days), max(first_days))
+        runs = [run for run in new if run.screen_id in first_days and run.day not in replaced]
+        for screen_id, day in _first_days(warehouse, runs).items() if runs else ():
+            first_days[screen_id] = min(day, replaced.start)
+        for part in _periods(warehouse, lines, *period):
+            for screen_id, its_runs in entries.by_screen(
+                digests.digest_days(warehouse, lines, *part)
+            ).items():
+                runs += joining.join(its_runs) if screen_id in first_days else []
+        _retrace(warehouse, first_days, runs, replaced, change, done)
 
 
 def _periods(warehouse: Warehouse, lines: LineRange, first: date, last: date) -> Iterator[tuple[date, date]]:

@@ -36,3 +36,7 @@ FROM (
 )
 GROUP BY intDiv(so_far, {spans:UInt32})
 ORDER BY last_day;
+
+-- name: corrected
+SELECT arraySort(groupUniqArray(screen_id)) AS screens, min(day) AS first, max(day) AS last
+FROM corrected_days WHERE batch > {after:UInt32} AND batch <= {through:UInt32};

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proofplay_dagster.catalog.day_terms import DayTerms
-from proofplay_dagster.pipeline import lookups
+from proofplay_dagster.pipeline import lookups, voids
 from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.warehouse.sql import statements
 
@@ -38,7 +38,10 @@ REASONS = (
 )
 REASON_NUMBERS = {name: number for number, name in enumerate(REASONS)}
 
-STORED_AIRINGS = SQL["stored_airings"]  # Every query that judges stored airings reads them from this one.
+# Every query that judges stored airings reads them from this one. It leaves out those that are voided as
+# of the value `batch`, so they get no verdict and overlap nothing.
+STORED_AIRINGS = Template(SQL["stored_airings"]).substitute(is_voided=voids.is_voided())
+AIRINGS_WITHOUT_VOIDS = Template(SQL["stored_airings"]).substitute(is_voided="false")  # Quicker to plan.
 
 
 def with_earlier_end(plays: str) -> str:

@@ -1,5 +1,5 @@
 -- name: stored_airings
-SELECT * EXCEPT audience, audience AS logged_audience FROM plays;
+SELECT * EXCEPT audience, audience AS logged_audience FROM plays WHERE NOT $is_voided;
 
 -- name: with_earlier_end
 -- The latest end of the screen's earlier airings, billable or not, or 0 if it has none.

@@ -1,14 +1,16 @@
 -- name: days
--- The summaries only say where to look. They may know of later lines, but never of fewer than the close did.
-SELECT DISTINCT day FROM daily_delivery WHERE order_id = {order_id:String} AND day <= {through:Date} ORDER BY day;
+-- The summaries only say where to look. They may know of later lines, but never of fewer than the close did,
+-- since they keep those that were voided after it.
+SELECT DISTINCT day FROM current_summaries
+WHERE grain = 'daily_delivery' AND order_id = {order_id:String} AND day <= {through:Date} ORDER BY day;
 
 -- name: screens
 -- The order's screens, and about how many of their airings have to be sorted.
 SELECT id AS screen_id, CAST({all_overlaps:Bool} OR is_crowded, 'Bool') AS may_overlap,
        toUInt64(if(may_overlap, greatest(of_order, of_all), greatest(of_order, 0))) AS airings
 FROM (
-    SELECT CAST(screen_id AS String) AS id, sum(plays) AS of_order FROM daily_delivery
-    WHERE order_id = {order_id:String} AND day = {day:Date}
+    SELECT CAST(screen_id AS String) AS id, sum(plays) AS of_order FROM current_summaries
+    WHERE grain = 'daily_delivery' AND order_id = {order_id:String} AND day = {day:Date}
     GROUP BY id
 ) AS aired
 LEFT JOIN (

@@ -16,6 +16,7 @@ from proofplay_dagster.billing.invoices import Credit, Invoice, Invoiced, ItemRo
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import Delivery
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
+from proofplay_dagster.pipeline.importing.corrections import Correction
 
 _Amount = Annotated[Decimal, Field(ge=0, max_digits=18, decimal_places=6)]
 _Instant = Annotated[int, Field(ge=0, lt=2**63)]
@@ -176,6 +177,7 @@ class Header(_Record):
     terms: Annotated[list[Annotated[ItemTerms, AfterValidator(_priceable)]], Field(min_length=1)]
     charged: list[Invoiced]
     credits: list[Credit]
+    corrections: list[Correction]  # Made before the close, on the screens and days of the order's airings.
     columns: list[str]
 
     @property

@@ -31,6 +31,7 @@ from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.catalog.day_terms import NO_AUDIENCE, DayTerms
 from proofplay_dagster.catalog.opening import ALWAYS
 from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline.importing import corrections
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -83,7 +84,23 @@ def header(warehouse: Warehouse, month: Month, order_id: str) -> AnyHeader:
         return FirstHeader.model_validate(fields)
     fields |= {"format": "proofplay-evidence-2", "terms": in_force, "columns": [*Header.column_types]}
     items = issued.item_rows(warehouse, month).get(order_id, [])
-    return Header.model_validate(fields | {"rules": close.rules, "items": items})
+    fields |= {"rules": close.rules, "items": items, "corrections": _corrections(warehouse, close, order_id)}
+    return Header.model_validate(fields)
+
+
+def _corrections(warehouse: Warehouse, close: closes.Close, order_id: str) -> list[corrections.Correction]:
+    """Those that a close saw and that bear on an order, with their withdrawals."""
+    if not (seen := [each for each in corrections.ledger(warehouse) if each.batch <= close.batch]):
+        return []
+    batches = warehouse.query(
+        SQL["corrected"],
+        order_id=order_id,
+        batch=close.batch,
+        last=close.month.last_day,
+        zone=warehouse.zone.key,
+    )["batch"].to_pylist()
+    bearing = {each.number for each in seen if each.batch in batches}
+    return [each for each in seen if each.number in bearing or each.withdraws in bearing]
 
 
 def lines_of_day(

@@ -19,12 +19,17 @@ def command(quick: bool, output_format: str) -> None:
     from proofplay_dagster.broker.interface import BrokerUnavailable
     from proofplay_dagster.operations.recovery import rebuilding
     from proofplay_dagster.pipeline.checks import reconciliation
+    from proofplay_dagster.pipeline.summaries import watermarks
     from proofplay_dagster.warehouse.connect import open_warehouse, refuse_if_unused
 
     with open_warehouse() as warehouse:
         refuse_if_unused(warehouse)
         books, losses = reconciliation.everything(warehouse, quick=quick), reconciliation.losses(warehouse)
-        problems = list(books.problems)
+        verdicts, dismissed = (
+            reconciliation.airings_by_verdict(warehouse),
+            reconciliation.dismissed(warehouse),
+        )
+        problems, stale = list(books.problems), watermarks.stale_days(warehouse)
         try:
             dead = reconciliation.dead_letters(warehouse)
         except BrokerUnavailable as error:
@@ -33,8 +38,14 @@ def command(quick: bool, output_format: str) -> None:
         for close in [] if quick else closes.ledger(warehouse):
             say(f"Recounting the invoices of {close.month}.")
             problems += rebuilding.audit_month(warehouse, close.month)
-    figures = {**asdict(books.counts), **losses, "dead_letters": dead, "balanced": not problems}
-    print_object(figures, output_format)
+    corrected = {"voided": verdicts.get("voided", 0), "dismissed": dismissed}
+    figures = {**asdict(books.counts), **corrected, **losses, "dead_letters": dead, "balanced": not problems}
+    print_object(figures | ({"airings": verdicts} if output_format == "json" else {}), output_format)
+    if verdicts:
+        parts = " + ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items())
+        say(f"{sum(verdicts.values()):,} accepted airings = {parts}.")
+    if stale:
+        say(f"The verdicts of {len(stale):,} days are not up to date. `proofplay sync` brings them up.")
     if dead:
         say(f"{dead:,} messages are not imported, but kept apart. See `proofplay dead-letters list`.")
     if any(losses.values()):

@@ -1,27 +1,13 @@
 import getpass
-import re
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import click
 
-from proofplay_dagster.cli.options import DAY
+from proofplay_dagster.cli.correcting import apply_option, correct
+from proofplay_dagster.cli.options import DAY, offset_ms
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, say
-
-_UNIT_MS = {"d": 86_400_000, "h": 3_600_000, "ms": 1, "m": 60_000, "s": 1000}
-_AMOUNT = rf"([0-9]{{1,13}})({'|'.join(_UNIT_MS)})"
-
-
-def _offset_ms(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if text != "0" and not re.fullmatch(rf"[-+]?({_AMOUNT})+", text):
-        raise click.BadParameter(f"{text!r} is not an offset such as 83d, -3h, 1d2h30m, 1500ms or 0.")
-    size = sum(int(amount) * _UNIT_MS[unit] for amount, unit in re.findall(_AMOUNT, text))
-    if size > 100 * 366 * _UNIT_MS["d"]:
-        raise click.BadParameter(f"{text} is more than a hundred years.")
-    return -size if text.startswith("-") else size
 
 
 def _reason(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
@@ -47,7 +33,7 @@ def _choice_options(function: Callable[..., None]) -> Callable[..., None]:
 
 @click.group("set-aside")
 def command() -> None:
-    """See the lines that were set aside, and reprocess them."""
+    """See the lines that were set aside, and reprocess or dismiss them."""
 
 
 @command.command("list")
@@ -75,13 +61,13 @@ def show(output_format: str, limit: int, **choice: Any) -> None:
 
 @command.command()
 @_choice_options
-@click.option("--offset", callback=_offset_ms, help="Add this to their times: 83d, -3h, or 0 to trust them.")
+@click.option("--offset", callback=offset_ms, help="Add this to their times: 83d, -3h, or 0 to trust them.")
 @click.option("--belongs-to", "owner", metavar="SCREEN", help="Their screen, which used another's token.")
 @click.option("--type", "types", multiple=True, metavar="CODE=TYPE", help="For imported rows: a code's type.")
 @click.option(
     "--order", "orders", multiple=True, metavar="ID=ORDER", help="For imported rows: an id's order."
 )
-@click.option("--apply", is_flag=True, help="Do it. Without this, only the effect is shown.")
+@apply_option
 def reprocess(
     output_format: str,
     offset: int | None,
@@ -127,6 +113,18 @@ def reprocess(
     say(f"Done: {counts.accepted:,} lines were accepted, and {counts.set_aside:,} stay set aside.")
     if planned.more:
         say(f"{planned.more:,} more lines did not fit in one batch: run it again.")
+
+
+@command.command()
+@_choice_options
+@click.option("--note", required=True, help="Why they need no more attention. It is kept.")
+@apply_option
+def dismiss(output_format: str, note: str, apply: bool, **choice: Any) -> None:
+    """Take them off the open lists, the alerts and a close's list. They stay in the books."""
+    from proofplay_dagster.operations.corrections.requests import Dismiss
+    from proofplay_dagster.operations.recovery.set_aside import Choice
+
+    correct(Dismiss(Choice(**choice)), note, apply, output_format, "would be dismissed.")
 
 
 def _print(rows: list[dict[str, Any]], output_format: str) -> None:

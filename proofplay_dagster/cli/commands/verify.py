@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from proofplay_dagster.cli.output import format_option, print_object, say
+from proofplay_dagster.cli.output import format_option, print_object, printable, say
 
 
 def _written(key: str) -> list[str]:
@@ -40,3 +40,9 @@ def command(file: Path, given: tuple[str, ...], output_format: str) -> None:
     print_object({**row, "lines": lines.total(), "verified": True}, output_format)
     counts = ", ".join(f"{count:,} {verdict}" for verdict, count in lines.most_common()) or "none"
     say(f"The signature is good, and the lines ({counts}) give invoice {invoice.number} to the cent.")
+    for each in getattr(verified.header, "corrections", ()):
+        say(
+            printable(
+                f"Correction {each.number} ({each.kind}, {each.made_at:%Y-%m-%d}) bears on it: {each.reason}"
+            )
+        )

@@ -14,4 +14,5 @@ ORDER BY batch, upload, line_number;
 
 -- name: already_reprocessed
 SELECT count() FROM reprocessed_lines
-WHERE batch <= {batch:UInt32} AND (from_batch, upload, line_number) IN (SELECT from_batch, upload, line_number FROM places);
+WHERE batch <= {batch:UInt32} AND batch NOT IN (SELECT batch FROM voided_batches)
+    AND (from_batch, upload, line_number) IN (SELECT from_batch, upload, line_number FROM places);

@@ -14,7 +14,7 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import closes, issued, pricing, recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.operations.recovery.set_aside import SHOWN_BYTES, readable
-from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.checks import retention
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.parsing import parser, upload_text
@@ -23,7 +23,7 @@ from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), voids=voids.standing())
 
 MAX_LINES = 20
 NEAR_MS = 1000  # A time is given to the second.
@@ -46,6 +46,7 @@ FIELDS = (
     *(
         "fate",
         "verdict",
+        "voided_by",
         "item",
         "audience",
         "day",
@@ -104,7 +105,7 @@ def _traces(
             _with_expired({**line, **_upload(warehouse, line), **_onward(warehouse, line)})
             for line in accepted
         ),
-        *({**line, "text": readable(line["text"]), "fate": "set_aside"} for line in set_aside),
+        *({**line, "text": readable(line["text"])} for line in set_aside),
     ]
     for trace in traces:
         trace |= {
@@ -154,7 +155,8 @@ def _upload(warehouse: Warehouse, line: Trace) -> Trace:
 
 def _onward(warehouse: Warehouse, line: Trace) -> Trace:
     if line["type"] not in AIRING_TYPES:
-        return {"fate": "duplicate" if line["type"] == RENUMBERED else "accepted"}
+        fate = "duplicate" if line["type"] == RENUMBERED else "accepted"
+        return {"fate": fate, **_voided(warehouse, line, batches.progress(warehouse).loaded)}
     day = line["start"].astimezone(warehouse.zone).date()
     now = (batches.progress(warehouse).loaded, terms.current_version(warehouse), verdicts.RULES)
     watermark = watermarks.load_watermark(warehouse, day)
@@ -187,8 +189,24 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
     return onward
 
 
+def _voided(warehouse: Warehouse, line: Trace, batch: int) -> Trace:
+    """The `verdict` of a line that is voided as of a batch, and the correction's number."""
+    number = warehouse.value(
+        SQL["voids"],
+        batch=batch,
+        screen_id=line["screen_id"],
+        boot=line["boot"],
+        ms=round(line["start"].timestamp() * 1000),
+        accepted_in=line["batch"],
+        offset_ms=line["clock_offset_ms"],
+    )
+    return {"verdict": "voided", "voided_by": number} if number else {}
+
+
 def _judged(warehouse: Warehouse, line: Trace, day: date, batch: int, version: int, rules: int) -> Trace:
     """An airing's `verdict`, `item` and `audience` as of a batch, a catalogue and a version of the rules."""
+    if voided := _voided(warehouse, line, batch):
+        return voided
     screens = recount.screens(warehouse, day, batch, pa.table({"screen_id": [line["screen_id"]]}))
     (arguments,) = recount.queries(warehouse, day, batch, version, screens, [line["order_id"]], rules)
     sql = Template(SQL["verdict"]).substitute(judged=recount.judged(rules))

@@ -29,8 +29,9 @@ screen_id = {screen_id:String} AND toUnixTimestamp64Milli(started_at) < {ms:Int6
     AND toUnixTimestamp64Milli(started_at) + greatest(duration_ms, 1) > {ms:Int64};
 
 -- name: set_aside
-SELECT screen_id, boot, seq, received_at, origin, batch, upload, line_number, reason AS verdict, hex(substring(s.text, 1, {shown:UInt32})) AS text
-FROM open_set_aside_lines AS s
+SELECT screen_id, boot, seq, received_at, origin, batch, upload, line_number, reason AS verdict, hex(substring(s.text, 1, {shown:UInt32})) AS text,
+    if((batch, upload, line_number) IN (SELECT batch, upload, line_number FROM dismissed_set_aside_lines), 'dismissed', 'set_aside') AS fate
+FROM standing_set_aside_lines AS s
 WHERE $condition
 ORDER BY batch, upload, line_number
 LIMIT {limit:UInt32};
@@ -47,6 +48,13 @@ SELECT upload, toString(source) AS source, origin, screen_id, CAST(headers, 'Map
 FROM raw_uploads
 WHERE batch = {batch:UInt32} AND screen_id = {screen_id:String} AND received_at = fromUnixTimestamp64Milli({received_ms:Int64}, 'UTC')
 ORDER BY upload;
+
+-- name: voids
+-- The first correction that voids a line as of a batch, or 0.
+SELECT min(correction) FROM ($voids)
+WHERE screen_id IN ('', {screen_id:String}) AND {boot:UInt64} BETWEEN first_boot AND last_boot
+    AND start_ms <= {ms:Int64} AND {ms:Int64} < end_ms AND {accepted_in:UInt32} BETWEEN first_batch AND last_batch
+    AND {offset_ms:Int64} BETWEEN first_offset_ms AND last_offset_ms;
 
 -- name: verdict
 SELECT reason, item, audience FROM ($judged)

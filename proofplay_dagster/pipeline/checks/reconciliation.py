@@ -183,6 +183,16 @@ def uploads(warehouse: Warehouse, stored: range) -> list[str]:
     return [*problems, _RESTORE] if problems else []
 
 
+def airings_by_verdict(warehouse: Warehouse) -> dict[str, int]:
+    """The summarized airings: `billable`, each unbilled reason, and `voided`."""
+    return {row["verdict"]: row["airings"] for row in warehouse.rows(SQL["verdicts"])}
+
+
+def dismissed(warehouse: Warehouse) -> int:
+    """How many of the set-aside lines have been dismissed."""
+    return int(warehouse.value(SQL["dismissed"]))
+
+
 def losses(warehouse: Warehouse) -> dict[str, int]:
     """What the broker is known to have lost. It is in the gap map, and does not unbalance the books."""
     return warehouse.row(SQL["losses"])

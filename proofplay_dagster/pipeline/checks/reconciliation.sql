@@ -19,7 +19,17 @@ WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 
     AND batch > {after:UInt32} AND batch <= {batch:UInt32};
 
 -- name: reprocessed
-SELECT count() FROM reprocessed_lines WHERE batch <= {last:UInt32};
+SELECT uniqExact(from_batch, upload, line_number) FROM reprocessed_lines WHERE batch <= {last:UInt32};
+
+-- name: verdicts
+SELECT toString(reason) AS verdict, sum(plays) AS airings FROM current_summaries
+WHERE grain = 'daily_delivery'
+GROUP BY reason
+HAVING airings != 0
+ORDER BY reason;
+
+-- name: dismissed
+SELECT sum(line_count) FROM dismissed_set_aside_lines;
 
 -- name: uploads
 SELECT batch, uploads, expired, offsets, held, is_kept

@@ -6,6 +6,7 @@ SELECT max(import_id) FROM imports;
 SELECT batch FROM staged_batches
 WHERE duplicates > 0 AND batch >= (SELECT max(batch) FROM import_copies)
     AND batch IN (SELECT batch FROM raw_batches WHERE import_id > 0)
+    AND batch NOT IN (SELECT arrayJoin(range(batch, toUInt32(last_batch + 1))) FROM corrections)  -- Copies already.
 ORDER BY batch;
 
 -- name: keep_copies

@@ -76,7 +76,7 @@ class Ties:
             way = "Set its timezone in the catalogue" if is_catalogued else "Give --timezone"
             raise ProofplayError(
                 f"screen {rows.screen_id} was first imported in {first}. In {zone} its plays would shift and "
-                f"count again. {way} as {first}."
+                f"count again. {way} as {first}, or `proofplay void import` the earlier imports."
             )
 
     def _placed(self, rows: ScreenRows, by_player: bool, ties: TieMap) -> ScreenRows:

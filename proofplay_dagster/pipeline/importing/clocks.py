@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from player_agent import protocol
 from proofplay_dagster import days
 from proofplay_dagster.ingest.receipt import agree, milliseconds, player_clock_ms
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, OFFSET, Reason, beside, changes, column
 from proofplay_dagster.pipeline.parsing.parser import Parsed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), voids=voids.standing())
 
 MAX_AHEAD_MS = 600_000
 _YEAR_2000_MS = 946_684_800_000

@@ -9,6 +9,8 @@ WITH touching AS (
     INNER JOIN ranges AS r ON c.screen_id = r.screen_id AND c.boot = r.boot
     WHERE c.kind != 'corrected_by_player' AND c.batch <= {batch:UInt32}
         AND c.first_seq <= r.last_seq AND r.first_seq <= c.last_seq
+        -- An offset is taken back together with the batch that gave it.
+        AND c.batch NOT IN (SELECT first_batch FROM ($voids) WHERE screen_id = '')
 )
 SELECT * FROM touching
 LEFT JOIN (

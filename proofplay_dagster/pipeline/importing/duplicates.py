@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from proofplay_dagster.days import DAY_MS
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing import spans
 from proofplay_dagster.pipeline.parsing.formats.rows import LEGACY
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED, array, arrival, changes, column
@@ -21,7 +22,7 @@ from proofplay_dagster.pipeline.parsing.parser import Parsed
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), is_forgotten=voids.is_voided(which=voids.FORGETTING))
 
 CONFLICT_WINDOW_MS = 28 * DAY_MS  # A UUID is stored for a month, and this is the shortest.
 
@@ -104,7 +105,8 @@ def _earlier_lines(
     )
 
     def lines_in(table: str, cells: pa.Table) -> pa.Table:
-        return warehouse.query(SQL["lines"], tables={"cells": cells}, table=table, renumbered=RENUMBERED)
+        values: dict[str, Any] = {"table": table, "batch": batch, "renumbered": RENUMBERED}
+        return warehouse.query(SQL["lines"], tables={"cells": cells}, **values)
 
     if not cells.num_rows:
         return _EARLIER.empty_table()

@@ -56,4 +56,4 @@ SELECT
     CAST(type = {renumbered:String}, 'Bool') AS renumbered
 FROM {table:Identifier}
 WHERE screen_id IN (SELECT screen_id FROM cells)  -- Cheap: tested once for each distinct screen.
-    AND (hour, screen_id, batch) IN (SELECT hour, screen_id, batch FROM cells);
+    AND (hour, screen_id, batch) IN (SELECT hour, screen_id, batch FROM cells) AND NOT $is_forgotten;

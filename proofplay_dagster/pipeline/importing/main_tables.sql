@@ -25,7 +25,7 @@ WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type NOT IN {airing_typ
 -- name: record
 -- A crowded span may change the verdict on an airing that starts as late as it ends.
 INSERT INTO loaded_batches (batch, plays, events, days)
-SELECT batch, plays, events, days
+SELECT batch, plays, events, arrayConcat(days, corrected)
 FROM staged_batches
 LEFT JOIN (
     SELECT
@@ -41,6 +41,9 @@ LEFT JOIN (
     WHERE batch BETWEEN {first:UInt32} AND {last:UInt32}
     GROUP BY batch
 ) AS spans USING batch
+LEFT JOIN (
+    SELECT batch, groupUniqArray(day) AS corrected FROM corrected_days WHERE batch >= {first:UInt32} GROUP BY batch
+) AS corrections USING batch
 WHERE batch BETWEEN {first:UInt32} AND {last:UInt32};
 
 -- name: loaded

@@ -1,7 +1,7 @@
 """Broker to `raw_uploads`: the uploads as received, in numbered batches."""
 
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
@@ -36,6 +36,7 @@ MAX_BATCHES_A_RUN = 32
 
 PLAYER = "player"  # The source of lines that a player's agent wrote, however they came.
 TABLES = ("raw_uploads", "reprocessed_lines")
+_OF_CORRECTIONS = ("voids", "corrected_days", "dismissed_lines", "corrections")  # The last is written first.
 
 INCIDENTS = {
     "topic_recreated": "The broker's topic was made anew. Uploads still unread in the old one are lost.",
@@ -77,7 +78,7 @@ def position(warehouse: Warehouse) -> Position:
         last_uploads = warehouse.query(SQL["last_uploads"], topic_id=topic_id)
         fingerprints = {
             row["partition"]: fingerprint(row["screen_id"], row["received_ms"], row["body"])
-            for row in _with_binary_body(last_uploads).to_pylist()
+            for row in with_binary_body(last_uploads).to_pylist()
         }
     return Position(topic_id, dict(next_offsets), dict(fingerprints))
 
@@ -179,24 +180,50 @@ def store_table(
         return batch
 
 
+def store_correction(warehouse: Warehouse, rows: Mapping[str, pa.Table], more: Iterable[pa.Table]) -> None:
+    """Store a correction's `rows`, by table, as an empty batch, and `more` batches. All or nothing."""
+    with warehouse.exclusive_writer(batches.WRITER) as warehouse:
+        first = _next_batch(warehouse)
+        for name in reversed(_OF_CORRECTIONS):
+            if rows[name].num_rows:
+                warehouse.insert(name, _of_batch(first, rows[name]))
+        # A correction does not make the data any fresher.
+        last_ms = warehouse.value(SQL["last_receipt"]) or now_ms()
+        ledger = [_ledger_row(first, table([], [], PLAYER), _NO_DELIVERY, last_ms)]
+        for batch, uploads in enumerate(more, first + 1):
+            _insert_uploads(warehouse, batch, uploads)
+            ledger.append(_ledger_row(batch, uploads, _NO_DELIVERY, last_ms))
+        warehouse.insert("raw_batches", pa.concat_tables(ledger))
+
+
 def _next_batch(warehouse: Warehouse) -> int:
     stored = batches.progress(warehouse).stored
     batches.undo_unfinished(warehouse, TABLES, stored)
+    if warehouse.value(SQL["last_correction"]) > stored:
+        batches.undo_unfinished(warehouse, _OF_CORRECTIONS, stored)
     return stored + 1
 
 
 def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Delivery) -> None:
+    _insert_uploads(warehouse, batch, uploads)
+    # A crash above this row reads the same messages again. It cannot lose them.
+    warehouse.insert("raw_batches", _ledger_row(batch, uploads, delivery, now_ms()))
+
+
+def _insert_uploads(warehouse: Warehouse, batch: int, uploads: pa.Table) -> None:
     received = uploads["received_ms"].to_pylist()
     rows = uploads.drop_columns("received_ms").append_column("received_at", pa.array(received, INSTANT))
     warehouse.insert("raw_uploads", _of_batch(batch, rows.append_column("upload", pa.arange(0, len(rows)))))
 
+
+def _ledger_row(batch: int, uploads: pa.Table, delivery: Delivery, if_empty_ms: int) -> pa.Table:
+    received = uploads["received_ms"].to_pylist()
     headers = dict(uploads["headers"][0].as_py()) if delivery is _NO_DELIVERY and len(uploads) else {}
-    # A crash above this row reads the same messages again. It cannot lose them.
     ledger = {
         "batch": [batch],
         "uploads": [len(uploads)],
-        "first_received_at": pa.array([min(received, default=now_ms())], INSTANT),
-        "last_received_at": pa.array([max(received, default=now_ms())], INSTANT),
+        "first_received_at": pa.array([min(received, default=if_empty_ms)], INSTANT),
+        "last_received_at": pa.array([max(received, default=if_empty_ms)], INSTANT),
         "topic_id": [delivery.position.topic_id],
         "next_offsets": pa.array([dict(delivery.position.next_offsets)], pa.map_(pa.int32(), pa.int64())),
         "fingerprints": pa.array([dict(delivery.position.fingerprints)], pa.map_(pa.int32(), pa.uint64())),
@@ -204,7 +231,7 @@ def _insert(warehouse: Warehouse, batch: int, uploads: pa.Table, delivery: Deliv
         "incident": [delivery.incident],
         "import_id": [int(headers.get(IMPORT, 0))],
     }
-    warehouse.insert("raw_batches", pa.table(ledger))
+    return pa.table(ledger)
 
 
 def _of_batch(batch: int, rows: pa.Table) -> pa.Table:
@@ -235,8 +262,8 @@ def _binary(values: list[bytes]) -> pa.Array:
 
 def read(warehouse: Warehouse, batch: int) -> pa.Table:
     """A batch's uploads. The row number is the `upload`. One that the stage set aside whole has no body."""
-    return _with_binary_body(warehouse.query(SQL["read"], batch=batch))
+    return with_binary_body(warehouse.query(SQL["read"], batch=batch))
 
 
-def _with_binary_body(uploads: pa.Table) -> pa.Table:
+def with_binary_body(uploads: pa.Table) -> pa.Table:
     return uploads.drop_columns("body").append_column("body", uploads["body"].cast(pa.binary()))

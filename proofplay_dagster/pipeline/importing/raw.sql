@@ -31,3 +31,9 @@ SELECT
 FROM raw_uploads AS raw
 WHERE batch = {batch:UInt32}
 ORDER BY upload;
+
+-- name: last_receipt
+SELECT toUnixTimestamp64Milli(max(last_received_at)) FROM raw_batches;
+
+-- name: last_correction
+SELECT max(batch) FROM corrections;

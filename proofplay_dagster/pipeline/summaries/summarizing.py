@@ -5,7 +5,7 @@ watermark names all three, so a refresh knows what the summaries hold without re
 difference.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import day_terms, terms
-from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.parsing.lines import column, timeline
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -27,7 +27,9 @@ from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.warehouse.client import QuerySettings, Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(
+    statements(__file__), is_voided=voids.is_voided(), was_voided=voids.is_voided("{after:UInt32}")
+)
 
 _LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
 _LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
@@ -45,14 +47,16 @@ _AS_ONE_PART = {
 }
 
 
-def _totals_of(plays: str, airings: str, with_earlier_end: Callable[[str], str] = str) -> str:
-    stored = Template(SQL[plays]).substitute(stored=verdicts.STORED_AIRINGS)
-    judged = verdicts.judged(Template(SQL[airings]).substitute(plays=with_earlier_end(stored)))
+_NEW, _CELLS = "new", "cell"  # Which airings to add up. Each has its own `_plays` and `_airings` in `SQL`.
+
+
+@cache
+def _totals_of(which: str, has_voids: bool) -> str:
+    source = verdicts.STORED_AIRINGS if has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
+    stored = Template(SQL[f"{which}_plays"]).substitute(stored=source)
+    plays = verdicts.with_earlier_end(stored) if which == _CELLS else stored
+    judged = verdicts.judged(Template(SQL[f"{which}_airings"]).substitute(plays=plays))
     return Template(SQL["totals"]).substitute(plays=stored, judged=judged)
-
-
-_NEW_TOTALS = _totals_of("new_plays", "new_airings")
-_CELL_TOTALS = _totals_of("cell_plays", "cell_airings", verdicts.with_earlier_end)
 
 
 @dataclass(frozen=True)
@@ -93,11 +97,12 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
             return recalculate(warehouse, day, watch)
 
         # Nearly always, new lines overlap nothing, and the others' verdicts stay as they are.
-        differences = [judge.totals(_NEW_TOTALS, new, again, after=old.batch)] if new_lines else []
+        differences = [judge.totals(_NEW, new, again, after=old.batch)] if new_lines else []
         for some in _in_runs(again, _LINES_SORTED_AT_ONCE):
-            differences.append(judge.totals(_CELL_TOTALS, new, some))
+            differences.append(judge.totals(_CELLS, new, some))
             if old.batch:
-                differences.append(judge.totals(_CELL_TOTALS, old, some, sign=-1))
+                differences.append(judge.totals(_CELLS, old, some, sign=-1))
+        differences += judge.voided_totals(new, after=old.batch)
         with watch.timing("insert"):
             rows = pa.concat_tables([*differences, watermarks.rows({day: new})], promote_options="default")
             # One part appears whole or not at all, so the watermark can never disagree with the sums.
@@ -121,9 +126,11 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
 
         for some in _in_runs(hours.rename_columns({"airings_sum": "airings"}), _LINES_SUMMED_AT_ONCE):
             first, last = some["hour"][0].as_py(), some["hour"][-1].as_py()
-            add(judge.totals(_NEW_TOTALS, new, overlapping, after=0, first_hour=first, last_hour=last))
+            add(judge.totals(_NEW, new, overlapping, after=0, first_hour=first, last_hour=last))
         for some in _in_runs(overlapping, _LINES_SORTED_AT_ONCE):
-            add(judge.totals(_CELL_TOTALS, new, some))
+            add(judge.totals(_CELLS, new, some))
+        for rows in judge.voided_totals(new, after=0):
+            add(rows)
         add(watermarks.rows({day: new}))  # A crash above this line leaves a build that nobody reads.
         for old in warehouse.rows(SQL["other_builds"], day=day, build=new.build):
             warehouse.execute(SQL["drop_partition"], **old)
@@ -155,6 +162,7 @@ class _Judge:
             "first_hour": bounds["start_ms"] // days.HOUR_MS,
             "last_hour": (bounds["end_ms"] - 1) // days.HOUR_MS,
         }
+        self._has_voids = bool(warehouse.value(SQL["has_voids"], **self._day))
 
     def changed_cells(self, old: Watermark, new: Watermark, rejudged: pa.Table) -> pa.Table:
         """The cells that differ between two watermarks, in order of screen, as `line_spans` tells."""
@@ -177,19 +185,26 @@ class _Judge:
         return cells.filter(pc.field("hour") >= self._day["first_hour"])
 
     def totals(
-        self, sql: str, watermark: Watermark, cells: pa.Table, sign: int = 1, **values: Any
+        self, which: str, watermark: Watermark, cells: pa.Table, sign: int = 1, **values: Any
     ) -> pa.Table:
         """Rows for `summaries`, as things stood at a watermark."""
         with self._watch.timing("terms"):
             tables = self._terms(watermark.catalog_version)
         with self._watch.timing("judge"):
             return self._warehouse.query(
-                sql,
+                _totals_of(which, self._has_voids),
                 tables={**tables, "cells": cells.select(["hour", "screen_id"])},
                 settings=_JUDGING,
                 sign=sign,
                 **vars(watermark) | self._day | values,
             )
+
+    def voided_totals(self, watermark: Watermark, after: int) -> list[pa.Table]:
+        """Rows for `summaries`: by how much the voided airings have changed since the batch `after`."""
+        if not self._has_voids:
+            return []
+        with self._watch.timing("judge"):
+            return [self._warehouse.query(SQL["voided_totals"], after=after, **vars(watermark) | self._day)]
 
 
 def _sum(values: pa.ChunkedArray) -> int:

@@ -31,10 +31,15 @@ GROUP BY screen_id;
 
 -- name: changed_cells
 -- The cells with new airings, and those to be judged `again` as a whole: that of a span whose airings may
--- overlap (`crowded`), the next one, which its last airing may reach into, and those of screens whose terms have changed.
+-- overlap (`crowded`), the next one, which its last airing may reach into, and those of screens whose terms
+-- have changed or that were corrected.
 WITH
     batch > {after:UInt32} AS is_new,
-    screen_id IN (SELECT screen_id FROM rejudged) OR (hour, screen_id) IN (
+    screen_id IN (
+        SELECT screen_id FROM rejudged
+        UNION ALL
+        SELECT screen_id FROM corrected_days WHERE day = {day:Date} AND batch > {after:UInt32} AND batch <= {batch:UInt32}
+    ) OR (hour, screen_id) IN (
         SELECT arrayJoin([hour, toUInt32(hour + 1)]), screen_id
         FROM line_spans
         WHERE crowded AND hour BETWEEN {first_hour:UInt32} - 1 AND {last_hour:UInt32}
@@ -108,6 +113,38 @@ GROUP BY GROUPING SETS (
     (order_number, window_number, content_number, outcome),
     (screen_number, window_number, its_reason)
 );
+
+-- name: has_voids
+-- Withdrawn ones too. An airing of the hour before the day can overlap its first.
+SELECT (SELECT count() FROM corrected_days WHERE day = {day:Date})
+    + (SELECT count() FROM voids WHERE NOT forgets AND start_ms < {end_ms:Int64} AND end_ms > {start_ms:Int64} - 3600000);
+
+-- name: voided_totals
+SELECT
+    {day:Date} AS day, {build:UInt32} AS edition, {rules:UInt8} AS rules,
+    toInt8(multiIf(grouping(window) = 1, 1, grouping(screen_id) = 1, 2, 3)) AS grain,
+    order_id, screen_id, window, content_id, toInt8(12) AS reason,
+    toInt64(sum(change)) AS plays, toInt64(sum(change * duration_ms)) AS airtime_ms
+FROM (
+    SELECT
+        CAST(order_id AS String) AS order_id, CAST(id AS String) AS screen_id, CAST(content_id AS String) AS content_id,
+        toUInt32(intDiv({start_ms:Int64}, 1000) + 600 * intDiv(began_ms - {start_ms:Int64}, 600000)) AS window, duration_ms, change
+    FROM (
+        SELECT
+            order_id, screen_id AS id, content_id, toUnixTimestamp64Milli(started_at) AS began_ms, duration_ms,
+            toInt8($is_voided) - toInt8(batch <= {after:UInt32} AND $was_voided) AS change
+        FROM plays
+        WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
+            AND began_ms >= {start_ms:Int64} AND began_ms < {end_ms:Int64}
+            AND screen_id IN (
+                SELECT screen_id FROM corrected_days WHERE day = {day:Date} AND batch > {after:UInt32}
+                UNION ALL
+                SELECT screen_id FROM voids WHERE NOT forgets
+            )
+    )
+    WHERE change != 0
+)
+GROUP BY GROUPING SETS ((order_id, screen_id, content_id), (order_id, window, content_id), (screen_id, window));
 
 -- name: day_totals
 SELECT sum(plays) AS airings, sumIf(plays, reason = 'billable') AS billable_plays FROM daily_delivery WHERE day = {day:Date};

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.files import intake, logs
 from proofplay_dagster.pipeline.files.screen_rows import ImportReport
 from proofplay_dagster.pipeline.files.ties import Ties
@@ -19,7 +20,7 @@ from proofplay_dagster.pipeline.parsing.lines import OFFSET, TYPES, Reason, colu
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 
 _QUARTER_MS = 900_000  # Every zone's days begin on a quarter hour.
 

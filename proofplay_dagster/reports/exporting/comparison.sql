@@ -9,4 +9,5 @@ FROM plays
 WHERE type = 'play' AND batch <= {loaded:UInt32}
     AND hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
+    AND NOT $is_voided
 GROUP BY ALL;

@@ -16,13 +16,14 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.files.ties import Ties
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.reports.exporting import chunks
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-_SQL = statements(__file__)
+_SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 SQL = {name: Template(sql).substitute(complete=_SQL["complete"]) for name, sql in _SQL.items()}
 
 MIN_FILE_LINES = 100_000

@@ -1,5 +1,5 @@
 -- name: complete
-batch BETWEEN {first_batch:UInt32} AND {last_batch:UInt32} AND type = 'play'
+batch BETWEEN {first_batch:UInt32} AND {last_batch:UInt32} AND type = 'play' AND NOT $is_voided
     AND hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64};
 

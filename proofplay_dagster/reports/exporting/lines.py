@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from proofplay_dagster import days
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.importing.raw import INSTANT
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED
@@ -16,7 +17,7 @@ from proofplay_dagster.reports.exporting import chunks
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 
 LINES_A_QUERY = 1_000_000  # Or an hour's, if that is more.
 

@@ -13,6 +13,7 @@ FROM (
 ) AS l
 WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {loaded:UInt32}
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
+    AND NOT $is_voided
 ORDER BY hour, screen_id, started_at, boot, seq;
 
 -- name: hours

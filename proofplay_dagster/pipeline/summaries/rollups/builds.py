@@ -107,6 +107,10 @@ def record(warehouse: Warehouse, rollups: Sequence[RollupDay]) -> None:
 
 def _screens_with_lines(warehouse: Warehouse, day: date, after: int, through: int) -> list[str]:
     screen_ids: list[str] = warehouse.query(
-        SQL["screens_with_lines"], after=after, through=through, **days.bounds(day, day, warehouse.zone)
+        SQL["screens_with_lines"],
+        day=day,
+        after=after,
+        through=through,
+        **days.bounds(day, day, warehouse.zone),
     )["id"].to_pylist()
     return screen_ids

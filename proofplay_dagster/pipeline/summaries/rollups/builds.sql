@@ -12,7 +12,9 @@ ORDER BY day;
 SELECT CAST(screen_id AS String) AS id FROM line_spans
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) - 1 AND intDiv({end_ms:Int64} - 1, 3600000)
     AND batch > {after:UInt32} AND batch <= {through:UInt32}
-GROUP BY screen_id;
+GROUP BY screen_id
+UNION DISTINCT
+SELECT screen_id FROM corrected_days WHERE day = {day:Date} AND batch > {after:UInt32} AND batch <= {through:UInt32};
 
 -- name: amended_screens
 SELECT first_day, groupUniqArray(CAST(screen_id AS String)) AS screen_ids

@@ -1,0 +1,1 @@
+"""Taking back mistakes in the lines: voids, clock offsets and dismissals."""
