@@ -21,12 +21,13 @@ from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.mapping import DUE_MS
 from proofplay_dagster.gaps.timelines import Numbers, edges, overlaps, spread
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.translation.phrases import grouped, moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 
 MAX_SCREEN_DAYS = 6_000_000  # A year of 15,000 screens.
 MAX_NAMED_SCREENS = 200  # More ids might pass a server's limit on a bound value, so read every screen.

@@ -32,6 +32,7 @@ WITH
             least(began_ms + duration_ms, leadInFrame(began_ms, 1, {no_end:Int64}) OVER next) AS ended_ms
         FROM plays
         WHERE (hour, screen_id) IN (SELECT toUInt32(intDiv(start_ms, 3600000) + arrayJoin([0, 1])), screen_id FROM long)
+            AND NOT $is_voided
         WINDOW next AS (PARTITION BY screen_id ORDER BY started_at, duration_ms ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)
     )
 SELECT

@@ -22,6 +22,7 @@ GROUPS = {
         "server_clock",
         "warehouse_behind",
         "uploads_missing",
+        "shared_screen",
         "gap_map_stalled",
         "backup_overdue",
         "cannot_check",

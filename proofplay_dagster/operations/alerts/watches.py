@@ -18,12 +18,13 @@ from proofplay_dagster.local import services
 from proofplay_dagster.operations.alerts.outbox import Alert
 from proofplay_dagster.operations.alerts.rounds import CannotTell, Watch
 from proofplay_dagster.operations.backups import taking
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 
 STALLED_MS = HOUR_MS // 2
 LOW_DISK_SHARE = 0.1
@@ -31,6 +32,7 @@ LOW_DISK_SHARE = 0.1
 SET_ASIDE_LINES, SET_ASIDE_SHARE = 100, 0.001
 # A jump in silent screens: so many, and this share of all, within this time.
 SILENT_SCREENS, SILENT_SHARE, SILENT_WITHIN_MS = 5, 0.02, 2 * HOUR_MS
+SHARED_MS = 120_000  # Two boots that play side by side for this long within an hour are two players.
 
 
 def for_home(home: Home) -> list[Watch]:
@@ -43,7 +45,7 @@ def for_home(home: Home) -> list[Watch]:
         ),
         *(
             Watch(look.__name__, partial(look, home), 300)
-            for look in (silent_screens, missing_uploads, backup)
+            for look in (silent_screens, shared_screens, missing_uploads, backup)
         ),
     ]
 
@@ -175,6 +177,20 @@ def failed_uploads(home: Home) -> Iterator[Alert]:
             "",
             f"{uploads:,} uploads made the import fail, and were set aside whole. "
             "See `proofplay set-aside show --reason import_failed`.",
+        )
+
+
+def shared_screens(home: Home) -> Iterator[Alert]:
+    with _warehouse(home) as opened:
+        shared = opened.rows(SQL["shared_screens"], shared_ms=SHARED_MS)
+    for screen in shared:
+        screen_id, boots = screen["screen_id"], " and ".join(map(str, screen["boots"]))
+        yield Alert(
+            "shared_screen",
+            screen_id,
+            f"Two players report as {screen_id} at once, with the boots {boots}. Their plays overlap, "
+            "and are not billed. Switch off the one that is not on the screen, and run "
+            f"`proofplay void lines --screen {screen_id} --boot BOOT --reason TEXT` with its boot.",
         )
 
 

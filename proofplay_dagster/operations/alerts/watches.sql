@@ -10,11 +10,40 @@ ORDER BY batch;
 -- name: set_aside
 WITH staged_at > now() - INTERVAL 1 HOUR AS is_recent
 SELECT
-    sumIf(set_aside, is_recent) AS lines,
+    sumIf(set_aside, is_recent) - assumeNotNull((
+        SELECT sum(line_count) FROM dismissed_set_aside_lines
+        WHERE batch IN (SELECT batch FROM staged_batches WHERE staged_at > now() - INTERVAL 1 HOUR)
+    )) AS lines,
     lines / greatest(sumIf(received, is_recent), 1) AS share,
     sumIf(set_aside, NOT is_recent) / greatest(sumIf(received, NOT is_recent), 1) AS usual_share
 FROM staged_batches
-WHERE staged_at > now() - INTERVAL 7 DAY;
+WHERE staged_at > now() - INTERVAL 7 DAY AND batch NOT IN (SELECT batch FROM voided_batches);
+
+-- name: shared_screens
+-- The spans of the last two days' batches name the few hours of screens whose lines are worth reading.
+WITH
+    lately AS (
+        SELECT hour, screen_id FROM line_spans
+        WHERE crowded AND batch >= (SELECT minOrNull(batch) FROM raw_batches WHERE stored_at > now() - INTERVAL 2 DAY)
+    ),
+    cells AS (
+        SELECT hour, screen_id FROM line_spans
+        WHERE (hour, screen_id) IN lately AND source = 'player'
+        GROUP BY hour, screen_id
+        HAVING min(boot) != max(boot)
+    ),
+    boots AS (
+        SELECT hour, screen_id, boot, min(toUnixTimestamp64Milli(started_at)) AS first, max(toUnixTimestamp64Milli(started_at)) AS last
+        FROM plays
+        WHERE (hour, screen_id) IN cells AND source = 'player' AND NOT $is_voided
+        GROUP BY hour, screen_id, boot
+        HAVING last - first >= {shared_ms:Int64}
+    )
+SELECT CAST(a.screen_id AS String) AS screen_id, arraySlice(arraySort(groupUniqArray(a.boot)), 1, 10) AS boots
+FROM boots AS a INNER JOIN boots AS b ON a.hour = b.hour AND a.screen_id = b.screen_id
+WHERE a.boot != b.boot AND least(a.last, b.last) - greatest(a.first, b.first) >= {shared_ms:Int64}
+GROUP BY a.screen_id
+ORDER BY screen_id;
 
 -- name: failed_uploads
 SELECT count() FROM open_set_aside_lines WHERE reason = 'import_failed';

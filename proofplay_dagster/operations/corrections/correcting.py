@@ -41,7 +41,7 @@ class _Supposing(Warehouse):
 
     tables: Tables = field(default_factory=dict)
 
-    def query(self, sql: str, /, **arguments: Any) -> pa.Table:  # type: ignore[override]
+    def query(self, sql: str, /, **arguments: Any) -> pa.Table:
         return super().query(
             sql, **arguments | {"tables": {**self.tables, **(arguments.get("tables") or {})}}
         )

@@ -19,6 +19,7 @@ from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.checks import checksums, retention
 from proofplay_dagster.pipeline.checks.checksums import ByTable
 from proofplay_dagster.pipeline.importing import batches, clocks, main_tables, raw, stage
@@ -28,7 +29,7 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
-SQL = statements(__file__)
+SQL = voids.filled(statements(__file__), was_forgotten=voids.covered_by(voids.EVER_FORGETTING))
 
 _ANY_DAY = date(1970, 1, 2)  # The first day may have moved since. What it set aside is on record.
 _AUDIENCE = pa.decimal128(18, 6)
@@ -198,7 +199,7 @@ class DayReplay:
 
     def _refuse_if_accepted_again(self, rows: pa.Table) -> None:
         """While a line was missing, a copy of it may have been taken for a new line."""
-        keys = {"given": rows.select(["screen_id", "started_at", "boot", "seq", "clock_offset_ms"])}
+        keys = {"given": rows.select(["screen_id", "started_at", "boot", "seq", "clock_offset_ms", "batch"])}
         replaced = sorted(self._damaged | self._waiting.keys())
         if later := self._warehouse.value(SQL["copies"], tables=keys, batches=replaced, **self._bounds):
             raise LinesLost(

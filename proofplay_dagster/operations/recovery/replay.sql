@@ -26,6 +26,7 @@ ORDER BY w.batch;
 SELECT upload, line_number FROM set_aside_lines WHERE batch = {batch:UInt32};
 
 -- name: copies
+-- A line that a correction took back, even for a while, was rightly accepted again.
 SELECT max(batch) FROM (
     SELECT hour, screen_id, started_at, boot, seq, clock_offset_ms, batch FROM plays
     UNION ALL
@@ -33,7 +34,10 @@ SELECT max(batch) FROM (
 )
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64} - 1, 3600000)
     AND hour IN (SELECT intDiv(toUnixTimestamp64Milli(started_at), 3600000) FROM given)
-    AND batch NOT IN {batches:Array(UInt32)} AND (screen_id, started_at, boot, seq, clock_offset_ms) IN given;
+    AND batch NOT IN {batches:Array(UInt32)} AND NOT $was_forgotten
+    AND (screen_id, started_at, boot, seq, clock_offset_ms) IN (
+        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM given WHERE NOT $was_forgotten
+    );
 
 -- name: count
 SELECT count() FROM {table:Identifier}

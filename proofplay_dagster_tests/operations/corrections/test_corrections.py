@@ -93,7 +93,7 @@ def test_import_in_the_wrong_zone_is_voided_and_run_again(books):
             f"1;{n};SODA;a;1;2026-10-05 09:0{n}:00;2026-10-05 09:0{n}:10;LIFT-2" for n in range(1, count + 1)
         ]
         (path := books.folder / name).write_text("\n".join([*rows, "1;99;torn"]) + "\n")
-        result = books.run("import", path, *options, exit_code=exit_code)
+        result = books.run("import", "--source", "legacy", path, *options, exit_code=exit_code)
         books.carry_on()
         return result
 
