@@ -1,9 +1,12 @@
-"""One line for a screen or an order that needs attention, as alerts and the morning check give it."""
+"""The screens and orders that need attention, in the words that alerts and the morning check share."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
+from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.gaps.overview import SilentScreen
+from proofplay_dagster.gaps import entries, overview
+from proofplay_dagster.gaps.overview import Silences, SilentScreen
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import Language
@@ -17,10 +20,17 @@ def language(warehouse: Warehouse, code: str) -> Language:
     return Language(code, terms.network(warehouse, terms.current_version(warehouse)).currency)
 
 
+def idle_screens(warehouse: Warehouse) -> tuple[Silences, Silences]:
+    """The silent screens and the dark ones. It looks back a week, so that a closed venue hides none."""
+    heard_ms = entries.load_watermark(warehouse).heard_ms or days.now_ms()
+    first = days.instant(heard_ms, warehouse.zone).date() - timedelta(days=6)
+    return overview.silent_screens(warehouse, first), overview.dark_screens(warehouse, first)
+
+
 def screen_line(_: Language, screen: SilentScreen) -> str:
     place = ", ".join(filter(None, (screen.venue, screen.city)))
     return _(
-        "%(screen)s: since %(since)s, about %(money)s at stake.",
+        "%(screen)s: since %(since)s, about %(money)s at stake in the last 7 days.",
         screen=f"{screen.screen_id} ({place})" if place else screen.screen_id,
         since=_.instant(screen.since),
         money=_.money(screen.estimated_money),

@@ -65,7 +65,7 @@ class Channel:
         # With no time limit of its own, Apprise never gives up on a call that may yet deliver.
         asset = AppriseAsset(async_mode=False, service_timeout=0, app_id="Proofplay", app_desc="Proofplay")
         target: Any = self.url
-        if self.address and (target := NotifyEmail.parse_url(self.url)):
+        if self.address and (target := NotifyEmail.parse_url(self.url)):  # type: ignore[no-untyped-call]
             # One recipient to a message, so that a refused copy never makes a delivered one count as failed.
             target |= {"targets": [self.address], "cc": None, "bcc": None}
         sender = Apprise(asset=asset)

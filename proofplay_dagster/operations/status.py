@@ -121,10 +121,11 @@ def _diagnose(warehouse: Warehouse, waiting: Waiting | None, states: Mapping[str
         yield Trouble("gap_map", text)
     elif now_ms - heard_ms > STALL_MS:
         text = phrase(
-            "The gap map is behind: it is not known which screens have been silent since %(moment)s.",
+            "The gap map is behind: it is not known which screens fell silent after %(moment)s. %(cause)s",
             moment=moment(days.instant(heard_ms, warehouse.zone)),
+            cause=cause,
         )
-        yield Trouble("gap_map", text if jobs_run else phrase("%(text)s %(cause)s", text=text, cause=cause))
+        yield Trouble("gap_map", text)
 
 
 def _endpoint(

@@ -29,8 +29,9 @@ def mailer(network, mailbox, use_settings):
 
 def is_due(schedule):
     with dg.instance_for_test() as instance:
-        context = dg.build_schedule_context(instance, resources={"proofplay": Proofplay()})
-        return isinstance(schedule(context), dg.RunRequest)
+        repository, resources = defs.get_repository_def(), {"proofplay": Proofplay()}
+        with dg.build_schedule_context(instance, resources=resources, repository_def=repository) as context:
+            return bool(schedule.evaluate_tick(context).run_requests)
 
 
 def run(schedule):
@@ -132,4 +133,3 @@ def test_the_morning_check_comes_once_a_day_and_says_when_its_data_is_stale(mail
     stale = mailbox.collect()["bob@example.com"]
     assert stale["Subject"].endswith("the data is not up to date")
     assert stale.get_content().startswith("The importer is stopped") and ": none." not in stale.get_content()
-    print(fresh.get_content(), stale.get_content(), sent["ana@example.com"].get_content())

@@ -7,7 +7,6 @@ from functools import partial
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.gaps import overview
 from proofplay_dagster.home import Home
 from proofplay_dagster.operations import news, status
 from proofplay_dagster.operations.alerts.outbox import Alert
@@ -23,9 +22,6 @@ SQL = statements(__file__)
 EVERY_SECONDS = 3600  # A look sends at most two messages of a kind, so this bounds how many come in a day.
 BEHIND_PERCENT = 95  # An alert starts below this projection, and clears at 100, so that it cannot flap.
 
-_DAY = timedelta(days=1)
-_SCREEN_DAYS = 7  # A week, so that a dead screen's alert stands while its venue is closed.
-
 
 def for_home(home: Home) -> list[Watch]:
     return [Watch(look.__name__, partial(look, home), EVERY_SECONDS) for look in (screens, orders)]
@@ -33,22 +29,20 @@ def for_home(home: Home) -> list[Watch]:
 
 def screens(home: Home) -> Iterator[Alert]:
     with _up_to_date(home) as warehouse:
-        first = days.today(warehouse.zone) - (_SCREEN_DAYS - 1) * _DAY
-        silent = overview.silent_screens(warehouse, first).screens
-        dark = overview.dark_screens(warehouse, first).screens
+        silent, dark = news.idle_screens(warehouse)
         english = news.language(warehouse, "en")
     threshold = timedelta(minutes=home.settings.alert_screen_minutes)
     for kind, idle in (("screen_silent", silent), ("screen_dark", dark)):
-        for screen in idle:
+        for screen in idle.screens:
             line = news.screen_line(english, screen)
             yield Alert(kind, screen.screen_id, line, starts=screen.open_time >= threshold)
-    for screen in silent:  # A dark screen that falls silent has not come back.
+    for screen in silent.screens:  # A dark screen that falls silent has not come back.
         yield Alert("screen_dark", screen.screen_id, "", starts=False)
 
 
 def orders(home: Home) -> Iterator[Alert]:
     today = days.today(home.settings.timezone)
-    yesterday = today - _DAY
+    yesterday = today - timedelta(days=1)
     with _up_to_date(home) as warehouse:
         recent = [day for day in watermarks.stale_days(warehouse) if day >= yesterday]
         version = terms.current_version(warehouse)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import date, datetime
 
-from proofplay_dagster.gaps import overview
 from proofplay_dagster.operations import news, status
 from proofplay_dagster.operations.notifying import Notice
 from proofplay_dagster.operations.recovery import set_aside
@@ -40,10 +39,8 @@ def _sections(warehouse: Warehouse, day: date, _: Language, *, is_stale: bool) -
             return _("%(heading)s: none then, and not known now.", heading=heading)
         return _("%(heading)s: none.", heading=heading)
 
-    for heading, idle in (
-        (_("Silent screens"), overview.silent_screens(warehouse)),
-        (_("Screens that are online but air nothing"), overview.dark_screens(warehouse)),
-    ):
+    headings = (_("Silent screens"), _("Screens that are online but air nothing"))
+    for heading, idle in zip(headings, news.idle_screens(warehouse), strict=True):
         lines = [news.screen_line(_, screen) for screen in idle.screens[: news.LISTED]]
         yield section(heading, idle.heard_through, lines, len(idle.screens))
 

@@ -122,4 +122,4 @@ def test_a_route_that_cannot_be_used_is_refused_by_its_place(tmp_path, entries, 
 
 def test_every_documented_kind_can_be_routed():
     page = (Path(__file__).parents[3] / "docs/operations/alerts.md").read_text()
-    assert set(re.findall(r"(?m)^\| `(\w+)` \|", page)) == kinds.KINDS
+    assert set(re.findall(r"(?m)^\| `([a-z_]+)` \|", page)) == kinds.KINDS
