@@ -1,6 +1,6 @@
 """All that it takes to judge the airings that start on one network day, and to count their audience."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -18,7 +18,7 @@ SQL = statements(__file__)
 
 NO_AUDIENCE = -1  # The catalogue gives none, so a play counts what its log gave, or else 1.
 
-_FEW_SCREENS = 500  # A query can name this many.
+FEW_SCREENS = 500  # A query can name this many.
 
 _INSTANTS = pa.list_(pa.int64())
 _DAYPARTS = pa.schema(
@@ -26,6 +26,7 @@ _DAYPARTS = pa.schema(
 )
 _CREATIVES = pa.schema(
     {
+        "on_day": pa.date32(),
         "order_id": pa.string(),
         "item": pa.uint64(),
         "content_id": pa.string(),
@@ -72,43 +73,61 @@ class DayTerms:
 
 
 def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
-    """With `screen_ids`, it may be only enough to judge those screens.
+    """With `screen_ids`, it may be only enough to judge those screens."""
+    tables = for_days(warehouse, [day], version, screen_ids)
+    return DayTerms(
+        days.start_ms(day, warehouse.zone),
+        **{name: rows.drop_columns("on_day") for name, rows in tables.items()},
+    )
+
+
+def for_days(
+    warehouse: Warehouse, period: Sequence[date], version: int, screen_ids: Sequence[str] = ()
+) -> dict[str, pa.Table]:
+    """The tables of each day's `DayTerms` together, with the day of each row in the column `on_day`.
 
     Planning a query takes up to a tenth of a second, so those that can find nothing are left out.
     """
-    screen_ids = screen_ids if len(screen_ids) <= _FEW_SCREENS else ()
+    screen_ids = screen_ids if len(screen_ids) <= FEW_SCREENS else ()
 
     def query(name: str, **tables: pa.Table) -> pa.Table:
         return warehouse.query(
-            SQL[name], day=day, version=version, screen_ids=list(screen_ids), tables=tables
+            SQL[name], days=list(period), version=version, screen_ids=list(screen_ids), tables=tables
         )
 
-    bounds = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
-    items = query("items")
-    screens = query(
-        "screens", hours=terms.openings(warehouse, day, day, version, screen_ids, billable=True).of_day(day)
-    )
+    def of_each_day(name: str, rows_of: Callable[[date], pa.Table]) -> pa.Table:
+        parts = {day: rows_of(day) for day in period}
+        return pa.concat_tables(
+            rows.append_column(name, pa.repeat(day, len(rows))) for day, rows in parts.items()
+        )
+
+    bounds = {day: (days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)) for day in period}
+    openings = terms.openings(warehouse, min(period), max(period), version, screen_ids, billable=True)
+    items, screens = query("items"), query("screens", hours=of_each_day("day", openings.of_day))
     zones = [ZoneInfo(name) for name in screens["timezone"].unique().to_pylist()]
     if pc.any(screens["audience_varies"]).as_py():
-        offsets = [
-            dict(zip(_OFFSETS.names, (zone.key, *part), strict=True))
-            for zone in zones
-            for part in steady_offsets(zone, *bounds)
-        ]
-        audiences = query("audiences", offsets=pa.Table.from_pylist(offsets, _OFFSETS))
+        audiences = query("audiences", offsets=of_each_day("day", lambda day: _offsets(zones, bounds[day])))
     else:
-        audiences = screens.select(["screen_id", "audience"])
-        audiences = audiences.add_column(1, "from_ms", pa.repeat(bounds[0], len(screens)))
-    return DayTerms(
-        start_ms=bounds[0],
-        orders=query("orders"),
-        items=items,
-        bookings=query("bookings"),
-        creatives=query("creatives") if pc.any(items["has_creatives"]).as_py() else _CREATIVES.empty_table(),
-        screens=screens.drop_columns(["audience", "audience_varies"]),
-        dayparts=daypart_times(items, zones, bounds),
-        audiences=audiences,
-    )
+        starts = pa.array([start for start, _ in bounds.values()])
+        from_ms = starts.take(pc.index_in(screens["on_day"], pa.array(list(bounds))))
+        audiences = screens.select(["on_day", "screen_id", "audience"]).add_column(2, "from_ms", from_ms)
+    has_creatives = pc.any(items["has_creatives"]).as_py()
+    return {
+        "orders": query("orders"),
+        "items": items,
+        "bookings": query("bookings", flying=items.group_by("order_id").aggregate([])),
+        "creatives": query("creatives") if has_creatives else _CREATIVES.empty_table(),
+        "screens": screens.drop_columns(["audience", "audience_varies"]),
+        "dayparts": of_each_day(
+            "on_day", lambda day: daypart_times(items.filter(pc.field("on_day") == day), zones, bounds[day])
+        ),
+        "audiences": audiences,
+    }
+
+
+def _offsets(zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:
+    rows = [(zone.key, *part) for zone in zones for part in steady_offsets(zone, *bounds)]
+    return pa.table(list(zip(*rows, strict=True)), schema=_OFFSETS)
 
 
 def daypart_times(items: pa.Table, zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:
