@@ -1,5 +1,6 @@
 """The billable plays and impressions of each order's items, by day."""
 
+from collections.abc import Sequence
 from datetime import date
 from string import Template
 from typing import Any
@@ -21,5 +22,6 @@ def source(warehouse: Warehouse, version: int, through: date) -> tuple[str, dict
     return sql, {"builds": list(kept.values()), "days": stale}
 
 
-def write(writer: Warehouse, day: date, build: int) -> None:
-    writer.execute(Template(SQL["write"]).substitute(rows=SQL["fresh"]), build=build, days=[day])
+def write(writer: Warehouse, new: Sequence[builds.RollupDay]) -> None:
+    sql = Template(SQL["write"]).substitute(rows=SQL["fresh"])
+    writer.execute(sql, builds=builds.numbers(new), days=[rollup.day for rollup in new])

@@ -9,4 +9,4 @@ SELECT order_id, item, day, plays, impressions FROM order_days WHERE generation 
 
 -- name: write
 INSERT INTO order_days (generation, order_id, item, day, plays, impressions)
-SELECT {build:UInt64}, order_id, item, day, plays, impressions FROM ($rows);
+SELECT {builds:Array(UInt64)}[indexOf({days:Array(Date)}, day)], order_id, item, day, plays, impressions FROM ($rows);

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import groupby
 
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
@@ -23,7 +24,7 @@ class Refreshed:
 
 
 def refresh(warehouse: Warehouse, first: date = BEGINNING, last: date = FOREVER) -> Refreshed:
-    """Write a new build of each day that has changed, the latest first."""
+    """Write a new build of each day that has changed, the latest month first."""
     for row in warehouse.rows(SQL["superseded"], grace=GRACE_SECONDS):
         warehouse.execute(SQL["drop_partition"], **row)
     every = builds.compare(warehouse, first, last, terms.current_version(warehouse))
@@ -31,22 +32,31 @@ def refresh(warehouse: Warehouse, first: date = BEGINNING, last: date = FOREVER)
     builds.record(
         warehouse, [rollup for rollup in every if rollup.is_current and rollup.made_from != rollup.now]
     )
+    stale_days = [rollup.day for rollup in reversed(every) if not rollup.is_current]
     written = [
-        rollup for stale in reversed(every) if not stale.is_current for rollup in _write(warehouse, stale.day)
+        rollup
+        for month, its_days in groupby(stale_days, lambda day: f"{day:%Y-%m}")
+        for rollup in _write(warehouse, month, sorted(its_days))
     ]
     amended = [len(rollup.changed_screens) for rollup in written if rollup.is_kept]
     return Refreshed(len(written) - len(amended), len(amended), sum(amended))
 
 
-def _write(warehouse: Warehouse, day: date) -> list[builds.RollupDay]:
-    """Returns how the day stood before, or nothing if another writer has just brought it up to date."""
-    with warehouse.exclusive_writer(f"rollups-{day}") as writer:
-        compared = builds.compare(writer, day, day, terms.current_version(writer))
-        for rollup in (stale := [rollup for rollup in compared if not rollup.is_current]):
-            # A number that no other day has, nor an attempt that died.
-            build = max(time.time_ns(), rollup.build + 1)
-            order_days.write(writer, day, build)
-            screen_days.write(writer, rollup, build)
+def _write(warehouse: Warehouse, month: str, its_days: list[date]) -> list[builds.RollupDay]:
+    """Write some days of a month together. Returns how those that were still behind stood before."""
+    with warehouse.exclusive_writer(f"rollups-{month}") as writer:
+        version = terms.current_version(writer)
+        stale = [
+            rollup
+            for rollup in builds.compare(writer, its_days[0], its_days[-1], version)
+            if not rollup.is_current
+        ]
+        if stale:
+            # Numbers that no other day has, nor an attempt that died.
+            first = max(time.time_ns(), *(rollup.build + 1 for rollup in stale))
+            new = [replace(rollup, build=first + nth) for nth, rollup in enumerate(stale)]
+            order_days.write(writer, new)
+            screen_days.write(writer, stale, new, version)
             # If the summaries have moved on meanwhile, this claims less than the rows have.
-            builds.record(writer, [replace(rollup, build=build)])
+            builds.record(writer, new)
         return stale

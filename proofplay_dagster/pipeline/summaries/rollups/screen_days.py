@@ -75,17 +75,21 @@ def hours_of_cities(
     return warehouse.query(sql, builds=builds.numbers(ended), cities=list(cities))
 
 
-def write(writer: Warehouse, rollup: builds.RollupDay, build: int) -> None:
-    """The rows of screens that have not changed are copied."""
-    for source in sources(writer, [rollup.day], [rollup], rollup.now.catalog_version):
+def write(
+    writer: Warehouse, old: Sequence[builds.RollupDay], new: Sequence[builds.RollupDay], version: int
+) -> None:
+    """Write the `new` builds of some days. The rows of screens that have not changed are copied."""
+    period, numbers = [rollup.day for rollup in new], builds.numbers(new)
+    for source in sources(writer, period, old, version):
         sql = Template(SQL["write"]).substitute(rows=source.sql)
-        writer.execute(sql, build=build, **source.arguments)
+        writer.execute(sql, new_days=period, new_builds=numbers, **source.arguments)
     hours = sums_of(SQL["kept"], ("day", "city", "slot"), hourly=True)
     writer.execute(
         Template(SQL["write_cities"]).substitute(sums=hours),
-        build=build,
-        builds=[build],
-        now_ms=days.end_ms(rollup.day, writer.zone),
+        new_days=period,
+        new_builds=numbers,
+        builds=numbers,
+        now_ms=days.end_ms(period[-1], writer.zone),
     )
 
 

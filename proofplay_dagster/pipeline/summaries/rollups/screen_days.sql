@@ -94,7 +94,7 @@ WHERE generation IN {builds:Array(UInt64)} AND (empty({cities:Array(String)}) OR
 GROUP BY day, slot;
 
 -- name: write
-INSERT INTO screen_days SELECT day, {build:UInt64}, * EXCEPT day FROM ($rows);
+INSERT INTO screen_days SELECT day, {new_builds:Array(UInt64)}[indexOf({new_days:Array(Date)}, day)], * EXCEPT day FROM ($rows);
 
 -- name: write_cities
-INSERT INTO city_hours SELECT day, {build:UInt64}, * EXCEPT day FROM ($sums);
+INSERT INTO city_hours SELECT day, {new_builds:Array(UInt64)}[indexOf({new_days:Array(Date)}, day)], * EXCEPT day FROM ($sums);
