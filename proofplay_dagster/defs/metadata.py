@@ -1,6 +1,6 @@
 """The figures that materializations report, as numbers that the UI plots."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from typing import Any
 
@@ -46,11 +46,12 @@ def row_count(warehouse: Warehouse, table: str) -> Figures:
     return {"dagster/row_count": warehouse.value(SQL["row_count"], table=table)}
 
 
-def of_day(warehouse: Warehouse, day: date) -> dict[str, Figures]:
-    """The rows, airings and billable plays that each summary has of a day."""
-    by_name = {row.pop("name"): row for row in warehouse.rows(SQL["summaries"], day=day)}
+def of_days(warehouse: Warehouse, days: Collection[date]) -> dict[date, dict[str, Figures]]:
+    """The rows, airings and billable plays that each summary has of each day."""
+    rows = warehouse.rows(SQL["summaries"], days=list(days))
+    held = {(row.pop("day"), row.pop("name")): row for row in rows}
     empty = {"dagster/partition_row_count": 0, "airings": 0, "billable_plays": 0}
-    return {name: by_name.get(name, empty) for name in SUMMARIES}
+    return {day: {name: held.get((day, name), empty) for name in SUMMARIES} for day in days}
 
 
 def report(

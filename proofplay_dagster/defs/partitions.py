@@ -29,12 +29,12 @@ KEY = "dagster/partition"
 _FIRST, _LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
 
 
-def in_runs(some: Iterable[date]) -> Iterator[tuple[date, date]]:
+def in_runs(some: Iterable[date], most_days: int | None = None) -> Iterator[tuple[date, date]]:
     """The first and last day of runs that each take neighbours among these days, the latest first."""
-    left = sorted(some)
+    left, most_days = sorted(some), most_days or MAX_DAYS_A_RUN
     while left:
         first = last = left.pop()
-        while left and (first - left[-1]).days == 1 and (last - left[-1]).days < MAX_DAYS_A_RUN:
+        while left and (first - left[-1]).days == 1 and (last - left[-1]).days < most_days:
             first = left.pop()
         yield first, last
 

@@ -118,10 +118,10 @@ def _rebuild(rebuild: Rebuild, day: date) -> Figures:
 def day_figures(warehouse: Warehouse, days: Collection[date]) -> Iterator[tuple[date, str, Figures]]:
     """What each summary holds of each day, and as of when. `daily_delivery` has the day's money too."""
     amounts = delivery.amounts_by_day(warehouse, min(days), max(days)) if days else {}
-    for day in days:
-        watermark = watermarks.load_watermark(warehouse, day)
+    by_day = watermarks.load_watermarks(warehouse)
+    for day, by_name in metadata.of_days(warehouse, days).items():
+        watermark = by_day.get(day, watermarks.Watermark())
         as_of = {"through_batch": watermark.batch, "catalog_version": watermark.catalog_version}
-        by_name = metadata.of_day(warehouse, day)
         by_name["daily_delivery"] = by_name["daily_delivery"] | {"amount": float(amounts[day])}
         yield from ((day, name, figures | as_of) for name, figures in by_name.items())
 

@@ -30,6 +30,7 @@ Tell = Callable[[str], None]
 
 REFRESH = {"summarize_day": SummariesConfig(refresh=True)}
 
+_DAYS_A_REFRESH = 366  # These runs have no time limit, and each takes a second to start.
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
 
@@ -108,7 +109,7 @@ def summarize(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     stale = watermarks.stale_days(warehouse)
     partitioned = [day for day in stale if partitions.days.has_partition_key(day.isoformat())]
     with runner(warehouse) as jobs:
-        for first, last in partitions.in_runs(partitioned):
+        for first, last in partitions.in_runs(partitioned, _DAYS_A_REFRESH):
             tell(f"Refreshing the summaries of {_period(first, last)}.")
             jobs.run(summaries_job.name, config=REFRESH, tags=partitions.tags(first, last))
     # Just before midnight, a line may start tomorrow, which has no partition yet.
