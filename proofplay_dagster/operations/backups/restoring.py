@@ -63,6 +63,7 @@ def restore(
 def cautions(manifest: archive.Manifest, settings: Settings, kept_warehouse: bool) -> Iterator[str]:
     """What is left for the user to do, since a backup cannot know what happened after it."""
     yield "Revoke again any token, key or console user that was ended after the backup."
+    yield "Stop again any e-mail that was stopped after the backup. See `proofplay mail list`."
     yield "Advertisers' links do not work until they are confirmed. See `proofplay link held`."
     if kept_warehouse:
         yield "Run `proofplay take-over`, so that this home may write the warehouse."
