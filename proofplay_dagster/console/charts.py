@@ -13,25 +13,25 @@ from proofplay_dagster.reports.proof import Proof
 _WIDTH = 330  # Points. The page scales it to its card, and the lettering with it.
 
 
-class Figure(NamedTuple):
+class PageChart(NamedTuple):
     title: str
     keys: list[tuple[str, str]]  # Each name, and its colour as `#rrggbb`.
     svg: Markup
 
 
-def of_proof(proof: Proof) -> list[Figure]:
+def draw_proof(proof: Proof) -> list[PageChart]:
     if not proof.has_aired:
         return []
     drawn = (draw(proof, language.reader(), _WIDTH) for draw in (charts.cumulative, charts.airings))
     return [
-        Figure(chart.title, [(name, f"#{color.hexval()[2:]}") for name, color in chart.keys], _svg(chart))
+        PageChart(chart.title, [(name, f"#{color.hexval()[2:]}") for name, color in chart.keys], _svg(chart))
         for chart in drawn
         if chart
     ]
 
 
 def _svg(chart: charts.Chart) -> Markup:
-    """The page's policy forbids inline styles, so each becomes an attribute of the same name."""
+    """The Content-Security-Policy forbids inline styles, so each becomes an attribute of the same name."""
     root = ElementTree.fromstring(renderSVG.drawToString(chart.drawing))
     for element in root.iter():
         element.tag = element.tag.partition("}")[2]

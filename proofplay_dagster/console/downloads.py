@@ -18,7 +18,7 @@ from proofplay_dagster.reports.pack import file_name
 from proofplay_dagster.reports.pdf import document
 from proofplay_dagster.reports.report import Report
 
-BREAKDOWNS = ("day", "item", "screen", "venue", "city", "content")
+BREAKDOWNS = ("day", "item", "screen", "venue", "city", "venue_type", "content", "hour")
 
 
 def content(data: bytes, name: str) -> Response:
@@ -29,21 +29,24 @@ def report(figures: Report, name: str) -> Response:
     return content(workbook.render(figures, language.reader()), f"{name}.xlsx")
 
 
-def proof_of(order_id: str, kind: str, first: date | None = None, last: date | None = None) -> Response:
-    warehouse = console().warehouse
-    with _turn():
-        gathered = proof_sources.gather(warehouse, order_id, first, last, proof.BREAKDOWNS)
-        if kind == "pdf":
-            return content(document.render(gathered, language.current()), f"{order_id}.pdf")
-        by = params.choice("by", BREAKDOWNS)
-        return content(workbook.render_proof(gathered, language.reader(), by), f"{order_id}.xlsx")
+def proof_file(order_id: str, kind: str, first: date | None = None, last: date | None = None) -> Response:
+    """An order's proof as it stands now, as a `pdf` or an `xlsx`."""
+    with _slot():
+        gathered = proof_sources.gather(console().warehouse, order_id, first, last, proof.BREAKDOWNS)
+        return _rendered(gathered, kind, order_id)
+
+
+def invoiced_proof_file(order_id: str, kind: str, month: Month) -> Response:
+    with _slot():
+        invoiced = proof_sources.as_invoiced(console().warehouse, order_id, month, proof.BREAKDOWNS)
+        return _rendered(invoiced, kind, f"{order_id}-{month}")
 
 
 def evidence(order_id: str, month: Month) -> Response:
     """Written whole before it is sent, so that a failure is a message and never half a file."""
     file = tempfile.TemporaryFile(dir=console().home.folder("console"))  # noqa: SIM115  The response closes it.
     try:
-        with _turn():
+        with _slot():
             export.write(console().warehouse, month, order_id, file)
     except BaseException:
         file.close()
@@ -52,13 +55,20 @@ def evidence(order_id: str, month: Month) -> Response:
     return send_file(file, "application/gzip", True, file_name(f"{order_id}-{month}.jsonl.gz"))
 
 
+def _rendered(gathered: proof.Proof, kind: str, name: str) -> Response:
+    if kind == "pdf":
+        return content(document.render(gathered, language.current()), f"{name}.pdf")
+    by = params.choice("by", BREAKDOWNS)
+    return content(workbook.render_proof(gathered, language.reader(), by), f"{name}.xlsx")
+
+
 @contextmanager
-def _turn() -> Iterator[None]:
+def _slot() -> Iterator[None]:
     """A few at a time, so that files never take every thread from the pages."""
-    turns = console().downloads
-    if not turns.acquire(blocking=False):
+    slots = console().downloads
+    if not slots.acquire(blocking=False):
         abort(429, _("Other files are being prepared. Try again in a minute."))
     try:
         yield
     finally:
-        turns.release()
+        slots.release()

@@ -1,5 +1,6 @@
 """A heat map as the page draws it: runs of like cells, the worst screens first, and a row for each city."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from proofplay_dagster import days
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.console import params
 from proofplay_dagster.gaps import overview
@@ -27,7 +29,8 @@ class Heat:
     is_stalled: bool
     starts: list[datetime]
     states: NDArray[np.uint8]
-    screens: pd.DataFrame  # With `row`, `gap_seconds` and a flag for each kind. Worst first.
+    period: range  # The cells that have begun, and are not before the network's first day.
+    screens: pd.DataFrame  # With `row`, `gap_seconds`, `worst_cell` and a flag for each kind. Worst first.
     counts: dict[str, int]  # Screens with each kind.
     cities: list[dict[str, Any]]
 
@@ -51,31 +54,45 @@ class Heat:
         edges = [0, *(np.flatnonzero(states[1:] != states[:-1]) + 1).tolist(), len(states)]
         return ((STATES[states[start]], start, end - start) for start, end in pairwise(edges))
 
+    def outside(self) -> list[tuple[int, int]]:
+        """The first cell and the length of the time before the `period`, and of the time after it."""
+        spans = [(0, self.period.start), (self.period.stop, len(self.starts) - self.period.stop)]
+        return [(start, length) for start, length in spans if length]
 
-def read(warehouse: Warehouse, first: date, last: date, places: Places, cell_ms: int) -> Heat:
-    found = overview.heat_map(warehouse, first, last, places, cell_ms)
-    has = {kind: (found.states == STATES.index(kind)).any(axis=1) for kind in KINDS}
-    screens = found.screens.assign(
-        row=range(len(found.screens)), gap_seconds=found.gap_seconds.sum(axis=1), **has
+
+def read(warehouse: Warehouse, first: date, last: date, places: Places, cell_ms: int, kind: str = "") -> Heat:
+    """With a `kind`, such gaps are drawn over any other, and a screen's `worst_cell` is one of them."""
+    heat_map = overview.heat_map(warehouse, first, last, places, cell_ms, on_top=kind)
+    states, seconds = heat_map.states, heat_map.gap_seconds
+    wanted = np.where(states == STATES.index(kind), seconds, 0) if kind else seconds
+    screens = heat_map.screens.assign(
+        row=range(len(states)),
+        gap_seconds=seconds.sum(axis=1),
+        worst_cell=wanted.shape[1] - 1 - wanted[:, ::-1].argmax(axis=1),  # The latest, of equals.
+        **heat_map.has_kind,
     )
     cities = sorted(screens.groupby("city")["row"], key=lambda group: -len(group[1]))[:_CITIES]
+    begun = bisect_right(heat_map.starts, days.now(warehouse.zone))
+    too_early = bisect_left(heat_map.starts, warehouse.home.settings.first_day, key=datetime.date)
     return Heat(
-        found.heard_through,
-        found.is_stalled,
-        found.starts,
-        found.states,
+        heat_map.heard_through,
+        heat_map.is_stalled,
+        heat_map.starts,
+        states,
+        range(min(too_early, begun), begun),
         screens.sort_values("gap_seconds", ascending=False, kind="stable"),
-        {kind: int(rows.sum()) for kind, rows in has.items()},
-        [_city(str(city), found.states[rows.to_numpy()]) for city, rows in cities],
+        {name: int(flags.sum()) for name, flags in heat_map.has_kind.items()},
+        [_city(str(city), states[rows.to_numpy()]) for city, rows in cities],
     )
 
 
 def _city(city: str, states: NDArray[np.uint8]) -> dict[str, Any]:
-    """Each of its `cells` has the commonest kind of gap, the screens with any, and those that are open."""
+    """Each of its `cells` has the commonest gap or else state, the screens with a gap, and those open."""
     cells = []
     for column in states.T:
         counts = np.bincount(column, minlength=len(STATES))
-        gaps, opened = counts[_FIRST_KIND:], int(counts[1:].sum())
-        cells.append((KINDS[int(gaps.argmax())], int(gaps.sum()), opened))
+        gaps = int(counts[_FIRST_KIND:].sum())
+        first = _FIRST_KIND if gaps else 1
+        cells.append((STATES[first + int(counts[first:].argmax())], gaps, int(counts[1:].sum())))
     worst = max(gaps / max(opened, 1) for _, gaps, opened in cells)
     return {"city": city, "screens": len(states), "cells": cells, "worst": worst}

@@ -2,12 +2,14 @@
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 from flask import g, request
 
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS, Daypart
 from proofplay_dagster.console.state import console
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import LANGUAGES, Language
@@ -76,6 +78,15 @@ def duration(value: timedelta) -> str:
     return f"{number(hours)} h {minutes:02} min" if minutes and hours < 100 else f"{number(hours)} h"
 
 
+def daypart(hours: Daypart) -> str:
+    """The weekdays and the hours, each left out if it is all of them."""
+    runs = groupby(enumerate(WEEKDAYS), lambda weekday: hours.weekdays >> weekday[0] & 1)
+    names = [[label(name) for _bit, name in run] for is_on, run in runs if is_on]
+    weekdays = ", ".join(NOTHING.join(dict.fromkeys((run[0], run[-1]))) for run in names)
+    times = NOTHING.join(f"{second // 3600:02}:{second // 60 % 60:02}" for second in hours[1:])
+    return f"{weekdays * (hours.weekdays != ALWAYS.weekdays)} {times * (hours[1:] != ALWAYS[1:])}".strip()
+
+
 def said(text: object) -> str:
     """A phrase, or an error whose message is one."""
     return translated(text, reader())
@@ -102,5 +113,5 @@ def _local(value: datetime | int) -> datetime:
 
 FILTERS: dict[str, Any] = {
     each.__name__: each
-    for each in (number, money, percent, day, month, instant, clock, duration, said, label, meaning)
+    for each in (number, money, percent, day, month, instant, clock, duration, daypart, said, label, meaning)
 }

@@ -35,7 +35,7 @@ class Links:
                 transaction.record(author, "link_revoke", link["order_id"])
 
     def held(self) -> list[dict[str, Any]]:
-        """Those that came from a backup, and do not work until they are confirmed."""
+        """The links that came from a backup, and do not work until they are confirmed."""
         zone = self._store.home.settings.timezone
         return [
             link | {name: instant(link[name], zone) for name in ("made_at", "expires_at")}
@@ -52,7 +52,7 @@ class Links:
                 transaction.record(author, "link_confirm", confirmed[0]["order_id"])
 
     def of_order(self, order_id: str) -> list[dict[str, Any]]:
-        """Those that work now, each with its `token`."""
+        """An order's links that work now, each with its `token`."""
         links = self._store.run(SQL["of_order"], order_id=order_id)
         return [link | {"token": self._signer.sign(link["id"]).decode()} for link in links]
 

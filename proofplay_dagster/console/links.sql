@@ -2,7 +2,7 @@
 INSERT INTO links VALUES (:id, :order_id, :author, :now_ms, :now_ms + :lasts_ms, 0);
 
 -- name: revoke
-UPDATE links SET revoked = 1 WHERE id = :id AND NOT revoked RETURNING order_id;
+UPDATE links SET revoked = 1 WHERE id = :id AND revoked != 1 RETURNING order_id;
 
 -- name: held
 -- `revoked` is 1 for a link that was revoked, and 2 for one that a restore has put on hold.

@@ -70,6 +70,12 @@ def uploads(warehouse: Warehouse, screen_id: str, day: date, batch: int) -> list
     return warehouse.rows(SQL["uploads"], screen_id=screen_id, batch=batch, **_bounds(warehouse, day))
 
 
+def set_aside(warehouse: Warehouse, screen_ids: tuple[str, ...], day: date) -> dict[str, int]:
+    """By screen, how many lines that claim a day or arrived on it are still set aside."""
+    rows = warehouse.rows(SQL["set_aside"], screen_ids=list(screen_ids), **_bounds(warehouse, day))
+    return {row["id"]: row["lines"] for row in rows}
+
+
 def _bounds(warehouse: Warehouse, day: date) -> dict[str, Any]:
     start, end = days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)
     return {

@@ -35,3 +35,13 @@ WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND screen_id = {s
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
 GROUP BY received_at, batch
 ORDER BY received_at, batch;
+
+-- name: set_aside
+-- A line's clock may be wrong, or its start unreadable, so the day of its arrival counts too.
+WITH toInt64OrZero(splitByChar(';', text)[6]) AS claimed_ms, toUnixTimestamp64Milli(received_at) AS received_ms
+SELECT CAST(screen_id AS String) AS id, sum(line_count) AS lines
+FROM open_set_aside_lines
+WHERE screen_id IN {screen_ids:Array(String)} AND received_ms >= {start_ms:Int64}
+    AND (received_ms < {end_ms:Int64} OR (claimed_ms >= {start_ms:Int64} AND claimed_ms < {end_ms:Int64}))
+GROUP BY id
+ORDER BY id;

@@ -87,6 +87,7 @@ _HEADERS = {
     "revenue_to_come": N_("Revenue to come"),
     "screen_id": N_("Screen"),
     "screens": N_("Screens"),
+    "search": N_("Search"),
     "seller": N_("Seller"),
     "share": N_("Share"),
     "silent_screens": N_("Screens with no airings"),

@@ -58,7 +58,7 @@ class Language:
 
     def money(self, value: Decimal) -> str:
         """With its currency, to the cent. A unit price keeps the places that it has, up to six."""
-        rounded = round(Decimal(value), 6).normalize()
+        rounded = round(Decimal(value), 6).normalize() or Decimal(0)  # Never a minus zero.
         return numbers.format_currency(rounded, self.currency, locale=self.locale, decimal_quantization=False)
 
     def percent(self, value: float | Decimal) -> str:

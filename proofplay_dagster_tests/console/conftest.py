@@ -33,7 +33,7 @@ def wait_for_a_busy_warehouse(monkeypatch):
 @pytest.fixture(scope="module")
 def browser():
     program = programs.find("Chromium", "chromium", "chromium-browser")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=12_001)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
@@ -81,11 +81,12 @@ def visit(console, browser):
     """Opens a browser of its own on the console. Any script, dialog or request elsewhere fails the test."""
     listener = server.listen(console)
     threading.Thread(target=listener.run, daemon=True).start()
-    address = f"127.0.0.1:{console.home.settings.console_port}"
+    direct = f"http://127.0.0.1:{console.home.settings.console_port}"
     contexts, faults = [], []
 
-    def open_page(path="/", role=None, **options):
-        contexts.append(browser.new_context(base_url=f"http://{address}", **{"locale": "en-GB", **options}))
+    def open_page(path="/", role=None, origin=direct, **options):
+        address = urlsplit(origin).netloc
+        contexts.append(browser.new_context(base_url=origin, **{"locale": "en-GB", **options}))
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
         page.on("dialog", lambda dialog: faults.append(dialog.message))
@@ -115,6 +116,24 @@ def settled(page):
 def click(page, name, role="link", within="main"):
     with page.expect_navigation():
         page.locator(within).get_by_role(role, name=name).first.click()
+    settled(page)
+
+
+def cells(page, rows):
+    return [
+        [" ".join(cell.split()) for cell in row.split("\t")] for row in page.locator(rows).all_inner_texts()
+    ]
+
+
+def go(page, path):
+    page.goto(path)
+    return settled(page)
+
+
+def search(page, text):
+    page.get_by_role("searchbox").fill(text)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     settled(page)
 
 

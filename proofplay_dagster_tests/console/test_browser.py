@@ -5,13 +5,14 @@ import openpyxl
 from playwright.sync_api import expect
 from pypdf import PdfReader
 
-from proofplay_dagster.billing import closing
+from proofplay_dagster.billing import closing, numbering
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster_tests.console.conftest import (
     AURORA,
     BUILDING,
     HOSTILE,
     ODD_ORDER,
+    cells,
     click,
     download,
     settled,
@@ -19,10 +20,6 @@ from proofplay_dagster_tests.console.conftest import (
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
 
 OCTOBER = Month.parse("2026-10")
-
-
-def cells(page, rows):
-    return [[cell.strip() for cell in row.split("\t")] for row in page.locator(rows).all_inner_texts()]
 
 
 def close_october(network):
@@ -66,7 +63,7 @@ def test_dispute_is_answered_in_three_clicks_from_the_invoice(visit, october):
     close_october(october)
     october.receive(*example_uploads("november"))
     page = visit("/months/2026-10/invoice?order=SODA", "viewer")
-    expect(page.locator("#statement dd.sum")).to_have_text("1.75")
+    expect(page.locator("#statement dd.sum")).to_have_text("R$1.75")
 
     click(page, "Tue 6 Oct 2026")
     click(page, BUILDING)
@@ -86,12 +83,14 @@ def test_dispute_is_answered_in_three_clicks_from_the_invoice(visit, october):
 
 def test_close_takes_in_what_waits_and_records_its_author(visit, october):
     october.publish(an_upload(plays(2, "2026-10-20 09:00", boot=9)))
+    numbering.mark_unknown(october.home)  # As a restore does.
     page = visit("/months", "editor")
     click(page, "October 2026")
     expect(page.locator("#readiness")).to_contain_text("Not imported yet")
-    expect(page.locator("#invoices tr", has_text=AURORA).locator("strong")).to_have_text("1.75")
+    expect(page.locator("#invoices tr", has_text=AURORA).locator("strong")).to_have_text("R$1.75")
 
     click(page, "Close the month")
+    page.get_by_label("The highest invoice number").fill("40")
     page.get_by_label("Type 2026-10 to confirm").fill("2026-10")
     click(page, "Close the month", "button")
 
@@ -99,14 +98,21 @@ def test_close_takes_in_what_waits_and_records_its_author(visit, october):
     expected = json.loads((EXAMPLE / "expected.json").read_text())["october"]["invoices"]
     totals = {row["order_id"]: row["total"] for row in expected} | {"SODA": "2.45"}
     assert {row["order_id"]: row["total"] for row in october.json("invoice", "show", "2026-10")} == totals
-    assert page.locator("#invoices td strong").all_inner_texts() == list(totals.values())
+    assert page.locator("#invoices td strong").all_inner_texts() == [
+        f"R${total}" for total in totals.values()
+    ]
     assert (
         download(page, "CSV for accounting").read_text() == october.run("invoice", "export", "2026-10").stdout
     )
 
     click(page, "Português", within=".top")
+    exported = october.run("invoice", "export", "2026-10", "--language", "pt").stdout_bytes
+    assert download(page, "CSV para").read_bytes() == exported
     click(page, "BANK")
-    expect(page.locator("#statement")).to_contain_text(re.compile(r"Outubro/2026.*A pagar\s*16,40", re.S))
+    expect(page.locator("h1")).to_have_text("Fatura 41")
+    expect(page.locator("#statement")).to_contain_text(
+        re.compile(r"Outubro/2026.*A pagar\s*R\$\s16,40", re.S)
+    )
 
 
 def test_advertisers_link_shows_one_order_until_it_is_revoked(visit, october):
@@ -161,7 +167,7 @@ def test_catalogue_shows_bad_rows_and_then_changes_before_it_applies_them(visit,
     expect(page.locator("#problems")).to_contain_text("--effective")
     page.get_by_label("Effective day").fill("2026-10-06")
     click(page, "Check again", "button")
-    assert cells(page, "#money tbody tr")[0] == ["SODA", "October 2026", "1.75", "2.20", "0.45"]
+    assert cells(page, "#money tbody tr")[0] == ["SODA", "October 2026", "R$1.75", "R$2.20", "R$0.45"]
 
     october.run("catalog", "remove", "screens", "QUIET-1")
     click(page, "Apply these changes", "button")

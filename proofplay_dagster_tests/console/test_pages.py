@@ -60,7 +60,7 @@ def test_empty_network_says_what_to_do_next(network, client_of):
     with running(network.home) as console:
         client = client_of(console, "editor")
         assert crawl(client, "/") >= {"months.one", "orders.every", "sales.occupied", "sales.sold"}
-        assert "proofplay token" in client.get("/").text
+        assert "No upload is in the reports" in client.get("/").text
         assert "Load them in the catalogue" in client.get("/gaps").text
 
 

@@ -22,7 +22,12 @@ def order(token: str) -> str:
 
 @pages.get("/proof.<any(pdf, xlsx):kind>")
 def download(token: str, kind: str) -> Response:
-    return downloads.proof_of(_link(token)["order_id"], kind)
+    return downloads.proof_file(_link(token)["order_id"], kind)
+
+
+@pages.get("/invoiced/<month>/proof.<any(pdf, xlsx):kind>")
+def invoiced_proof(token: str, month: str, kind: str) -> Response:
+    return downloads.invoiced_proof_file(_link(token)["order_id"], kind, params.month(month))
 
 
 @pages.get("/evidence/<month>")

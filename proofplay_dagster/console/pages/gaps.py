@@ -1,4 +1,4 @@
-"""The gap map, one screen's day, and one line's way."""
+"""The gap map, one screen's day, and one line's trace."""
 
 from dataclasses import replace
 from datetime import date, timedelta
@@ -9,6 +9,7 @@ from flask import Blueprint, render_template
 from proofplay_dagster import days
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.console import heat, params
+from proofplay_dagster.console.pages.morning import system_status
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.operations.recovery import trace
@@ -19,22 +20,20 @@ pages = Blueprint("gaps", __name__)
 TIMELINE_CELL_MS = 300_000
 LINES_A_PAGE = 100
 
-_CELL_HOURS = {"2": 1, "1": 1, "7": 1, "31": 6}  # By the days shown.
+_CELL_HOURS = {"2": 1, "1": 1, "7": 1, "31": 6}  # By the days shview().
 
 
 @pages.get("/gaps")
 def heat_map() -> str:
     span, last = params.choice("days", _CELL_HOURS), params.day("to") or today()
     first = last - timedelta(days=int(span) - 1)
-    found = view().get(
-        view().gaps(), heat.read, first, last, params.places(), _CELL_HOURS[span] * days.HOUR_MS
-    )
-    kind = params.choice("kind", ("", *KINDS))
-    shown = params.page(found.matching(kind, params.search()), 40)
+    kind, cell_ms = params.choice("kind", ("", *KINDS)), _CELL_HOURS[span] * days.HOUR_MS
+    drawn = view().get(view().gaps(), heat.read, first, last, params.places(), cell_ms, kind)
+    shown = params.page(drawn.matching(kind, params.search()), 40)
     return render_template(
         "gaps.html",
-        heat=found,
-        screens=replace(shown, rows=found.rows(shown.rows)),
+        heat=drawn,
+        screens=replace(shown, rows=drawn.rows(shown.rows)),
         first=first,
         last=last,
         newest=view().newest_day,
@@ -46,22 +45,22 @@ def heat_map() -> str:
 
 @pages.get("/screen")
 def screen() -> str:
-    own, screen_id, day = view(), params.text("id"), params.day("day") or today()
-    places, batch = Places(screens=(screen_id,)), own.state["batch"]
+    screen_id, day = params.text("id"), params.day("day") or today()
+    places, batch = Places(screens=(screen_id,)), view().state["batch"]
     wanted: dict[str, tuple[Any, ...]] = {
-        "heat": (own.gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
-        "gaps": (own.gaps(), gaps.report, day, day, places),
+        "heat": (view().gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
+        "gaps": (view().gaps(), gaps.report, day, day, places),
         "uploads": (batch, lines.uploads, screen_id, day, batch),
     }
     for figure in wanted.values():
-        own.begin(*figure)
+        view().begin(*figure)
     return render_template(
         "screen.html",
         screen_id=screen_id,
         day=day,
         cell=timedelta(milliseconds=TIMELINE_CELL_MS),
-        **page_of_lines(day, batch, own.state["version"], (screen_id,), None),
-        **{name: own.peek(*figure) for name, figure in wanted.items()},
+        **page_of_lines(day, batch, view().state["version"], (screen_id,), None),
+        **{name: view().peek(*figure) for name, figure in wanted.items()},
     )
 
 
@@ -70,17 +69,32 @@ def line() -> str:
     screen_id, ms = params.text("screen"), params.number("at", days.now_ms(), days.DAY_MS, 2**42)
     moment = days.instant(ms, console().warehouse.zone)
     inputs = view().books(), view().state["batch"]
-    found = view().get(inputs, trace.at, screen_id, moment)
+    traces = view().get(inputs, trace.at, screen_id, moment)
     # The line that was clicked comes first, then whatever ran at the same moment.
-    found = sorted(found, key=lambda own: own["start"] != moment)
-    return render_template("line.html", screen_id=screen_id, moment=moment, traces=found)
+    traces = sorted(traces, key=lambda line: line["start"] != moment)
+    elsewhere = None if traces else lines_elsewhere((screen_id,), moment.date(), is_empty=True)
+    return render_template(
+        "line.html", screen_id=screen_id, moment=moment, traces=traces, elsewhere=elsewhere
+    )
 
 
 def page_of_lines(
     day: date, batch: int, version: int, screen_ids: tuple[str, ...], order_id: str | None
 ) -> dict[str, Any]:
     """What `lines.html` shows: the page that the request asks for, from the hour that it asks for."""
-    own, hour, number = view(), params.number("hour", 0, 0, 23), params.number("lines", 1, 1, 1000)
+    hour, number = params.number("hour", 0, 0, 23), params.number("lines", 1, 1, 1000)
     asked = lines.Stretch(day, screen_ids, order_id, hour, (number - 1) * LINES_A_PAGE, LINES_A_PAGE)
-    found = own.peek(None, lines.judged, asked, batch, version)  # A batch and a version fix them for good.
-    return {"hour": hour, "lines": found and params.Page(found[0], number, LINES_A_PAGE, found[1], "lines")}
+    judged = view().peek(None, lines.judged, asked, batch, version)  # The batch and version fix them.
+    return {
+        "hour": hour,
+        "lines": judged and params.Page(judged[0], number, LINES_A_PAGE, judged[1], "lines"),
+        "elsewhere": judged and lines_elsewhere(screen_ids, day, is_empty=not judged[0]),
+    }
+
+
+def lines_elsewhere(screen_ids: tuple[str, ...], day: date, is_empty: bool) -> dict[str, Any]:
+    """The screens' lines that are set aside and, if a page has none to list, what waits in the broker."""
+    return {
+        "held": view().peek(view().batch(), lines.set_aside, screen_ids, day),
+        "system": view().peek(view().live(), system_status) if is_empty else None,
+    }

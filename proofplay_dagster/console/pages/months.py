@@ -1,33 +1,49 @@
 """Month close: readiness, preview, the close, and each invoice."""
 
-import csv
-import io
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import accounting, closes, closing, credits, drafts, issued
-from proofplay_dagster.billing.closes import Earlier
-from proofplay_dagster.billing.invoices import Invoice
+from proofplay_dagster.billing import (
+    accounting,
+    closes,
+    closing,
+    credits,
+    drafts,
+    issued,
+    numbering,
+    progress,
+)
+from proofplay_dagster.billing.adjustments import Adjustment
+from proofplay_dagster.billing.closes import Close, Earlier
+from proofplay_dagster.billing.invoices import Invoice, ItemRow
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.console import downloads, jobs, params
-from proofplay_dagster.console.language import _
+from proofplay_dagster.console.language import _, reader
 from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import console, today, view
-from proofplay_dagster.reports import proof_sources, readiness
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.reports import adjusted_days, proof_sources, readiness
 from proofplay_dagster.reports.report import summed
-from proofplay_dagster.rows import csv_cell
 from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("months", __name__, url_prefix="/months")
 
-_MONEY = ("amount", "adjustment", "credits", "payable")
+_MONEY = ("amount", "adjustment", "discount", "charges", "credits", "payable")
+
+
+class _Billed(NamedTuple):
+    """Some invoices and what explains them, by order."""
+
+    invoices: dict[str, Invoice]
+    items: dict[str, list[ItemRow]]
+    adjustments: dict[str, list[Adjustment]]
 
 
 @pages.get("")
@@ -43,14 +59,14 @@ def every() -> str:
 
 @pages.get("/<name>")
 def one(name: str) -> str:
-    month, own = Month.parse(name), view()
+    month = params.month(name)
     outcome = console().jobs.outcome(month)
     if outcome and outcome.is_running:
         g.is_busy = True
         return render_template("closing.html", month=month)
     console().jobs.forget(month)
     if close := closes.find(console().warehouse, month):
-        invoices = own.get(None, issued.invoices, month)
+        invoices = view().get(None, issued.invoices, month)
         return render_template("month.html", month=month, close=close, **_listed(invoices))
     if outcome and outcome.refusal:
         raise outcome.refusal
@@ -59,93 +75,137 @@ def one(name: str) -> str:
 
 @pages.route("/<name>/close", methods=["GET", "POST"])
 def close(name: str) -> ResponseReturnValue:
-    month = Month.parse(name)
+    month = params.month(name)
     if request.method == "POST":
         if params.text("confirm").strip() != str(month):
             abort(400, _("Nothing was closed. Go back and type %(month)s to confirm.", month=month))
         earlier = cast(Earlier, params.choice("earlier", ("", "bill", "settled")))
-        console().jobs.start(month, partial(_close, console().warehouse, month, earlier, g.user.name))
+        last_number = params.number("last_number", 0, 0, 10**15) if params.text("last_number") else None
+        work = partial(
+            closing.close,
+            console().warehouse,
+            month,
+            sync=jobs.sync,
+            earlier=earlier,
+            author=g.user.name,
+            last_number=last_number,
+        )
+        console().jobs.start(month, work)
     elif not closes.find(console().warehouse, month):
-        return render_template("close.html", **_open_month(month))
+        return render_template(
+            "close.html", needs_last_number=_needs_last_number(console().warehouse), **_open_month(month)
+        )
     return redirect(url_for(".one", name=name), 303)
 
 
 @pages.get("/<name>/accounting.csv")
 def export(name: str) -> Response:
-    rows = accounting.rows(console().warehouse, Month.parse(name))
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerows([*rows[:1], *(map(csv_cell, row.values()) for row in rows)])
-    return downloads.content(text.getvalue().encode(), f"invoices-{name}.csv")
+    month, by = _closed(name).month, params.choice("by", ("invoice", "item"))
+    text = accounting.as_csv(accounting.rows(console().warehouse, month, reader(), by), reader())
+    return downloads.content(text.encode(), f"{by}s-{month}.csv")
 
 
 @pages.get("/<name>/invoice")
 def invoice(name: str) -> str:
-    month, order_id, own, warehouse = Month.parse(name), params.text("order"), view(), console().warehouse
-    closed = closes.find(warehouse, month)
-    airings = (own.books(month.last_day), proof_sources.gather, order_id, month.first_day, month.last_day)
-    own.begin(*airings)
-    if closed:
-        invoices = own.get(None, issued.invoices, month)
-    else:
-        invoices = own.get(own.books(month.last_day), _draft_of_order, month, order_id).invoices
-    if not (found := next((each for each in invoices if each.order_id == order_id), None)):
+    month, order_id, warehouse = params.month(name), params.text("order"), console().warehouse
+    close, books = closes.find(warehouse, month), view().books(month.last_day)
+    airings = (books, proof_sources.gather, order_id, month.first_day, month.last_day)
+    view().begin(*airings)
+    billed = view().get(None, _issued, month) if close else view().get(books, _drafted, month, order_id)
+    if order_id not in billed.invoices:
         abort(404, _("That order has no invoice in this month. Choose one from the month's list."))
-    aired = own.get(*airings)
+    aired = view().get(*airings)
     by_day = {row["day"]: row for row in aired.rows("day")}
-    padding = [None] * month.first_day.weekday()
+    calendar = [
+        (day, by_day.get(day), any(progress.in_flight(item, day, day) for item in aired.contract))
+        for day in days.between(month.first_day, month.last_day)
+    ]
     return render_template(
         "invoice.html",
         month=month,
-        close=closed,
-        invoice=found,
-        credits=credits.of_month(warehouse, month).get(order_id, ()),
+        close=close,
+        invoice=billed.invoices[order_id],
+        items=billed.items.get(order_id, ()),
+        adjustments=billed.adjustments.get(order_id, ()),
+        entries=credits.of_month(warehouse, month).get(order_id, ()),
+        has_aired=aired.has_aired,
         late_plays=sum(row["late_plays"] for row in aired.invoices),
-        calendar=[
-            *padding,
-            *((day, by_day.get(day)) for day in days.between(month.first_day, month.last_day)),
-        ],
+        calendar=calendar,
     )
+
+
+@pages.get("/<name>/adjustment")
+def adjustment(name: str) -> str:
+    month, order_id = params.month(name), params.text("order")
+    rows = view().get(view().books(month.last_day), adjusted_days.rows, order_id, month)
+    return render_template("adjustment.html", month=month, order_id=order_id, days=params.page(rows))
+
+
+@pages.get("/<name>/proof.<any(pdf, xlsx):kind>")
+def proof(name: str, kind: str) -> Response:
+    return downloads.invoiced_proof_file(params.text("order"), kind, _closed(name).month)
 
 
 @pages.get("/<name>/evidence")
 def evidence(name: str) -> Response:
-    return downloads.evidence(params.text("order"), Month.parse(name))
+    return downloads.evidence(params.text("order"), _closed(name).month)
 
 
-def _draft(month: Month) -> drafts.Draft:
-    return view().get(view().books(month.last_day), drafts.preview, month)
+def _closed(name: str) -> Close:
+    if not (close := closes.find(console().warehouse, params.month(name))):
+        abort(404, _("That month is not closed, so it has no invoices yet."))
+    return close
 
 
-def _draft_of_order(warehouse: Warehouse, month: Month, order_id: str) -> drafts.Draft:
-    return drafts.preview(warehouse, month, only=order_id)
+def _issued(warehouse: Warehouse, month: Month) -> _Billed:
+    invoices = {each.order_id: each for each in issued.invoices(warehouse, month)}
+    return _Billed(invoices, issued.item_rows(warehouse, month), issued.adjustments(warehouse, month))
 
 
-def work_ahead(own: View, warehouse: Warehouse) -> None:
+def _drafted(warehouse: Warehouse, month: Month, order_id: str) -> _Billed:
+    draft = drafts.preview(warehouse, month, by_day=True, only=order_id)
+    is_adjusted = any(each.adjustment or each.late_units for each in draft.invoices)
+    adjustments = drafts.explain_adjustments(warehouse, draft) if is_adjusted else {}
+    return _Billed({each.order_id: each for each in draft.invoices}, draft.item_rows(), adjustments)
+
+
+def _needs_last_number(warehouse: Warehouse) -> bool:
+    try:
+        numbering.floor(warehouse, None)
+    except ProofplayError:
+        return True
+    return False
+
+
+def work_ahead(cached: View, warehouse: Warehouse) -> None:
     for month in _due_months(warehouse):
-        own.peek(own.gaps(), _survey, month)
-        own.peek(own.books(month.last_day), drafts.preview, month)
+        cached.peek(cached.gaps(), _survey, month)
+        cached.peek(cached.books(month.last_day), drafts.preview, month)
 
 
 def _due_months(warehouse: Warehouse) -> list[Month]:
-    """Those that someone is likely to look at: this one, and the next to be closed."""
+    """The months that someone is likely to open: this one, and the next to be closed."""
     current, ledger = Month.containing(days.today(warehouse.zone)), closes.ledger(warehouse)
     previous = Month.containing(max(current.first_day - timedelta(days=1), warehouse.home.settings.first_day))
     return sorted({current, ledger[-1].month.next if ledger else previous})
 
 
 def _open_month(month: Month) -> dict[str, Any]:
-    own, warehouse = view(), console().warehouse
-    own.begin(own.books(month.last_day), drafts.preview, month)
-    found = own.recent(own.gaps(), _survey, month)
-    coming = own.peek(own.live(), readiness.on_its_way, month, found.value.per_line) if found else None
-    draft, ledger, ready = _draft(month), closes.ledger(warehouse), None
-    if found and coming is not None:
-        ready = readiness.judged(warehouse, draft, [*coming, *found.value.concerns])
+    cached, warehouse = view(), console().warehouse
+    cached.begin(cached.books(month.last_day), drafts.preview, month)
+    surveyed = cached.recent(cached.gaps(), _survey, month)
+    coming = (
+        cached.peek(cached.live(), readiness.on_its_way, month, surveyed.value.per_line) if surveyed else None
+    )
+    draft = cached.get(cached.books(month.last_day), drafts.preview, month)
+    ledger, ready = closes.ledger(warehouse), None
+    if surveyed and coming is not None:
+        ready = readiness.judged(warehouse, draft, [*coming, *surveyed.value.concerns])
     return {
         "month": month,
         "draft": draft,
         "ready": ready,
-        "as_of": found and found.as_of_ms,
+        "as_of": surveyed and surveyed.as_of_ms,
         "can_close": not closing.obstacle(warehouse, month),
         "due": ledger[-1].month.next if ledger else month,
         "ends": month.last_day + timedelta(days=1),
@@ -159,9 +219,5 @@ def _survey(warehouse: Warehouse, month: Month) -> readiness.Survey:
 
 def _listed(invoices: Sequence[Invoice]) -> dict[str, Any]:
     rows = [vars(each) for each in invoices]
-    found = params.matching(rows, "order_id", "advertiser")
-    return {"invoices": params.page(found), "count": len(rows), "total": summed(rows, _MONEY)}
-
-
-def _close(warehouse: Warehouse, month: Month, earlier: Earlier, author: str) -> None:
-    closing.close(warehouse, month, sync=jobs.sync, earlier=earlier, author=author)
+    matching = params.matching(rows, "order_id", "advertiser", "agency")
+    return {"invoices": params.page(matching), "count": len(rows), "total": summed(rows, _MONEY)}

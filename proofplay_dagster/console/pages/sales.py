@@ -1,11 +1,18 @@
 """What is free to sell, and what each seller has delivered."""
 
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from datetime import date, timedelta
+
 from flask import Blueprint, Response, render_template, request
 
+from proofplay_dagster import days
 from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.reports import occupancy, sellers
+from proofplay_dagster.reports.report import Report
+from proofplay_dagster.rows import Row
 
 pages = Blueprint("sales", __name__)
 
@@ -13,16 +20,17 @@ pages = Blueprint("sales", __name__)
 @pages.get("/occupancy")
 def occupied() -> str | Response:
     (first, last), by = params.period(), params.choice("by", ("city", "venue", "hour_of_week"))
-    asked = (first, last, by, params.places())
-    if "xlsx" in request.args:
-        return downloads.report(occupancy.report(console().warehouse, *asked), f"occupancy-{by}")
-    report = view().get(view().books(last), occupancy.report, *asked)
+    report = _report(last, occupancy.report, first, last, by, params.places())
     if by == "hour_of_week":
-        cells = {(row["weekday"], row["hour"]): row for row in report.rows}
-        rows = params.page([(day, [cells.get((day, hour)) for hour in range(24)]) for day in WEEKDAYS])
+        listed, rows = report, params.page(_week(report.rows, first, last))
     else:
         freest = sorted(report.rows, key=lambda row: (row["paid_percent"] is None, row["paid_percent"]))
-        rows = params.page(params.matching(freest, by))
+        listed = replace(report, rows=list(params.matching(freest, *{by, "city"})))
+        rows = params.page(listed.rows)
+        if params.search():
+            listed = replace(listed, total={}, facts=report.facts | {"search": params.text("q")})
+    if "xlsx" in request.args:
+        return downloads.report(listed, f"occupancy-{first}-{last}")
     return render_template(
         "occupancy.html", report=report, rows=rows, first=first, last=last, by=by, newest=view().newest_day
     )
@@ -31,19 +39,35 @@ def occupied() -> str | Response:
 @pages.get("/sellers")
 def sold() -> str | Response:
     (first, last), seller = params.period(), request.args.get("seller")
-    by = "seller" if seller is None else "order"
+    report = _report(last, sellers.report, first, last, "seller" if seller is None else "order", seller)
+    report = replace(report, rows=sorted(report.rows, key=lambda row: -row["revenue"]))
     if "xlsx" in request.args:
-        return downloads.report(sellers.report(console().warehouse, first, last, by), "sellers")
-    report = view().get(view().books(last), sellers.report, first, last, by)
-    rows = sorted(
-        (row for row in report.rows if seller in (None, row["seller"])), key=lambda row: -row["revenue"]
-    )
+        return downloads.report(report, f"sellers-{first}-{last}")
     return render_template(
         "sellers.html",
         report=report,
-        rows=params.page(rows),
+        rows=params.page(report.rows),
         first=first,
         last=last,
         seller=seller,
         newest=view().newest_day,
     )
+
+
+def _report(through: date, work: Callable[..., Report], *arguments: Hashable) -> Report:
+    """A download waits for its figures, since it has no page that could ask again."""
+    if "xlsx" in request.args:
+        return work(console().warehouse, *arguments)
+    return view().get(view().books(through), work, *arguments)
+
+
+def _week(rows: list[Row], first: date, last: date) -> list[tuple[str, list[Row | None]]]:
+    """Each weekday's hours. None stands for one that the period lacks, or that has not come yet."""
+    now = days.now(console().home.settings.timezone)
+    begun = {
+        (WEEKDAYS[day.weekday()], hour)
+        for day in days.between(first, min(last, now.date(), first + timedelta(days=7)))
+        for hour in range(24 if day < now.date() else now.hour + 1)
+    }
+    cells = {key: row for row in rows if (key := (row["weekday"], row["hour"])) in begun}
+    return [(weekday, [cells.get((weekday, hour)) for hour in range(24)]) for weekday in WEEKDAYS]
