@@ -11,9 +11,9 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import contracts, delivery, progress
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog.booked_time import BookedDay, BookedTime, Floats
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.catalog.terms import FOREVER
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 MAX_DAYS = 732  # Looked at in one go. The rest of a longer flight is taken to be like the part that was.

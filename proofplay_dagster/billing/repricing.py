@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from proofplay_dagster.billing import closes, contracts, delivery, pricing, recount
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 

@@ -13,7 +13,7 @@ from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS, Daypart
 from proofplay_dagster.console.state import console
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import LANGUAGES, Language
-from proofplay_dagster.translation.phrases import translated
+from proofplay_dagster.translation.phrases import Phrase, translated
 
 NOTHING = "\N{EN DASH}"
 
@@ -94,7 +94,7 @@ def said(text: object) -> str:
 
 def untranslated(error: Exception) -> str:
     """An error's message if it exists only in English and the reader's language is another."""
-    is_phrase = error.args and hasattr(error.args[0], "template")
+    is_phrase = error.args and isinstance(error.args[0], Phrase)
     return "" if is_phrase or current() == "en" else str(error)
 
 

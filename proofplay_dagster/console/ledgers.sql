@@ -1,9 +1,15 @@
 -- name: entries
-WITH (SELECT max(batch) FROM loaded_batches) AS loaded
+-- The batches in which a correction brings lines in again are no changes of their own.
+WITH
+    (SELECT max(batch) FROM loaded_batches) AS loaded,
+    other_batches AS (
+        SELECT batch, stored_at FROM raw_batches
+        WHERE batch <= loaded AND batch NOT IN (SELECT arrayJoin(range(batch, toUInt32(last_batch + 1))) FROM corrections)
+    )
 SELECT toUnixTimestamp64Milli(at) AS at_ms, * EXCEPT at
 FROM (
     SELECT
-        loaded_at AS at, author, 'catalog_load' AS action, source AS subject, '' AS reason, '' AS month,
+        loaded_at AS at, author, 'catalog_load' AS action, source AS subject, reason, '' AS month,
         CAST(NULL, 'Nullable(Decimal(38, 2))') AS amount, CAST(NULL, 'Nullable(UInt64)') AS lines,
         CAST(NULL, 'Nullable(Int64)') AS offset_ms
     FROM catalog_versions
@@ -26,14 +32,19 @@ FROM (
         concat(arrayStringConcat(arraySlice(files, 1, 3), ', '), if(length(files) > 3, ', …', '')), '', '', NULL, NULL, NULL
     FROM imports
     UNION ALL
+    SELECT
+        made_at, author, CAST(kind AS String), coalesce(screen_id, concat('#', toString(coalesce(import_id, withdraws))), ''),
+        reason, '', NULL, lines, offset_ms
+    FROM corrections WHERE batch <= loaded
+    UNION ALL
     SELECT any(stored_at), any(author), 'clock_offset', screen_id, '', '', NULL, NULL, offset_ms
-    FROM (SELECT * FROM clock_corrections WHERE author != '' AND batch <= loaded) AS offsets
-    JOIN raw_batches USING batch
+    FROM (SELECT * FROM clock_corrections WHERE author != '') AS offsets
+    JOIN other_batches USING batch
     GROUP BY batch, screen_id, offset_ms
     UNION ALL
     SELECT any(stored_at), '', 'reprocess', '', '', '', NULL, count(), NULL
-    FROM (SELECT * FROM reprocessed_lines WHERE batch <= loaded) AS reprocessed
-    JOIN raw_batches USING batch
+    FROM reprocessed_lines
+    JOIN other_batches USING batch
     GROUP BY batch
 )
 ORDER BY at DESC

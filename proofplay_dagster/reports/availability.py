@@ -13,12 +13,12 @@ from proofplay_dagster.billing.commitments import MAX_DAYS, Commitments
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.booked_time import HOURS
 from proofplay_dagster.catalog.opening import WEEKDAYS
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent, some
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 _BY_PLACE = {

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from proofplay_dagster.billing import closes, revenue_share
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.phrases import phrase
 from proofplay_dagster.catalog.terms import Network
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.verdicts import FIRST_RULES
@@ -13,6 +12,7 @@ from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, summed
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 MONEY = ("revenue", "share", "brought_forward", "owed", "carried_forward")

@@ -107,6 +107,11 @@ _LABELS = {
     "make_good": N_("Granted a make-good"),
     "import": N_("Imported files"),
     "clock_offset": N_("Set a clock offset"),
+    "void_lines": N_("Voided a screen's lines"),
+    "void_import": N_("Voided an import"),
+    "dismissal": N_("Dismissed lines that were set aside"),
+    "withdrawal": N_("Took back a correction"),
+    "dismissed": N_("Dismissed"),
     "reprocess": N_("Reprocessed lines that were set aside"),
 }
 

@@ -57,7 +57,7 @@ def translated(text: object, language: Language) -> str:
     match text:
         case Exception(args=[message, *_]):
             return translated(message, language)
-        case str() if hasattr(text, "template") and hasattr(text, "values"):
+        case Phrase():
             values = {name: translated(value, language) for name, value in text.values.items()}
             return language(text.template, **values)
         case Formatted():

@@ -10,6 +10,8 @@ from pypdf import PdfReader
 from proofplay_dagster import days
 from proofplay_dagster.billing import closing
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.operations.corrections import correcting
+from proofplay_dagster.operations.corrections.requests import VoidLines
 from proofplay_dagster.operations.recovery import reprocessing, set_aside
 from proofplay_dagster_tests.console.conftest import (
     BrowsedNetwork,
@@ -201,7 +203,9 @@ def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit)
     click(go(page, "/months/2026-11/invoice?order=SODA"), "See its days")
     assert cells(page, "tbody tr") == [["Wed 7 Oct 2026", "R$5.00", "0", "10"]]
 
+    correcting.apply(ops.warehouse, VoidLines("DEAD"), "rui", "Left on at the workshop")
     go(page, "/activity")
+    expect(page.locator("tr", has_text="Voided")).to_contain_text("DEAD · Lines: 2 · Left on at the workshop")
     expect(page.locator("tr", has_text="Set a clock offset")).to_contain_text(
         re.compile(rf"{BEATING} · \+3 h\s*rui")
     )
