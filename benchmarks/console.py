@@ -96,11 +96,12 @@ def open_month_pages(warehouse, order_id):
         "set aside": ("/set-aside", {}),
         **{f"gap map, {count} days": ("/gaps", {"days": count}) for count in (2, 7, 31)},
         "gap map of a city, 31 days": ("/gaps", {"days": 31, "city": venue["city"]}),
+        "gap map of one kind": ("/gaps", {"kind": "silent"}),
         "gap map, searched": ("/gaps", {"q": venue["venue"]}),
         "screen": ("/screen", {"id": screens[0], "day": DAY}),
         "orders": ("/orders", {}),
         "order": ("/order", order),
-        "order by screen": ("/order", {**order, "by": "screen"}),
+        **{f"order by {by}": ("/order", {**order, "by": by}) for by in ("screen", "venue", "hour")},
         "order's day": ("/order/day", {**order, "day": DAY}),
         "venue's plays": (
             "/order/plays",
@@ -116,6 +117,7 @@ def open_month_pages(warehouse, order_id):
         "confirm the close": (f"/months/{month.MONTH}/close", {}),
         "catalogue": ("/catalog", {}),
         "activity": ("/activity", {}),
+        "held links": ("/links/held", {}),
     }
 
 
@@ -159,6 +161,7 @@ def measure_all(warehouse, order_id, clock):
         pages = {
             "closed month": (f"/months/{month.MONTH}", {}),
             "invoice": (f"/months/{month.MONTH}/invoice", {"order": order_id}),
+            "adjustment": (f"/months/{month.MONTH.next}/adjustment", {"order": order_id}),
             "advertiser's link": (f"/proof/{console.links.of_order(order_id)[0]['token']}", {}),
         }
         rows += measure(console, client, pages)

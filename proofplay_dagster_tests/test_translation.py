@@ -1,5 +1,6 @@
 import re
 from collections import defaultdict
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -7,7 +8,9 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
 from babel.messages.pofile import read_po
 
 import proofplay_dagster
+from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.translation.language import Language
+from proofplay_dagster.translation.phrases import grouped, listed, money, phrase, translated
 
 SOURCE = Path(proofplay_dagster.__file__).parent
 
@@ -32,7 +35,21 @@ def test_every_message_has_its_portuguese_once_and_with_the_same_values():
     assert len(english) == len(set(english))
     for message, portuguese in translated:
         assert portuguese
+        assert not re.search(r"--[a-z]|`", str(portuguese)), "Pages and workbooks name no command or option."
         assert sorted(re.findall(r"%\S*?s", str(message))) == sorted(re.findall(r"%\S*?s", str(portuguese)))
+
+
+def test_a_phrase_is_english_until_a_reader_has_its_dates_and_numbers():
+    note = phrase(
+        "%(one)s, %(other)s", one=date(2026, 10, 5), other=listed([grouped(15000), money(Decimal("0.50"))])
+    )
+    assert note == "2026-10-05, 15,000, 0.50"
+    assert translated(ProofplayError(note), Language("pt")).split() == [
+        "05/10/2026,",
+        "15.000,",
+        "R$",
+        "0,50",
+    ]
 
 
 def test_money_has_its_currency_and_its_cents():

@@ -13,7 +13,7 @@ from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog.booked_time import BookedDay, BookedTime, Floats
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.catalog.terms import FOREVER
-from proofplay_dagster.translation.phrases import phrase
+from proofplay_dagster.translation.phrases import moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 MAX_DAYS = 732  # Looked at in one go. The rest of a longer flight is taken to be like the part that was.
@@ -119,7 +119,7 @@ def oversold(warehouse: Warehouse, version: int) -> list[str]:
                 count=rows["screen_id"].nunique(),
                 screen=screen_id,
                 percent=int(np.ceil(share * 100 - 1e-6)),
-                time=f"{days.instant(start_ms, warehouse.zone):%Y-%m-%d %H:%M}",
+                time=moment(days.instant(start_ms, warehouse.zone)),
             )
         )
     if (more := venues.ngroups - len(notes)) > 0:

@@ -17,7 +17,7 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.summaries import watermarks
-from proofplay_dagster.translation.phrases import phrase
+from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -170,7 +170,7 @@ def _screens_to_rejudge(
                         "More than %(most)s airings must be judged again, which is too many to price "
                         "beforehand. After the change, `proofplay sync` and `proofplay invoice "
                         "preview` show it.",
-                        most=f"{MAX_LINES:,}",
+                        most=grouped(MAX_LINES),
                     )
                 )
     return rejudged

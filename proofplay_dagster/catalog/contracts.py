@@ -27,7 +27,7 @@ from proofplay_dagster.catalog.ranges import Days
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.store import NEVER_STORED
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
-from proofplay_dagster.translation.phrases import phrase, some
+from proofplay_dagster.translation.phrases import grouped, phrase, some
 
 MAX_FLIGHT_DAYS = 1830  # Of an item sold by `plays_per_day` or `share`.
 _LISTED = 20
@@ -99,7 +99,7 @@ class Review:
         notes = self._worked_out[:_LISTED]
         if more := self._worked_out[_LISTED:]:
             notes.append(
-                phrase("The changes show what %(count)s more items contract.", count=f"{len(more):,}")
+                phrase("The changes show what %(count)s more items contract.", count=grouped(len(more)))
             )
         if self._has_screens:
             self._warnings["no screen"] = [
@@ -161,7 +161,7 @@ class Review:
                 self._warnings["never open"].append(item.label)
         elif last > longest:
             cause = phrase(
-                "plays_per_day and share take a flight of up to %(most)s days", most=f"{MAX_FLIGHT_DAYS:,}"
+                "plays_per_day and share take a flight of up to %(most)s days", most=grouped(MAX_FLIGHT_DAYS)
             )
             self.faults.append((item.kind, item.key, cause))
         else:
@@ -175,8 +175,8 @@ class Review:
             cause = phrase(
                 "contracted works out to %(plays)s, from %(days)s booked screen-days with open time. Check "
                 "its dates, daypart and bookings",
-                plays=f"{contracted:,}",
-                days=f"{screen_days:,}",
+                plays=grouped(contracted),
+                days=grouped(screen_days),
             )
             self.faults.append((item.kind, item.key, cause))
             return
@@ -185,8 +185,8 @@ class Review:
             phrase(
                 "The %(entry)s contracts %(plays)s plays, over %(days)s screen-days.",
                 entry=item.label,
-                plays=f"{contracted:,}",
-                days=f"{screen_days:,}",
+                plays=grouped(contracted),
+                days=grouped(screen_days),
             )
         )
 

@@ -30,7 +30,7 @@ from proofplay_dagster.catalog.kinds import (
 from proofplay_dagster.catalog.ranges import end_s, times_meet
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.translation.phrases import listed, phrase
+from proofplay_dagster.translation.phrases import grouped, listed, phrase
 
 MAX_ROWS = 5_000_000  # In one load.
 MAX_PROBLEMS = 20_000
@@ -92,7 +92,7 @@ class ParsedFiles:
         if len(self.problems) >= MAX_PROBLEMS:
             raise Refused(
                 self.problems,
-                phrase("Stopped after %(most)s problems. Nothing was loaded.", most=f"{MAX_PROBLEMS:,}"),
+                phrase("Stopped after %(most)s problems. Nothing was loaded.", most=grouped(MAX_PROBLEMS)),
             )
 
 
@@ -252,7 +252,7 @@ def _rows(
                     Problem(
                         sheet.place,
                         number,
-                        phrase("a load takes up to %(most)s rows. Split it", most=f"{MAX_ROWS:,}"),
+                        phrase("a load takes up to %(most)s rows. Split it", most=grouped(MAX_ROWS)),
                     )
                 ]
             )
@@ -366,7 +366,7 @@ def add(entries: dict[Key, FileEntry], kind: Kind, key: Key, entry: FileEntry) -
             phrase(
                 "the %(entry)s has more than %(most)s rows. Join them",
                 entry=kind.label(key),
-                most=f"{MAX_RANGES:,}",
+                most=grouped(MAX_RANGES),
             )
         ]
     elif kind is AUDIENCE:

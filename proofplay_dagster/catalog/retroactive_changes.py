@@ -15,7 +15,7 @@ from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.catalog.ranges import Days, meet
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
-from proofplay_dagster.translation.phrases import listed, phrase
+from proofplay_dagster.translation.phrases import grouped, listed, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -63,7 +63,9 @@ def check(revision: Revision) -> None:
             )
         if more := touching[_LISTED:]:
             ending = phrase(
-                "%(count)s more changes touch airings too. %(ending)s", count=f"{len(more):,}", ending=ending
+                "%(count)s more changes touch airings too. %(ending)s",
+                count=grouped(len(more)),
+                ending=ending,
             )
         raise Refused([Problem("", 0, _cause(change, span)) for change, span in touching[:_LISTED]], ending)
 

@@ -55,6 +55,12 @@ _OTHER_TITLES = {
     "logo": "logotipo, logomarca",
 }
 
+_PORTUGUESE_TITLES = {name: titles.split(",")[0] for name, titles in _OTHER_TITLES.items()} | {
+    "tags": "pacotes",
+    "tag": "pacote",
+}
+_COLUMN = re.compile(r"""'[^']*'|"[^"]*"|\([^)]*\)|[\w-]+(?:\.\w+)?""")
+
 KINDS_IN_PORTUGUESE = {
     "telas": "screens",
     "horarios": "hours",
@@ -77,3 +83,8 @@ def bare(title: Cell) -> str:
 def column_titles(name: str) -> set[str]:
     """Every bare title of a column."""
     return {bare(title) for title in (name, *_OTHER_TITLES.get(name, name).split(","))}
+
+
+def in_portuguese(text: str) -> str:
+    """A message with each column under a Portuguese title. Quoted text and file names stay as they are."""
+    return _COLUMN.sub(lambda match: _PORTUGUESE_TITLES.get(match[0], match[0]), text)

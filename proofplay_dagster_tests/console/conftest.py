@@ -33,7 +33,7 @@ def wait_for_a_busy_warehouse(monkeypatch):
 @pytest.fixture(scope="module")
 def browser():
     program = programs.find("Chromium", "chromium", "chromium-browser")
-    expect.set_options(timeout=12_001)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 

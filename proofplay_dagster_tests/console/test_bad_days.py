@@ -164,7 +164,9 @@ def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit)
     page = visit("/months/2026-10", "editor")
     expect(page.locator("#readiness")).to_contain_text("each counts as one impression: 10.")
     closing.close(ops.warehouse, Month.parse("2026-10"), sync=lambda _: None)
-    held = reprocessing.plan(ops.warehouse, set_aside.Choice(), reprocessing.Fix(3 * days.HOUR_MS), "rui")
+    held = reprocessing.plan(
+        ops.warehouse, set_aside.Choice(screen_id=BEATING), reprocessing.Fix(3 * days.HOUR_MS), "rui"
+    )
     reprocessing.apply(ops.warehouse, held)
     ops.carry_on()
 

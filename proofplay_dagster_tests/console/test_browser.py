@@ -165,7 +165,7 @@ def test_catalogue_shows_bad_rows_and_then_changes_before_it_applies_them(visit,
     click(page, "Catalogue")
     upload("0.50")
     expect(page.locator("#problems")).to_contain_text("--effective")
-    page.get_by_label("Effective day").fill("2026-10-06")
+    page.get_by_label("Effective day", exact=True).fill("2026-10-06")
     click(page, "Check again", "button")
     assert cells(page, "#money tbody tr")[0] == ["SODA", "October 2026", "R$1.75", "R$2.20", "R$0.45"]
 
@@ -174,8 +174,11 @@ def test_catalogue_shows_bad_rows_and_then_changes_before_it_applies_them(visit,
     expect(page.get_by_role("alert")).to_contain_text("out of date")
     assert amount() == "1.75"
 
-    page.get_by_label("Effective day").fill("2026-10-06")
+    page.get_by_label("Effective day", exact=True).fill("2026-10-01")
     click(page, "Check again", "button")
+    page.get_by_label("Effective day", exact=True).fill("2026-10-06")
+    click(page, "Apply these changes", "button")
+    assert (cells(page, "#money tbody tr")[0][3], amount()) == ("R$2.20", "1.75")
     click(page, "Apply these changes", "button")
     expect(page.locator("#versions tbody tr").first).to_contain_text("editor <b>Ana")
     assert amount() == "2.20"

@@ -120,8 +120,8 @@ def test_a_catalogues_problems_are_told_in_portuguese(console, client_of):
     preview = client.post("/catalog", files=(io.BytesIO(rows), "telas.csv")).location
     while "Refresh" in (answer := client.get(preview, headers={"Accept-Language": "pt"})).headers:
         pass
-    assert "telas.csv, linha 2: audience (-1) não pode ser negativo." in answer.text
-    assert "linha 4: tela B também aparece em linha 3, com outro audience." in answer.text
+    assert "telas.csv, linha 2: audiência (-1) não pode ser negativo." in answer.text
+    assert "linha 4: tela B também aparece em linha 3, com outro valor de audiência." in answer.text
 
 
 def test_figures_worked_out_ahead_are_shown_with_their_time_while_the_next_are_on_their_way(

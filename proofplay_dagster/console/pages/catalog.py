@@ -17,10 +17,10 @@ from werkzeug.utils import secure_filename
 
 from proofplay_dagster.billing import amendments, closes
 from proofplay_dagster.billing.repricing import Effect
-from proofplay_dagster.catalog import history, terms
+from proofplay_dagster.catalog import history, terms, titles
 from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.console import params
-from proofplay_dagster.console.language import _, said
+from proofplay_dagster.console.language import _, current, said
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
@@ -125,6 +125,7 @@ def preview(upload: str) -> ResponseReturnValue:
         problems=[_said(problem, folder) for problem in _problems(refusal)],
         notes=[_said(note, folder) for note in result.notes] if isinstance(result, Preview) else [],
         most=SHOWN_CHANGES,
+        titled=_titled,
     )
 
 
@@ -200,9 +201,13 @@ def _problems(refusal: ProofplayError | None) -> list[object]:
     return [refusal] if refusal else []
 
 
+def _titled(text: str) -> str:
+    return titles.in_portuguese(text) if current() == "pt" else text
+
+
 def _said(text: object, folder: Path) -> str:
     """In the reader's language, and without the folders that hold the upload."""
-    message = said(text)
+    message = _titled(said(text))
     for number in range(MAX_FILES if str(folder) in message else 0):
         message = message.replace(f"{folder}/{number:02}/", "")
     return message

@@ -1,7 +1,7 @@
 """The morning check, and the lists behind it."""
 
 from collections import defaultdict
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from proofplay_dagster.console import ledgers, params
 from proofplay_dagster.console.query_cache import Pending, View
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.gaps import overview
+from proofplay_dagster.gaps.reading import STALL_MS
 from proofplay_dagster.operations import status
 from proofplay_dagster.operations.recovery import set_aside
 from proofplay_dagster.reports import pacing
@@ -51,6 +52,7 @@ def check() -> str:
         "morning.html",
         system=system,
         age=days.now(console().warehouse.zone) - through if isinstance(through, datetime) else None,
+        stall=timedelta(milliseconds=STALL_MS),
         mapped=mapped,
         venues=venues,
         behind=paced and [row for row in paced.rows if row["status"] in _IN_TROUBLE and is_current(row)],
