@@ -86,6 +86,16 @@ def creative(catalog, item, content, day):
     return None if rows else (False, int(item["spot_seconds"]))
 
 
+def is_voided(line, voids):
+    day = local(line.start, NETWORK).date()
+    return any(
+        line.screen == void.screen_id
+        and void.boot in (None, line.boot)
+        and (void.first or day) <= day <= (void.last or day)
+        for void in voids
+    )
+
+
 def verdict(catalog, line, lines, whole_seconds):
     """`billable` and the item's number, or the reason and None."""
     day = day_of(line)

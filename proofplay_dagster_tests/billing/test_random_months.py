@@ -1,4 +1,4 @@
-"""Random catalogues, zones, overlaps, dated changes and late lines, against the naive model."""
+"""Random catalogues, zones, overlaps, dated changes, late lines and voids, against the naive model."""
 
 import csv
 import io
@@ -13,6 +13,8 @@ import pytest
 from proofplay_dagster.billing import accounting, audit, credits, drafts, issued, revenue_share
 from proofplay_dagster.billing.evidence import export, keys, verify
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.operations.corrections import correcting
+from proofplay_dagster.operations.corrections.requests import VoidLines, Withdraw
 from proofplay_dagster.pipeline.verdicts import REASONS
 from proofplay_dagster_tests.billing import naive
 from proofplay_dagster_tests.network import Line, at
@@ -218,6 +220,17 @@ def dated_changes(rng, catalog, books, month):
     )
 
 
+def corrections(rng):
+    """For each month. Some reach lines that come later, and some reach back into closed months."""
+    one, another, a_third = rng.sample([f"S{n}" for n in range(5)], 3)
+    first, last = (date.fromisoformat(f"2026-{day}") for day in (rng.choice(DAYS[:2]), rng.choice(DAYS[2:4])))
+    return [
+        [VoidLines(one, boot=rng.randint(1, 2))],
+        [VoidLines(another, first=first, last=last), VoidLines(one, first=last, last=last)],
+        [Withdraw(1), VoidLines(a_third, boot=1, first=last), Withdraw(2)],
+    ]
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_random_months_agree_with_the_naive_model(finance, seed):
     rng, earlier, warehouse = random.Random(seed), ("bill", "settled")[seed % 2], finance.warehouse
@@ -225,7 +238,8 @@ def test_random_months_agree_with_the_naive_model(finance, seed):
     first_load(rng, catalog, books)
     lines = airings(rng, [f"S{n}" for n in range(6)], [f"O{n}" for n in range(6)])
     arrival = {line: rng.choice([0, 0, 0, 1, 2]) for line in lines}
-    seen, closed, judged = set(), {}, {}
+    seen, closed, judged, voids = set(), {}, {}, {}
+    by_month = corrections(random.Random(seed))
     for wave, name in enumerate(MONTHS):
         month, arrived = Month.parse(name), [line for line in lines if arrival[line] == wave]
         finance.load(arrived, *(("legacy", "3.5") if wave == 1 else ()))
@@ -236,13 +250,21 @@ def test_random_months_agree_with_the_naive_model(finance, seed):
         dated_changes(rng, catalog, books, name)
         charges = Counter({rng.choice(list(catalog["orders"])): Decimal("12.34")})
         credits.charge(warehouse, month, *charges.most_common(1)[0], "Artwork")
+        for request in by_month[wave]:
+            number = correcting.apply(warehouse, request, "ana", "A mistake").number
+            if isinstance(request, Withdraw):
+                del voids[request.number]
+            else:
+                voids[number] = request
         if wave == 2:  # The other closes find their summaries stale.
             finance.carry_on()
             previews = drafts.preview(warehouse, month, earlier)
 
         closed[name] = finance.close(name, earlier)
 
-        known = [line for line in lines if arrival[line] <= wave]
+        known = [
+            line for line in lines if arrival[line] <= wave and not naive.is_voided(line, voids.values())
+        ]
         judged[name] = {line: naive.verdict(catalog, line, known, arrival[line] == 1) for line in known}
         billable = [
             (line, item, naive.audience(catalog, line, "3.5" * (arrival[line] == 1)))
@@ -268,7 +290,7 @@ def test_random_months_agree_with_the_naive_model(finance, seed):
         assert explained == Counter({order: invoice.payable for order, invoice in closed[name].items()})
         seen |= {reason for reason, _ in judged[name].values()} | {row.kind for _, row in rows}
 
-    assert seen == {*REASONS, "delivery", "rest"} - {"voided"}
+    assert seen == {*REASONS, "delivery", "rest"}
     assert [invoice.payable for invoice in previews.invoices] == [
         i.payable for i in closed[MONTHS[2]].values()
     ]

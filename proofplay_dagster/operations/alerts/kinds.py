@@ -1,7 +1,7 @@
 """The kinds of alert, in the groups by which they can be routed. `docs/operations/alerts.md` has each."""
 
 GROUPS = {
-    "screens": ("screen_silent", "screen_dark", "silent_screens_jump"),
+    "screens": ("screen_silent", "screen_dark", "silent_screens_jump", "shared_screen"),
     "orders": ("order_not_started", "order_behind", "wrong_creative"),
     "system": (
         "import_stalled",
@@ -22,7 +22,6 @@ GROUPS = {
         "server_clock",
         "warehouse_behind",
         "uploads_missing",
-        "shared_screen",
         "gap_map_stalled",
         "backup_overdue",
         "cannot_check",

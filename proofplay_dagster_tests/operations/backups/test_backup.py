@@ -16,6 +16,8 @@ from proofplay_dagster.console.links import Links
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.operations.backups import archive, snapshot, taking
+from proofplay_dagster.operations.corrections import correcting
+from proofplay_dagster.operations.corrections.requests import VoidLines
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.conftest import with_fresh_path
@@ -59,7 +61,8 @@ def contents(warehouse):
     for table in snapshot.tables(warehouse):
         engine = "SELECT engine FROM system.tables WHERE database = currentDatabase() AND name = {t:String}"
         final = "" if warehouse.value(engine, t=table).removeprefix("Replicated") == "MergeTree" else "FINAL"
-        sql = f"SELECT hex(toString(tuple(*))) AS row FROM {table} {final} ORDER BY row"
+        counted = "WHERE plays != 0" if table == "summaries" else ""  # Sums of zero go at some merge.
+        sql = f"SELECT hex(toString(tuple(*))) AS row FROM {table} {final} {counted} ORDER BY row"
         rows[table] = warehouse.query(sql)["row"].to_pylist()
     return rows
 
@@ -85,6 +88,8 @@ def test_a_lost_machine_comes_back_with_its_invoices_evidence_tokens_and_users(
 ):
     network.run("catalog", "load", EXAMPLE / "catalog")
     network.receive(*example_uploads("october"), an_upload(b"not UTF-8: \xff\xfe\n"))
+    network.receive(an_upload(plays(500, "2026-10-05 08:30", boot=77)))
+    correcting.apply(network.warehouse, VoidLines("LIFT-1", 77), "ana", "Left on at the workshop")
     october = network.json("invoice", "close", "2026-10")
     network.run("invoice", "evidence", "2026-10", "SODA", "--out", tmp_path / "then")
     stolen = network.json("token", "MALL-1")[0]["token"]
@@ -112,7 +117,7 @@ def test_a_lost_machine_comes_back_with_its_invoices_evidence_tokens_and_users(
     november = new.json("invoice", "close", "2026-11", "--last-number", 6)  # The lost machine issued 4 to 6.
     assert [row["total"] for row in november] == [row["total"] for row in EXPECTED["november"]["invoices"]]
     assert [row["number"] for row in november] == [7, 8, 9]
-    assert new.json("reconcile")["balanced"]
+    assert new.json("reconcile").items() >= {"balanced": True, "voided": 500}.items()
     assert list(map(Tokens(new.home).holder, [*tokens, stolen])) == [("LIFT-1", 1), ("MALL-1", 1), None]
     assert Accounts(Store(new.home)).sign_in("ana", "a long password", "here")
     assert Accounts(Store(new.home)).holder(session) is None

@@ -9,6 +9,7 @@ from proofplay_dagster.billing import audit
 from proofplay_dagster.billing.evidence import export, keys, verify
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.operations.alerts import watches
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import (
     ChangeOffset,
@@ -38,6 +39,13 @@ def evidence(books, month):
     return gzip.decompress(path.read_bytes())
 
 
+def exported(books):
+    books.run(
+        "export", "--from", DAY, "--to", DAY, "--format", "csv", "--out", path := books.folder / "lines.csv"
+    )
+    return len(path.read_text().splitlines()) - 1
+
+
 def lose_and_rebuild(books, day=DAY):
     books.books()
     books.warehouse.execute("TRUNCATE TABLE plays")
@@ -50,6 +58,8 @@ def test_old_player_left_on_at_the_workshop_is_voided_after_the_close(books):
     alone = books.gap_map()
     books.air(workshop(400))
     books.gap_map()
+    (alert,) = watches.shared_screens(books.home)
+    assert "LIFT-1 at once, with the boots 1 and 2" in alert.text
     assert money(books.close("2026-10")["SODA"]) == ("1.00", "0.00", "1.00", "1.00")
     signed = evidence(books, "2026-10")
     void = ("void", "lines", "--screen", "LIFT-1", "--boot", 2, "--reason", "Left on at the workshop")
@@ -64,6 +74,11 @@ def test_old_player_left_on_at_the_workshop_is_voided_after_the_close(books):
     assert (figures["airings"], figures["duplicates"]) == ({"billable": 360, "voided": 410}, 400)
     assert books.plays_by_reason() == {"billable": 360}
     assert books.gap_map() == alone
+    assert list(watches.shared_screens(books.home)) == []
+    assert exported(books) == 360
+    assert [row["plays"] for row in books.json("report", "proof", "SODA", "--by", "day") if row["plays"]] == [
+        360
+    ]
     traced = trace.at(
         books.warehouse, "LIFT-1", days.instant(at("2026-10-05 09:00:06"), books.warehouse.zone)
     )
@@ -170,13 +185,16 @@ def test_plays_that_a_jump_of_the_servers_clock_moved_ahead_come_back(books):
     assert books.json("clock", "list") == []
 
 
-def test_dismissed_lines_leave_the_open_lists_and_stay_in_the_books(books):
+def test_dismissed_lines_leave_the_open_lists_and_stay_in_the_books(books, monkeypatch):
     books.air([*plays(2), Line(3, at("2026-10-05 09:00:20"), type="odd"), *plays(2, "2026-10-05 09:01", 4)])
     before = books.books(), books.gap_map()
+    monkeypatch.setattr(watches, "SET_ASIDE_LINES", 1)
+    assert list(watches.set_aside_lines(books.home))
 
     assert books.correct(Dismiss(Choice("unknown_type"))) == {}
 
     assert set_aside.totals(books.warehouse, Choice()) == []
+    assert list(watches.set_aside_lines(books.home)) == []
     assert reconciliation.dismissed(books.warehouse) == 1
     assert (books.books(), books.gap_map()) == before
     books.check_against_recalculation()
