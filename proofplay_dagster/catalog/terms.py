@@ -27,15 +27,6 @@ FOREVER = date(2099, 12, 31)  # Stands for "no end".
 
 
 @dataclass(frozen=True)
-class DayTerms:
-    """What it takes to judge the airings that start on one network day."""
-
-    orders: pa.Table  # order_id, in_flight, has_bookings, spot_ms: every order known that day.
-    bookings: pa.Table  # order_id, screen_id: in force that day, of orders in flight.
-    screens: pa.Table  # screen_id, opens_ms, closes_ms: every screen known, and its disjoint open times.
-
-
-@dataclass(frozen=True)
 class Openings:
     """Groups of screens, and each group's disjoint open times on the days on which it is in the catalogue."""
 
@@ -168,15 +159,6 @@ class Screen:
 def current_version(warehouse: Warehouse) -> int:
     """The last load that finished, or 0."""
     return int(warehouse.value(SQL["current_version"]))
-
-
-def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
-    """With a few `screen_ids`, it is only enough to judge those screens."""
-    return DayTerms(
-        orders=warehouse.query(SQL["day_orders"], day=day, version=version),
-        bookings=warehouse.query(SQL["day_bookings"], day=day, version=version, screen_ids=list(screen_ids)),
-        screens=openings(warehouse, day, day, version, screen_ids).of_day(day),
-    )
 
 
 def openings(

@@ -1,21 +1,6 @@
 -- name: current_version
 SELECT max(version) FROM catalog_versions;
 
--- name: day_orders
-SELECT order_id, toBool({day:Date} BETWEEN starts_on AND ends_on) AS in_flight, has_bookings, spot_ms
-FROM order_terms(version = {version:UInt32})
-WHERE {day:Date} BETWEEN first_day AND last_day;
-
--- name: day_bookings
-SELECT CAST(order_id AS String) AS order_id, CAST(screen_id AS String) AS screen_id
-FROM (
-    SELECT order_id, screen_id FROM booking_terms(version = {version:UInt32})
-    WHERE {day:Date} BETWEEN first_day AND last_day AND order_id IN (
-        SELECT order_id FROM order_terms(version = {version:UInt32})
-        WHERE {day:Date} BETWEEN greatest(first_day, starts_on) AND least(last_day, ends_on))
-        AND (empty({screen_ids:Array(String)}) OR screen_id IN {screen_ids:Array(String)})
-);
-
 -- name: patterns
 -- Screens that open alike around some days. Zones differ by up to 26 hours and hours can span midnight,
 -- so no local day further than three days away matters.
@@ -39,12 +24,12 @@ GROUP BY ALL;
 
 -- name: expected_from
 -- A screen that was added with no day is expected from its first airing, if a backlog reaches further back.
-greatest(billable_from, least(active_from, ifNull((
-    SELECT mapFromArrays(groupArray(id), groupArray(toNullable(first_aired))) FROM (
+greatest(billable_from, least(active_from, ifNull(nullIf((
+    SELECT mapFromArrays(groupArray(id), groupArray(first_aired)) FROM (
         SELECT CAST(screen_id AS String) AS id, min(day) AS first_aired FROM screen_windows
         WHERE screen_id IN (SELECT screen_id FROM catalog_screens WHERE added_on > {first:Date} - 3)
         GROUP BY screen_id)
-)[screen_id], active_from)));
+)[screen_id], toDate(0)), active_from)));
 
 -- name: changes
 SELECT CAST(order_id AS String) AS order_id, CAST(screen_id AS String) AS screen_id, toDate32(day) AS first_day

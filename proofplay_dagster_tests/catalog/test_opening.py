@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog import load, terms
+from proofplay_dagster.billing import amendments
+from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.opening import WEEKDAYS
 
 ZONES = ["America/Sao_Paulo", "America/Manaus", "America/New_York", "America/Santiago", "Pacific/Kiritimati"]
@@ -75,9 +76,9 @@ def test_open_times_are_when_the_local_clock_shows_an_open_hour(warehouse, write
             for hours in ranges or [None]
         ),
     )
-    load.load(warehouse, [folder])
+    amendments.load(warehouse, [folder])
 
-    rows = terms.for_day(warehouse, day, 1).screens.to_pylist()
+    rows = terms.openings(warehouse, day, day, 1).of_day(day).to_pylist()
     instants = range(days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone), HALF_HOUR_MS)
     assert {
         row["screen_id"]: [
