@@ -18,7 +18,7 @@ from proofplay_dagster.operations.recovery.replay import LinesLost
 from proofplay_dagster.pipeline import memory
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
-from proofplay_dagster.pipeline.summaries import summarizing, watermarks
+from proofplay_dagster.pipeline.summaries import summarizing, thin_days, watermarks
 from proofplay_dagster.warehouse.client import Warehouse
 
 _DESCRIPTIONS = {
@@ -76,14 +76,19 @@ def summarize_day(
 def _summarize_days(
     context: dg.AssetExecutionContext, warehouse: Warehouse, is_refresh: bool
 ) -> tuple[dict[date, Figures], list[Exception]]:
-    by_day, failures = {}, list[Exception]()
+    period, failures = sorted(map(date.fromisoformat, context.partition_keys)), list[Exception]()
+    by_day: dict[date, Figures] = {}
     with nullcontext() if is_refresh else rebuilding(warehouse) as rebuild:
-        for day in map(date.fromisoformat, reversed(context.partition_keys)):
+        for day in reversed(period):
+            if day in by_day:
+                continue
             try:
                 by_day[day] = _rebuild(rebuild, day) if rebuild else _refresh(warehouse, day)
             except (DatabaseError, LinesLost) as failure:  # One day must not keep its neighbours behind.
                 context.log.error(f"{day} failed. {failure}")
                 failures.append(failure)
+            if is_refresh and day == period[-1]:  # It may be today, which must not wait for the others.
+                by_day |= _refresh_thin_days(context, warehouse, period[:-1])
     if rebuild:
         for event in metadata.followed(rebuild):
             context.log_event(event)
@@ -92,9 +97,29 @@ def _summarize_days(
 
 
 def _refresh(warehouse: Warehouse, day: date) -> Figures:
-    watch, before = Stopwatch(), reconciliation.sums(warehouse, day)
+    watch, before = Stopwatch(), reconciliation.sums(warehouse, [day])
     done = summarizing.refresh(warehouse, day, watch)
-    reconciliation.check_day(warehouse, day, before)
+    reconciliation.check_days(warehouse, before)
+    return _figures(done, watch)
+
+
+def _refresh_thin_days(
+    context: dg.AssetExecutionContext, warehouse: Warehouse, period: list[date]
+) -> dict[date, Figures]:
+    """Refresh the days that can share their queries. Each reports the time that its whole group took."""
+    by_day = {}
+    try:
+        for group in thin_days.groups(warehouse, period):
+            watch, before = Stopwatch(), reconciliation.sums(warehouse, group)
+            done = thin_days.refresh(warehouse, group, watch)
+            reconciliation.check_days(warehouse, {day: before[day] for day in done})
+            by_day |= {day: _figures(summarized, watch) for day, summarized in done.items()}
+    except DatabaseError as failure:
+        context.log.warning(f"The remaining days are refreshed one by one. {failure}")
+    return by_day
+
+
+def _figures(done: summarizing.Summarized, watch: Stopwatch) -> Figures:
     return {
         "method": "recalculation" if done.in_full else "refresh",
         **metadata.timing(done.lines_judged, watch),

@@ -1,8 +1,10 @@
 """The books: every line received is accepted, a duplicate or set aside, and every play is summarized."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import chain
 
 from proofplay_dagster import days
 from proofplay_dagster.local import services
@@ -88,10 +90,19 @@ def check_loaded(warehouse: Warehouse, loaded: range) -> None:
         findings.record(warehouse, _of_batches(LINES_CHECK, loaded, lines(warehouse, loaded).problems))
 
 
-def check_day(warehouse: Warehouse, day: date, since: Sums | None = None) -> None:
-    """Record whether a day's summaries equal a recount. A day that failed before is recounted whole."""
-    earlier = findings.standing(warehouse, SUMMARY_CHECKS.values(), str(day))
-    findings.record(warehouse, summaries(warehouse, day, None if earlier else since), earlier)
+def check_days(warehouse: Warehouse, since: Mapping[date, Sums]) -> None:
+    """Record whether some days' summaries equal a recount. A day that failed before is recounted whole."""
+    subjects = {str(day): day for day in since}
+    earlier = [
+        each for each in findings.standing(warehouse, SUMMARY_CHECKS.values()) if each.subject in subjects
+    ]
+    untrusted = {subjects[finding.subject]: Sums() for finding in earlier}
+    findings.record(warehouse, _differences(warehouse, {**since, **untrusted}), earlier)
+
+
+def check_day(warehouse: Warehouse, day: date) -> None:
+    """Record whether a day's summaries equal a recount of all its lines."""
+    check_days(warehouse, {day: Sums()})
 
 
 def _of_batches(check: str, numbers: range, problems: list[str]) -> list[Finding]:
@@ -135,32 +146,57 @@ def _miscounts(loaded: range, recorded: Counts, held: Counts) -> list[str]:
     return [*problems, advice if held.accepted != recorded.accepted else _RESTORE] if problems else []
 
 
-def sums(warehouse: Warehouse, day: date) -> Sums:
-    rows = warehouse.rows(SQL["sums"], day=day)
-    totals = {row["name"]: (row["airings"], row["ms"]) for row in rows}
-    batch = max((row["batch"] for row in rows), default=0)
-    return Sums(batch, {name: totals.get(name, (0, 0)) for name in SUMMARIES})
-
-
-def summaries(warehouse: Warehouse, day: date, since: Sums | None = None) -> list[Finding]:
-    """Each summary of a day that differs from a plain recount of the lines that it claims to count.
-
-    If the three agreed `since`, that is taken on trust, and only the lines of later batches are read.
-    """
-    since, now = since if since and len(set(since.totals.values())) == 1 else Sums(), sums(warehouse, day)
-    bounds = days.bounds(day, day, warehouse.zone)
-    new = warehouse.row(SQL["recount"], after=since.batch, batch=now.batch, **bounds)
-    due = {name: (airings + new["airings"], ms + new["ms"]) for name, (airings, ms) in since.totals.items()}
-    return [
-        Finding(
-            SUMMARY_CHECKS[name],
-            str(day),
-            f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has "
-            f"{due[name][0]:,} and {due[name][1]:,} ms. {_rebuild(day)}",
+def sums(warehouse: Warehouse, period: Collection[date]) -> dict[date, Sums]:
+    by_day = dict.fromkeys(period, Sums())
+    for row in warehouse.rows(SQL["sums"], days=list(period)):
+        day, total = (
+            row["day"],
+            {row["name"]: (row["airings"], row["ms"])} if row["name"] in SUMMARIES else {},
         )
-        for name, held in now.totals.items()
-        if held != due[name]
+        by_day[day] = Sums(max(by_day[day].batch, row["batch"]), {**by_day[day].totals, **total})
+    return by_day
+
+
+def summaries(warehouse: Warehouse, day: date) -> list[Finding]:
+    """Each summary of a day that differs from a plain recount of the lines that it claims to count."""
+    return _differences(warehouse, {day: Sums()})
+
+
+def _differences(warehouse: Warehouse, since: Mapping[date, Sums]) -> list[Finding]:
+    """Where a day's three summaries agreed `since`, that is trusted, and only later batches are read."""
+    since = {day: then if len(set(then.totals.values())) == 1 else Sums() for day, then in since.items()}
+    now, alike, failed = sums(warehouse, since), defaultdict(list), []
+    for day in since:
+        alike[since[day].batch, now[day].batch].append(day)
+    for (after, batch), period in alike.items():
+        for day, (new_airings, new_ms) in _recount(warehouse, period, after, batch).items():
+            airings, ms = since[day].totals[SUMMARIES[0]]
+            due = airings + new_airings, ms + new_ms
+            failed += [
+                Finding(
+                    SUMMARY_CHECKS[name],
+                    str(day),
+                    f"{name} has {held[0]:,} airings and {held[1]:,} ms on {day}, but plays has "
+                    f"{due[0]:,} and {due[1]:,} ms. {_rebuild(day)}",
+                )
+                for name, held in now[day].totals.items()
+                if held != due
+            ]
+    return failed
+
+
+def _recount(warehouse: Warehouse, period: list[date], after: int, batch: int) -> dict[date, tuple[int, int]]:
+    """Each day's airings in some batches, and their milliseconds."""
+    bounds = {day: (days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)) for day in period}
+    hours = [
+        hour
+        for start, end in bounds.values()
+        for hour in range(start // days.HOUR_MS, end // days.HOUR_MS + 1)
     ]
+    edges = sorted({0, *chain(*bounds.values())})
+    rows = warehouse.rows(SQL["recount"], after=after, batch=batch, hours=hours, edges_ms=edges)
+    by_start = {row["start_ms"]: (row["airings"], row["ms"]) for row in rows}
+    return {day: by_start.get(start, (0, 0)) for day, (start, _) in bounds.items()}
 
 
 def uploads(warehouse: Warehouse, stored: range) -> list[str]:

@@ -8,15 +8,16 @@ SELECT sum(line_count) FROM set_aside_lines WHERE batch BETWEEN {first:UInt32} A
 
 -- name: sums
 -- The three are read at one moment, together with the last batch that they count.
-SELECT toString(grain) AS name, max(batch) AS batch, sum(plays) AS airings, sum(airtime_ms) AS ms
-FROM current_summaries WHERE day = {day:Date} GROUP BY grain;
+SELECT day, toString(grain) AS name, max(batch) AS batch, sum(plays) AS airings, sum(airtime_ms) AS ms
+FROM current_summaries WHERE day IN {days:Array(Date)} GROUP BY day, grain;
 
 -- name: recount
-SELECT toInt64(count()) AS airings, toInt64(sum(duration_ms)) AS ms
+-- The `edges_ms` are the days' starts and ends, after a 0. An airing counts for the last edge before it.
+SELECT roundDown(toUnixTimestamp64Milli(started_at), {edges_ms:Array(Int64)}) AS start_ms,
+    toInt64(count()) AS airings, toInt64(sum(duration_ms)) AS ms
 FROM plays
-WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64}, 3600000)
-    AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
-    AND batch > {after:UInt32} AND batch <= {batch:UInt32};
+WHERE hour IN {hours:Array(UInt32)} AND batch > {after:UInt32} AND batch <= {batch:UInt32}
+GROUP BY start_ms;
 
 -- name: reprocessed
 SELECT uniqExact(from_batch, upload, line_number) FROM reprocessed_lines WHERE batch <= {last:UInt32};

@@ -34,8 +34,9 @@ SQL = voids.filled(
 _LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
 _LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
 
-_JUDGING: QuerySettings = {
+JUDGING: QuerySettings = {
     "short_circuit_function_evaluation": "disable",  # Every test of the rule is cheaper than skipping it.
+    "preferred_block_size_bytes": 0,  # Whole blocks, since each one looks all of its ids up anew.
     "group_by_two_level_threshold": 0,  # The totals are few beside the lines.
     "group_by_two_level_threshold_bytes": 0,
 }
@@ -47,12 +48,12 @@ _AS_ONE_PART = {
 }
 
 
-_NEW, _CELLS = "new", "cell"  # Which airings to add up. Each has its own `_plays` and `_airings` in `SQL`.
+NEW, _CELLS = "new", "cell"  # Which airings to add up. Each has its own `_plays` and `_airings` in `SQL`.
 
 
 @cache
-def _totals_of(which: str, has_voids: bool) -> str:
-    source = verdicts.STORED_AIRINGS if has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
+def totals_of(which: str, source: str) -> str:
+    """A query for rows of `summaries`, from the airings of the query `source`."""
     stored = Template(SQL[f"{which}_plays"]).substitute(stored=source)
     plays = verdicts.with_earlier_end(stored) if which == _CELLS else stored
     judged = verdicts.judged(Template(SQL[f"{which}_airings"]).substitute(plays=plays))
@@ -81,10 +82,10 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
         old = watermarks.load_watermark(warehouse, day)
         if not old.is_refreshable:
             return recalculate(warehouse, day, watch)
-        new = _latest(warehouse, old.build)
+        new = latest(warehouse, old.build)
         if new == old:
             return Summarized(old, 0, in_full=False)
-        judge = _Judge(warehouse, day, watch)
+        judge = Judge(warehouse, day, day, watch)
         with watch.timing("plan"):
             judged_by = (old if old.batch else new).catalog_version
             screens = watermarks.screens_to_rejudge(warehouse, [day], judged_by, new.catalog_version)
@@ -97,24 +98,22 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
             return recalculate(warehouse, day, watch)
 
         # Nearly always, new lines overlap nothing, and the others' verdicts stay as they are.
-        differences = [judge.totals(_NEW, new, again, after=old.batch)] if new_lines else []
+        differences = [judge.totals(NEW, new, again, after=old.batch)] if new_lines else []
         for some in _in_runs(again, _LINES_SORTED_AT_ONCE):
             differences.append(judge.totals(_CELLS, new, some))
             if old.batch:
                 differences.append(judge.totals(_CELLS, old, some, sign=-1))
         differences += judge.voided_totals(new, after=old.batch)
         with watch.timing("insert"):
-            rows = pa.concat_tables([*differences, watermarks.rows({day: new})], promote_options="default")
-            # One part appears whole or not at all, so the watermark can never disagree with the sums.
-            warehouse.insert("summaries", rows, _AS_ONE_PART)
+            store(warehouse, *differences, watermarks.rows({day: new}))
         return Summarized(new, lines, in_full=False)
 
 
 def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
     """Rebuild a day from its lines alone. Readers see the old build until the new one is whole."""
     with warehouse.exclusive_writer(watermarks.writer(day)) as warehouse:
-        new = _latest(warehouse, warehouse.value(SQL["next_build"], day=day))
-        judge = _Judge(warehouse, day, watch)
+        new = latest(warehouse, warehouse.value(SQL["next_build"], day=day))
+        judge = Judge(warehouse, day, day, watch)
         with watch.timing("plan"):
             cells = judge.all_cells(new)
         overlapping = cells.filter(pc.field("may_overlap"))
@@ -122,11 +121,11 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
 
         def add(rows: pa.Table) -> None:
             with watch.timing("insert"):
-                warehouse.insert("summaries", rows, _AS_ONE_PART)
+                store(warehouse, rows)
 
         for some in _in_runs(hours.rename_columns({"airings_sum": "airings"}), _LINES_SUMMED_AT_ONCE):
             first, last = some["hour"][0].as_py(), some["hour"][-1].as_py()
-            add(judge.totals(_NEW, new, overlapping, after=0, first_hour=first, last_hour=last))
+            add(judge.totals(NEW, new, overlapping, after=0, first_hour=first, last_hour=last))
         for some in _in_runs(overlapping, _LINES_SORTED_AT_ONCE):
             add(judge.totals(_CELLS, new, some))
         for rows in judge.voided_totals(new, after=0):
@@ -137,32 +136,41 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
         return Summarized(new, _sum(cells["airings"]), in_full=True)
 
 
+def store(writer: Warehouse, *rows: pa.Table) -> None:
+    """Insert a day's rows as one part. It appears whole or not at all, so a watermark in it fits its sums."""
+    writer.insert("summaries", pa.concat_tables(rows, promote_options="default"), _AS_ONE_PART)
+
+
 def day_totals(warehouse: Warehouse, day: date) -> DayTotals:
     """What a day's summaries add up to."""
     return DayTotals(**warehouse.row(SQL["day_totals"], day=day))
 
 
-def _latest(warehouse: Warehouse, build: int) -> Watermark:
+def latest(warehouse: Warehouse, build: int) -> Watermark:
     return Watermark(batches.progress(warehouse).loaded, terms.current_version(warehouse), build=build)
 
 
-class _Judge:
-    """Runs the queries over one day's airings. A cell is one screen's airings of one hour."""
+class Judge:
+    """Runs the queries over one day's airings. A cell is one screen's airings of one hour.
 
-    def __init__(self, warehouse: Warehouse, day: date, watch: Stopwatch) -> None:
+    With a later `last_day`, `changed_cells` and `has_voids` cover all the days up to it.
+    """
+
+    def __init__(self, warehouse: Warehouse, day: date, last_day: date, watch: Stopwatch) -> None:
         self._warehouse, self._watch = warehouse, watch
         self.screen_ids: list[str] = []  # If any are given, only their terms are needed.
         self._terms = cache(
             lambda version: verdicts.tables(day_terms.for_day(warehouse, day, version, self.screen_ids))
         )
-        bounds = days.bounds(day, day, warehouse.zone)
+        bounds = days.bounds(day, last_day, warehouse.zone)
         self._day: dict[str, Any] = {
             "day": day,
+            "last_day": last_day,
             **bounds,
             "first_hour": bounds["start_ms"] // days.HOUR_MS,
             "last_hour": (bounds["end_ms"] - 1) // days.HOUR_MS,
         }
-        self._has_voids = bool(warehouse.value(SQL["has_voids"], **self._day))
+        self.has_voids = bool(warehouse.value(SQL["has_voids"], **self._day))
 
     def changed_cells(self, old: Watermark, new: Watermark, rejudged: pa.Table) -> pa.Table:
         """The cells that differ between two watermarks, in order of screen, as `line_spans` tells."""
@@ -192,16 +200,18 @@ class _Judge:
             tables = self._terms(watermark.catalog_version)
         with self._watch.timing("judge"):
             return self._warehouse.query(
-                _totals_of(which, self._has_voids),
+                totals_of(
+                    which, verdicts.STORED_AIRINGS if self.has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
+                ),
                 tables={**tables, "cells": cells.select(["hour", "screen_id"])},
-                settings=_JUDGING,
+                settings=JUDGING,
                 sign=sign,
                 **vars(watermark) | self._day | values,
             )
 
     def voided_totals(self, watermark: Watermark, after: int) -> list[pa.Table]:
         """Rows for `summaries`: by how much the voided airings have changed since the batch `after`."""
-        if not self._has_voids:
+        if not self.has_voids:
             return []
         with self._watch.timing("judge"):
             return [self._warehouse.query(SQL["voided_totals"], after=after, **vars(watermark) | self._day)]

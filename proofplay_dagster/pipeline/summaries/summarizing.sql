@@ -38,7 +38,8 @@ WITH
     screen_id IN (
         SELECT screen_id FROM rejudged
         UNION ALL
-        SELECT screen_id FROM corrected_days WHERE day = {day:Date} AND batch > {after:UInt32} AND batch <= {batch:UInt32}
+        SELECT screen_id FROM corrected_days
+        WHERE day BETWEEN {day:Date} AND {last_day:Date} AND batch > {after:UInt32} AND batch <= {batch:UInt32}
     ) OR (hour, screen_id) IN (
         SELECT arrayJoin([hour, toUInt32(hour + 1)]), screen_id
         FROM line_spans
@@ -116,7 +117,7 @@ GROUP BY GROUPING SETS (
 
 -- name: has_voids
 -- Withdrawn ones too. An airing of the hour before the day can overlap its first.
-SELECT (SELECT count() FROM corrected_days WHERE day = {day:Date})
+SELECT (SELECT count() FROM corrected_days WHERE day BETWEEN {day:Date} AND {last_day:Date})
     + (SELECT count() FROM voids WHERE NOT forgets AND start_ms < {end_ms:Int64} AND end_ms > {start_ms:Int64} - 3600000);
 
 -- name: voided_totals

@@ -19,6 +19,8 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
+NO_SCREENS = pa.schema({"day": pa.date32(), "screen_id": pa.string()}).empty_table()
+
 _ROW = pa.schema(
     {
         "day": pa.date32(),
@@ -79,7 +81,7 @@ def rows(by_day: Mapping[date, Watermark]) -> pa.Table:
 def stale_days(warehouse: Warehouse) -> list[date]:
     """The days that new lines, a change to the catalogue or new rules have touched since their watermarks."""
     touched = warehouse.query(SQL["touched_by_batches"])["day"].to_pylist()
-    return sorted({*touched, *_judged_otherwise(warehouse, load_watermarks(warehouse))})
+    return sorted({*touched, *judged_otherwise(warehouse, load_watermarks(warehouse))})
 
 
 def screens_to_rejudge(
@@ -87,7 +89,7 @@ def screens_to_rejudge(
 ) -> pa.Table:
     """Each `day` and `screen_id` with summarized airings on which two catalogues may disagree."""
     if old_version == new_version:
-        return pa.table({"day": pa.array([], pa.date32()), "screen_id": pa.array([], pa.string())})
+        return NO_SCREENS
     changes = terms.changes(warehouse, old_version, new_version)
     return warehouse.query(SQL["touched_by_catalog"], tables={"changes": changes}, days=list(days))
 
@@ -95,7 +97,7 @@ def screens_to_rejudge(
 def advance_untouched(warehouse: Warehouse) -> None:
     """Record on which days the latest catalogue changes nothing, so that they need no checking again."""
     version, by_day = terms.current_version(warehouse), load_watermarks(warehouse)
-    changed = _judged_otherwise(warehouse, by_day)
+    changed = judged_otherwise(warehouse, by_day)
     for day, watermark in by_day.items():
         if watermark.catalog_version < version and day not in changed:
             with warehouse.exclusive_writer(writer(day)) as day_writer:
@@ -103,7 +105,7 @@ def advance_untouched(warehouse: Warehouse) -> None:
                     day_writer.insert("summaries", rows({day: replace(watermark, catalog_version=version)}))
 
 
-def _judged_otherwise(warehouse: Warehouse, by_day: Mapping[date, Watermark]) -> set[date]:
+def judged_otherwise(warehouse: Warehouse, by_day: Mapping[date, Watermark]) -> set[date]:
     """The days whose airings today's rules or the latest catalogue may judge otherwise."""
     version = terms.current_version(warehouse)
     changed, by_version = set(), defaultdict(list)
