@@ -21,9 +21,9 @@ import click
 import psutil
 
 from proofplay_dagster import days
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.broker.connect import open_publisher
 from proofplay_dagster.broker.interface import Upload
-from proofplay_dagster.catalog import load
 from proofplay_dagster.cli.output import say
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
@@ -65,7 +65,7 @@ def load_catalog(warehouse, **files):
         for name, rows in files.items():
             with Path(folder, f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows(rows)
-        load.load(warehouse, [Path(folder)])
+        amendments.load(warehouse, [Path(folder)])
 
 
 def book(warehouse, fleet):

@@ -19,7 +19,6 @@ from proofplay_dagster.catalog import (
     consistency,
     entries,
     retroactive_changes,
-    store,
     tax_ids,
     timeline,
 )
@@ -45,42 +44,12 @@ from proofplay_dagster.catalog.kinds import (
     is_worked_out,
 )
 from proofplay_dagster.catalog.ranges import Days, joined, meet, times_meet
-from proofplay_dagster.catalog.revision import Revision, Timing
+from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.catalog.store import NEVER_STORED
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.catalog.timeline import UNLISTED
 from proofplay_dagster.translation.phrases import phrase, some
-from proofplay_dagster.warehouse.client import Warehouse
-
-
-def load(
-    warehouse: Warehouse,
-    paths: Iterable[Path],
-    effective: date | None = None,
-    *,
-    last_closed: date | None = None,
-) -> CatalogPlan:
-    """Plan and apply in one step."""
-    with warehouse.exclusive_writer("catalog") as writer:
-        planned = plan(writer, paths, effective, last_closed=last_closed)
-        apply(writer, planned)
-    return planned
-
-
-def apply(warehouse: Warehouse, planned: CatalogPlan) -> None:
-    with store.draft(warehouse, planned) as writer:
-        store.publish(writer, planned)
-
-
-def plan(
-    warehouse: Warehouse,
-    paths: Iterable[Path],
-    effective: date | None = None,
-    *,
-    last_closed: date | None = None,
-) -> CatalogPlan:
-    return plan_load(Revision(warehouse, Timing(effective), last_closed), paths)
 
 
 def plan_load(revision: Revision, sources: Iterable[Path | Sheet]) -> CatalogPlan:

@@ -2,9 +2,8 @@ from itertools import count
 
 import pytest
 
-from proofplay_dagster.billing import closes, closing, issued
+from proofplay_dagster.billing import amendments, closing, issued
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import load
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster_tests.network import Network, an_upload
 
@@ -23,7 +22,7 @@ class Finance(Network):
         folder.mkdir()
         for name, text in files.items():
             (folder / f"{name}.csv").write_text(text, encoding="utf-8")
-        load.load(self.warehouse, [folder], effective, last_closed=closes.last_closed_day(self.warehouse))
+        amendments.load(self.warehouse, [folder], effective)
 
     def soda(self, price="0.35", contracted=1000):
         order = f"SODA,Aurora,2026-08-01,2026-11-30,per_play,{price},{contracted},10\n"

@@ -1,11 +1,8 @@
 from datetime import date
 from decimal import Decimal
 
-import pytest
-
-from proofplay_dagster.billing import delivery, pricing, repricing
+from proofplay_dagster.billing import amendments, delivery, pricing, repricing
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import load, store
 from proofplay_dagster_tests.network import EXAMPLE, example_uploads
 
 
@@ -14,10 +11,10 @@ def effect_of(network, folder, effective, **files):
     folder.mkdir(exist_ok=True)
     for name, text in files.items():
         (folder / f"{name}.csv").write_text(text)
-    plan = load.plan(network.warehouse, [folder], effective)
-    with store.draft(network.warehouse, plan) as writer:
-        effects = repricing.effect(writer, plan.base_version, plan.version)
-    return plan, {(e.order_id, e.month): (str(e.before), str(e.after)) for e in effects}
+    effects = amendments.load(network.warehouse, [folder], effective, dry_run=True).money
+    return (
+        None if effects is None else {(e.order_id, e.month): (str(e.before), str(e.after)) for e in effects}
+    )
 
 
 def amounts(network):
@@ -29,7 +26,7 @@ def amounts(network):
 
 
 def test_effect_of_a_draft_is_what_the_amounts_become(network, tmp_path, monkeypatch):
-    load.load(network.warehouse, [EXAMPLE / "catalog"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog"])
     network.receive(*example_uploads("october"))
     before = amounts(network)
     assert [before[order, "2026-10"] for order in ("BANK", "GYM", "SODA")] == ["16.40", "28.57", "1.75"]
@@ -40,16 +37,16 @@ def test_effect_of_a_draft_is_what_the_amounts_become(network, tmp_path, monkeyp
         "bookings": "order_id,screen_id\nGYM,MALL-1\n",
     }
 
-    plan, effects = effect_of(network, tmp_path / "change", date(2026, 10, 6), **changes)
+    effects = effect_of(network, tmp_path / "change", date(2026, 10, 6), **changes)
 
     assert amounts(network) == before
-    with monkeypatch.context() as patch, pytest.raises(repricing.TooManyLines):
+    with monkeypatch.context() as patch:
         patch.setattr(repricing, "MAX_LINES", 1)
-        effect_of(network, tmp_path / "change", date(2026, 10, 6))
-    load.apply(network.warehouse, plan)
+        assert effect_of(network, tmp_path / "change", date(2026, 10, 6)) is None
+    amendments.load(network.warehouse, [tmp_path / "change"], date(2026, 10, 6))
     # The summaries are now a version behind, and that version's effect must not be shown again.
     screens = "screen_id,audience\nQUIET-1,3\n"
-    assert effect_of(network, tmp_path / "idle", date(2026, 10, 6), screens=screens)[1] == {}
+    assert effect_of(network, tmp_path / "idle", date(2026, 10, 6), screens=screens) == {}
     network.carry_on()
     after = amounts(network)
     assert effects == {key: (before[key], after[key]) for key in after if before[key] != after[key]}

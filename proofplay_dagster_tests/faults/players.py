@@ -12,7 +12,7 @@ from random import Random
 from player_agent.link import HttpLink, Request
 from player_agent.protocol import UPLOAD_PATH
 from proofplay_dagster import days
-from proofplay_dagster.catalog import load
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.days import DAY_MS, HOUR_MS
 from proofplay_dagster.ingest.tokens import Tokens
 from proofplay_dagster.simulator.bulk import BulkFleet
@@ -110,7 +110,7 @@ class Players:
                 writer = csv.DictWriter(file, list(rows[0]))
                 writer.writeheader()
                 writer.writerows(rows)
-        load.load(warehouse, [folder / f"{name}.csv" for name in files])
+        amendments.load(warehouse, [folder / f"{name}.csv" for name in files])
 
     def run_agents(self):
         """Real agents, each with a fault of its own, from Friday to Monday."""

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from proofplay_dagster.catalog import load
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -90,7 +90,7 @@ def test_lines_in_any_order_of_arrival_give_the_summaries_of_a_recount(
 
     with open_warehouse(home) as warehouse:
         network, arrived = Network(warehouse), []
-        load.load(warehouse, [EXAMPLE / "catalog"])
+        amendments.load(warehouse, [EXAMPLE / "catalog"])
         for piece in pieces:
             network.receive(an_upload(piece))
             arrived += piece
@@ -105,7 +105,7 @@ def test_overlaps_that_only_arise_between_batches_are_found(network, tmp_path):
     """No upload overlaps itself, so only `line_spans` can tell a refresh where to look."""
     draw, screens = random.Random(1), [f"LIFT-1-{number}" for number in range(150)]
     (tmp_path / "screens.csv").write_text("\n".join(["screen_id", *screens]))
-    load.load(network.warehouse, [EXAMPLE / "catalog", tmp_path / "screens.csv"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog", tmp_path / "screens.csv"])
     offsets = [-3_590_000, -20_000, -10_000, -8_500, -8_499, -5_000, 0, 0, 1_501, 8_499, 8_500, 3_595_000]
     arrived = []
     for boot in (2, 4, 1, 3):
@@ -120,7 +120,7 @@ def test_overlaps_that_only_arise_between_batches_are_found(network, tmp_path):
 
 
 def test_a_late_airing_before_midnight_takes_the_next_days_first_play_off_the_bill(network):
-    load.load(network.warehouse, [EXAMPLE / "catalog"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog"])
     network.receive(an_upload(plays(3, "2026-10-06 00:00")))
     network.receive(an_upload([Line(1, at("2026-10-05 23:59:55"), boot=2)]))
     assert network.plays_by_reason() == {"billable": 3, "overlap": 1}
@@ -141,7 +141,7 @@ def test_a_refresh_reads_only_the_late_lines_of_a_screen_that_was_offline_for_si
 def test_a_catalogue_loaded_late_makes_its_plays_billable_and_leaves_other_days_alone(network):
     network.receive(an_upload([*plays(4), *plays(2, "2026-10-06 09:00", 5, order="NEW")]))
     assert network.plays_by_reason() == {"unknown_order": 6}
-    load.load(network.warehouse, [EXAMPLE / "catalog"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog"])
     watermarks.advance_untouched(network.warehouse)
     assert [watermarks.load_watermark(network.warehouse, day).catalog_version for day in (FIFTH, SIXTH)] == [
         0,
@@ -152,11 +152,11 @@ def test_a_catalogue_loaded_late_makes_its_plays_billable_and_leaves_other_days_
 
 
 def test_a_day_that_a_new_order_never_ran_on_needs_no_refresh(network, tmp_path):
-    load.load(network.warehouse, [EXAMPLE / "catalog"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog"])
     network.receive(an_upload([*plays(4), *plays(2, "2026-10-06 09:00", 5, order="NEW")]))
     header, soda = (EXAMPLE / "catalog/orders.csv").read_text().splitlines()[:2]
     (tmp_path / "orders.csv").write_text(f"{header}\n{soda.replace('SODA', 'NEW')}\n")
-    load.load(network.warehouse, [tmp_path / "orders.csv"])
+    amendments.load(network.warehouse, [tmp_path / "orders.csv"])
     watermarks.advance_untouched(network.warehouse)
     assert watermarks.stale_days(network.warehouse) == [SIXTH]
     assert watermarks.load_watermark(network.warehouse, FIFTH).catalog_version == 2

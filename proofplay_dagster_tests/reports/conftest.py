@@ -1,6 +1,6 @@
 import pytest
 
-from proofplay_dagster.catalog.load import load
+from proofplay_dagster.billing.amendments import load
 from proofplay_dagster_tests.network import EXAMPLE
 from proofplay_dagster_tests.reports.stories import close, receive_example
 

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from proofplay_dagster.billing import closing
+from proofplay_dagster.billing.amendments import load
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog.load import load
 from proofplay_dagster_tests.network import example_uploads
 
 OCTOBER = ("--from", "2026-10-01", "--to", "2026-10-31")

@@ -2,7 +2,7 @@ import json
 from datetime import date
 from decimal import Decimal
 
-from proofplay_dagster.catalog.load import load
+from proofplay_dagster.billing.amendments import load
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.reports import airings, proof_sources
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.broker.interface import Upload
-from proofplay_dagster.catalog import load
 from proofplay_dagster.days import now_ms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.files import logs, mappings, vendor_files
@@ -37,7 +37,7 @@ def network(warehouse, tmp_path):
     (tmp_path / "orders.csv").write_text(
         "order_id,advertiser,starts_on,ends_on,pricing,price,contracted,spot_seconds\n" + "".join(orders)
     )
-    load.load(warehouse, [tmp_path / "screens.csv", tmp_path / "orders.csv"])
+    amendments.load(warehouse, [tmp_path / "screens.csv", tmp_path / "orders.csv"])
     return Network(warehouse)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from pyarrow import parquet
 
-from proofplay_dagster.catalog import load
+from proofplay_dagster.billing import amendments
 from proofplay_dagster.reports.exporting import legacy, lines
 from proofplay_dagster_tests.network import EXAMPLE, Line, an_upload, at, plays
 from proofplay_dagster_tests.pipeline.files.old_logs import imported, saved
@@ -43,7 +43,7 @@ def test_csv_and_parquet_hold_the_periods_lines_and_no_formula(network, tmp_path
 
 
 def test_an_old_database_stays_fed_and_agrees_with_the_warehouse(network, tmp_path, small_files):
-    load.load(network.warehouse, [EXAMPLE / "catalog"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog"])
     folder = tmp_path / "feed"
     mall = plays(30, "2026-10-05 11:00", screen="MALL-1", boot=9, content="pão\\n")
     lift = plays(80, boot=10)
@@ -85,7 +85,7 @@ def test_an_old_database_stays_fed_and_agrees_with_the_warehouse(network, tmp_pa
 
 
 def test_an_export_that_comes_back_changes_nothing(network, tmp_path):
-    load.load(network.warehouse, [EXAMPLE / "catalog"])
+    amendments.load(network.warehouse, [EXAMPLE / "catalog"])
     start = at("2026-10-05 09:00:00.900")
     short = Line(3, start + 20_000, 9_200)  # In whole seconds it would be billable.
     network.receive(an_upload([Line(1, start), Line(2, start + 10_000), short]))
