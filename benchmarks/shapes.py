@@ -35,6 +35,14 @@ def many_days(home):
     return fleet, [], uploads, sum(upload.newlines for upload in uploads)
 
 
+def line_a_day(home):
+    """One upload with a line on each of 365 days."""
+    fleet = harness.recent_fleet(home, 1, days_ago=366, resent=0)
+    uploads = sent_together(fleet, range(0, 365 * CYCLES_A_DAY, CYCLES_A_DAY))
+    lines = [gzip.decompress(upload.body).splitlines(keepends=True)[0] for upload in uploads]
+    return fleet, [], [replace(uploads[-1], body=gzip.compress(b"".join(lines)), newlines=365)], 365
+
+
 def sent_together(fleet, cycles):
     uploads = [upload for cycle in cycles for upload in fleet.cycle(cycle)]
     return [replace(upload, received_ms=uploads[-1].received_ms) for upload in uploads]
@@ -61,6 +69,7 @@ SHAPES = {
     "150,000-screens": lambda home: usual(home, 150_000),
     "30-days-offline": month_offline,
     "150-days": many_days,
+    "365-days": line_a_day,
     "all-duplicates": all_duplicates,
     "half-bad": half_bad,
 }

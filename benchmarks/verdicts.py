@@ -2,9 +2,15 @@
 
 The plain one books each order on its screens by name. The full one has five items an order, booked by
 package and city, with dayparts, and 168 audiences for each screen. Times are CPU seconds, with the engine's.
+With `--release`, version 0.1.0 summarizes them too, under the plain catalogue, and the ratio is to that.
 """
 
+import json
+import os
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import click
 import harness
@@ -80,22 +86,37 @@ def summarize(book, screens, orders, cycles):
         return seconds, warehouse.value(_BILLABLE)
 
 
+def summarize_as_released(checkout, *size):
+    script = Path(__file__).parent.absolute() / "peers" / "first_release.py"
+    paths = os.pathsep.join(map(str, (checkout, checkout / "benchmarks")))
+    command, variables = [sys.executable, script, *map(str, size)], os.environ | {"PYTHONPATH": paths}
+    return json.loads(subprocess.check_output(command, cwd=checkout, env=variables))
+
+
 @click.command()
 @click.option("--screens", default=15_000, show_default=True)
 @click.option("--orders", default=2_000, show_default=True)
 @click.option("--cycles", default=5, show_default=True, help="Of 15 minutes, with 139 lines a screen.")
+@click.option(
+    "--release",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="A checkout of version 0.1.0.",
+)
 @format_option
-def main(screens, orders, cycles, output_format):
+def main(screens, orders, cycles, release, output_format):
     (plain, due), (full, billable) = (
         summarize(book, screens, orders, cycles) for book in (harness.book, book_in_full)
     )
     harness.check("The full catalogue", billable, due)
+    columns = {"plain": plain, "full": full}
+    if release:
+        columns["release"], released = summarize_as_released(release, screens, orders, cycles)
+        harness.check("The release", released, due)
     rows = [
         {
             "work": work,
-            "plain": round(plain[work], 2),
-            "full": round(full[work], 2),
-            "ratio": round(full[work] / plain[work], 2),
+            **{name: round(seconds[work], 2) for name, seconds in columns.items()},
+            "ratio": round(full[work] / columns.get("release", plain)[work], 2),
         }
         for work in plain
     ]

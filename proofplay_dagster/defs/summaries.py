@@ -107,7 +107,7 @@ def _refresh_thin_days(
     context: dg.AssetExecutionContext, warehouse: Warehouse, period: list[date]
 ) -> dict[date, Figures]:
     """Refresh the days that can share their queries. Each reports the time that its whole group took."""
-    by_day = {}
+    by_day: dict[date, Figures] = {}
     try:
         for group in thin_days.groups(warehouse, period):
             watch, before = Stopwatch(), reconciliation.sums(warehouse, group)
