@@ -1,11 +1,13 @@
 """The reader's language: the one that a request asks for, and the templates' filters in it."""
 
+import re
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import groupby
-from typing import Any
 
 from flask import g, request
+from jinja2 import pass_context
 
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
@@ -98,6 +100,15 @@ def untranslated(error: Exception) -> str:
     return "" if is_phrase or current() == "en" else str(error)
 
 
+def source(text: str) -> str:
+    """What made a version of the catalogue: the names of its files, or the English words that it stored."""
+    if undo := re.fullmatch(r"undo of version (\d+)", text):
+        return _("undo of version %(version)s", version=undo[1])
+    if removal := re.fullmatch(r"removal of (\w+)", text):
+        return _("removal of %(kind)s", kind=label(removal[1]))
+    return text
+
+
 def label(code: str) -> str:
     return labels.label(reader(), code)
 
@@ -111,7 +122,15 @@ def _local(value: datetime | int) -> datetime:
     return days.instant(value, zone) if isinstance(value, int) else value.astimezone(zone)
 
 
-FILTERS: dict[str, Any] = {
-    each.__name__: each
-    for each in (number, money, percent, day, month, instant, clock, duration, daypart, said, label, meaning)
+def _per_request(function: Callable[..., str]) -> Callable[..., str]:
+    """Jinja would apply a plain filter to a constant only once, in its first reader's language."""
+    return pass_context(lambda _context, *arguments: function(*arguments))
+
+
+FILTERS = {
+    each.__name__: _per_request(each)
+    for each in (
+        *(number, money, percent, day, month, instant, clock, duration, daypart),
+        *(said, source, label, meaning),
+    )
 }

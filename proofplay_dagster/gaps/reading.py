@@ -98,20 +98,13 @@ def read(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHER
         end_ms=period[1],
         screens=list(places.screens),
     ).to_pandas()
-    listed = warehouse.query(
-        Template(SQL["screens"]).substitute(places=narrowing.CONDITION),
-        version=version,
-        first=first,
-        last=last,
-        **places.values(),
-    ).to_pandas()
     heard_ms = max(stored.loc[stored["kind"] == "mark", "end_ms"], default=0)
     outages = stored.loc[stored["kind"] == "outage"]
     if not (long := stored.loc[stored["kind"] == "long"]).empty:
         stored = pd.concat([stored, _frozen(warehouse, version, long)], ignore_index=True)
     stored = stored[stored["kind"].isin(KINDS)]
 
-    screens = _screens(listed, stored, places)
+    screens = _screens(warehouse, version, (first, last), stored, places)
     its_days = days.between(max(first, first_day), min(last, days.instant(now_ms, zone).date()))
     if len(its_days) * len(screens) > MAX_SCREEN_DAYS:
         raise ProofplayError(
@@ -162,10 +155,18 @@ def _frozen(warehouse: Warehouse, version: int, long: pd.DataFrame) -> pd.DataFr
     return frozen
 
 
-def _screens(listed: pd.DataFrame, stored: pd.DataFrame, places: Places) -> pd.DataFrame:
-    screens = listed.assign(listed=True)
-    if all("" in names for names in (places.venues, places.cities) if names):  # Those unlisted have no place.
-        others = stored["screen_id"][_place(stored["screen_id"], listed) < 0].unique()
+def _screens(
+    warehouse: Warehouse, version: int, period: tuple[date, date], stored: pd.DataFrame, places: Places
+) -> pd.DataFrame:
+    def listed(where: Places) -> pd.DataFrame:
+        sql = Template(SQL["screens"]).substitute(places=narrowing.CONDITION)
+        rows = warehouse.query(sql, version=version, first=period[0], last=period[1], **where.values())
+        return pd.DataFrame(rows.to_pandas()).assign(listed=True)
+
+    screens, narrowed = listed(places), [names for names in (places.venues, places.cities) if names]
+    if all("" in names for names in narrowed):  # A screen that the catalogue lacks has no venue and no city.
+        catalogued = listed(Places(places.screens)) if narrowed else screens
+        others = stored["screen_id"][_place(stored["screen_id"], catalogued) < 0].unique()
         unlisted = pd.DataFrame(
             {"screen_id": others, "venue": "", "city": "", "listed": False, "began_on": None}
         )

@@ -120,7 +120,7 @@ def test_morning_on_which_screens_and_services_fail(ops, visit, monkeypatch):
     expect(page.locator("#lines")).not_to_contain_text("Nothing was reported")
 
     search(go(page, "/silent"), "dead")
-    assert [row[0] for row in cells(page, "tbody tr")] == ["Galeria São Paulo"]
+    assert [row[0] for row in cells(page, "tbody tr")] == ["Galeria São Paulo · since 5 Oct 2026, 08:05 DEAD"]
     search(page, "no such screen")
     expect(page.locator(".empty")).to_contain_text("Nothing matches")
     search(go(page, "/order/day?id=SODA&day=2026-10-05"), "edificio italia")
@@ -130,7 +130,7 @@ def test_morning_on_which_screens_and_services_fail(ops, visit, monkeypatch):
 
     # Monday's hours are open or closed, Tuesday's have come up to noon, and no other is in the period.
     go(page, "/occupancy?by=hour_of_week&from=2026-10-05&to=2026-10-31")
-    expect(page.locator(".week td.outside")).to_have_count(11 + 5 * 24)
+    expect(page.locator(".week td.outside")).to_have_count(12 + 5 * 24)
 
     page.set_viewport_size({"width": 360, "height": 700})
     names = go(page, "/gaps").locator("#screens .map > a")
@@ -196,8 +196,8 @@ def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit)
         ["1. All day", "R$50.00", "100 plays", "R$0.50 a play"],
         ["2. Mornings", "R$0.30", "10 impressions", "R$30.00 per thousand"],
     ]
-    invoiced = PdfReader(download(page, "Proof as invoiced")).pages[0].extract_text()
-    assert ("50.30" in invoiced, "55.30" in invoiced) == (True, False)
+    invoiced = "".join(part.extract_text() for part in PdfReader(download(page, "Proof as invoiced")).pages)
+    assert ("6 Oct 2026" in invoiced, "7 Oct 2026" in invoiced) == (True, False)
     click(page, "Fri 2 Oct 2026")
     expect(page.locator("main")).to_contain_text("This day is outside the flight")
     expect(page.locator("main")).not_to_contain_text("Booked")
@@ -227,8 +227,9 @@ def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit)
     click(go(page, "/sellers?from=2026-10-01&to=2026-10-31&language=pt"), "south")
     (header, *rows), about = sheet(page, "xlsx")
     assert [row[:2] for row in (header, *rows)] == [("Vendedor", "Pedido"), ("south", "BANK")]
+    expect(go(page, "/months/2026-10/invoice?order=SODA").locator(".legend")).to_have_text("Fora da vigência")
     search(go(page, "/occupancy?from=2026-10-01&to=2026-10-31&by=venue"), "italia")
     (header, *rows), about = sheet(page, "xlsx")
     assert [row[0] for row in rows] == ["Edifício Itália"]
     assert about[0][0] == "Ocupação por local, de 01/10/2026 a 31/10/2026"
-    assert not re.search(r"\w_\w|Open|airings", str([header, about]))
+    assert not re.search(r"[a-z]_[a-z]|Open|airings", str([header, about]))

@@ -143,7 +143,7 @@ def test_advertisers_link_shows_one_order_until_it_is_revoked(visit, october):
         assert page.goto(link + path).status == 404
     expect(page.get_by_role("alert")).to_contain_text("withdrawn")
     click(editor, "Activity", within=".top")
-    expect(editor.locator("tbody tr").first).to_contain_text(re.compile("editor <b>Ana.*Revoked.*SODA"))
+    expect(editor.locator("tbody tr").first).to_contain_text(re.compile(r"Revoked.*SODA\s*editor <b>Ana"))
 
 
 def test_catalogue_shows_bad_rows_and_then_changes_before_it_applies_them(visit, october):
