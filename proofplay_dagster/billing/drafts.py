@@ -54,13 +54,13 @@ def preview(
     batch, version = batches.progress(warehouse).loaded, terms.current_version(warehouse)
     if (ledger := closes.ledger(warehouse)) and month <= ledger[-1].month:
         raise ProofplayError(_why_not_open(month, ledger))
-    orders, credited = scope.orders(warehouse, month, batch, version), credits.of_month(warehouse, month)
-    if orphans := sorted(credited.keys() - orders.keys()):
+    orders = scope.orders(warehouse, month, batch, version, only=only)
+    credited = credits.of_month(warehouse, month)
+    if orphans := sorted(name for name in credited.keys() - orders.keys() if only in (None, name)):
         raise ProofplayError(
             f"Entry {credited[orphans[0]][0].number} is for order {orphans[0]!r}, which has left the "
             "catalogue. Load the order again, or take the entry back with `proofplay invoice withdraw`."
         )
-    orders = {order_id: contract for order_id, contract in orders.items() if only in (None, order_id)}
     first = ledger[0].month if ledger else month
     if by_day:
         deliveries = delivery.of_orders(warehouse, month.last_day, orders)

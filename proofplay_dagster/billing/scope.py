@@ -23,10 +23,10 @@ SQL = statements(__file__)
 
 
 def orders(
-    warehouse: Warehouse, month: Month, batch: int, version: int, rules: int = RULES
+    warehouse: Warehouse, month: Month, batch: int, version: int, rules: int = RULES, only: str | None = None
 ) -> dict[str, list[ItemTerms]]:
     """Those orders' contracts, as of a batch and a catalogue version. Some may get no invoice."""
-    every = billable_contracts(warehouse, month, version)
+    every = billable_contracts(warehouse, month, version, only)
     before = [close for close in closes.ledger(warehouse) if close.month < month]
     if not before or before[-1].rules != rules:
         return every

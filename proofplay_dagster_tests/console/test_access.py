@@ -46,7 +46,7 @@ def is_in(client):
 
 def paths(client, method):
     return [
-        re.sub(r"<.*?>", lambda found: "pdf" if "any" in found[0] else "2026-10", rule.rule)
+        re.sub(r"<.*?>", lambda part: "pdf" if "any" in part[0] else "2026-10", rule.rule)
         for rule in client.app.url_map.iter_rules()
         if method in rule.methods and rule.endpoint.split(".")[0] not in ("static", "auth", "advertiser")
     ]

@@ -10,6 +10,8 @@ from pypdf import PdfReader
 from proofplay_dagster import days
 from proofplay_dagster.billing import closing
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.local import services, web
+from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import VoidLines
 from proofplay_dagster.operations.recovery import reprocessing, set_aside
@@ -136,13 +138,18 @@ def test_morning_on_which_screens_and_services_fail(ops, visit, monkeypatch):
     names = go(page, "/gaps").locator("#screens .map > a")
     assert names.evaluate_all("all => all.every(name => name.scrollWidth <= name.clientWidth)")
 
-    # The importer and the schedules stop, while an upload waits in the broker.
+    # The endpoint, the importer and the schedules stop, while an upload waits in the broker.
+    monkeypatch.setattr(services, "health", lambda _: [ServiceHealth(web.ENDPOINT.name, "stopped")])
     at_stake = cells(go(page, "/silent"), "tbody tr")
     ops.publish(an_upload(until("2026-10-06 12:00", "WAITING"), received=at("2026-10-06 14:40")))
     monkeypatch.setattr(days, "now_ms", lambda: at("2026-10-06 15:00"))
     alerts = go(page, "/").get_by_role("alert")
     expect(alerts).to_contain_text(
-        ["The importer is stopped; uploads have waited 20 minutes.", "The gap map is behind"]
+        [
+            "The endpoint is not running",
+            "The importer is stopped; uploads have waited 20 minutes.",
+            "The gap map is behind",
+        ]
     )
     expect(page.locator(".tile.good")).to_have_count(0)
     assert cells(go(page, "/silent"), "tbody tr") == at_stake
@@ -150,7 +157,7 @@ def test_morning_on_which_screens_and_services_fail(ops, visit, monkeypatch):
     expect(go(page, "/screen?id=WAITING").locator("#lines")).to_contain_text(
         "Uploads are waiting on our side"
     )
-    expect(go(page, "/?language=pt").get_by_role("alert").first).to_contain_text("20 minutos")
+    expect(go(page, "/?language=pt").get_by_role("alert").nth(1)).to_contain_text("20 minutos")
 
 
 def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit):

@@ -178,6 +178,8 @@ def _needs_last_number(warehouse: Warehouse) -> bool:
 
 
 def work_ahead(cached: View, warehouse: Warehouse) -> None:
+    for close in closes.ledger(warehouse)[-1:]:
+        cached.peek(None, _issued, close.month)
     for month in _due_months(warehouse):
         cached.peek(cached.gaps(), _survey, month)
         cached.peek(cached.books(month.last_day), drafts.preview, month)
