@@ -9,7 +9,7 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from proofplay_dagster.billing import closes, repricing
+from proofplay_dagster.billing import closes, commitments, repricing
 from proofplay_dagster.catalog import sheets, store
 from proofplay_dagster.catalog.changes import CatalogPlan
 from proofplay_dagster.catalog.kinds import KINDS, Key
@@ -108,6 +108,7 @@ def _amend(
         if not plan.changes:
             return Amendment(plan, [])
         with store.draft(writer, plan):
+            plan = replace(plan, notes=[*plan.notes, *commitments.oversold(writer, plan.version)])
             try:
                 amendment = Amendment(plan, repricing.effect(writer, plan.base_version, plan.version))
             except repricing.TooManyLines as error:

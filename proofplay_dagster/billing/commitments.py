@@ -12,9 +12,11 @@ from proofplay_dagster.billing import contracts, delivery, progress
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog.booked_time import BookedDay, BookedTime, Floats
 from proofplay_dagster.catalog.places import ANYWHERE, Places
-from proofplay_dagster.catalog.terms import FOREVER
 from proofplay_dagster.translation.phrases import moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+
+SQL = statements(__file__)
 
 MAX_DAYS = 732  # Looked at in one go. The rest of a longer flight is taken to be like the part that was.
 
@@ -94,16 +96,10 @@ def still_needed(
 def oversold(warehouse: Warehouse, version: int) -> list[str]:
     """A sentence for each venue whose orders need more than its open time in some hour to come."""
     today = days.today(warehouse.zone)
-    flights = [
-        (max(terms.starts_on, today), progress.last_day(terms))
-        for contract in contracts.load(warehouse, version).values()
-        for terms in contract
-        if terms.contracted and progress.in_flight(terms, today, FOREVER)
-    ]
-    if not flights:
+    sold = warehouse.row(SQL["days_sold"], version=version, today=today)
+    if not sold["items"]:
         return []
-    first = min(start for start, _ in flights)
-    last = min(max(end for _, end in flights), first + timedelta(days=MAX_DAYS - 1))
+    first, last = sold["first"], min(sold["last"], sold["first"] + (MAX_DAYS - 1) * _DAY)
     needed = still_needed(warehouse, version, first, last)
     peaks = _first_oversold_hours(needed, first, last, warehouse)
     screens = needed.time.screens[needed.time.screens["kind"].isin(peaks)]

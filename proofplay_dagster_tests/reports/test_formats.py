@@ -4,20 +4,12 @@ import re
 from datetime import date, datetime, timedelta
 
 from pypdf import PdfReader
-from python_calamine import CalamineWorkbook
 
 from proofplay_dagster_tests.network import an_upload, at, plays
-from proofplay_dagster_tests.reports.stories import OCTOBER, an_order, close, columns, load_catalog
+from proofplay_dagster_tests.reports.stories import OCTOBER, an_order, close, columns, load_catalog, sheets
 
 FORMULA = '=HYPERLINK("x")'
 MARKUP = '<img src="x"/> & <b>Ação'
-
-
-def sheets(path):
-    book = CalamineWorkbook.from_path(path)
-    return {
-        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names
-    }
 
 
 def pdf_text(network, *arguments):
