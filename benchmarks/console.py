@@ -14,6 +14,7 @@ import json
 import os
 import statistics
 import threading
+import time
 from datetime import timedelta
 from pathlib import Path
 from unittest import mock
@@ -150,7 +151,9 @@ def measure_all(warehouse, order_id, clock):
     pages = open_month_pages(warehouse, order_id)
     os.environ["PROOFPLAY_CONSOLE_PORT"] = str(port := ports.free_port())
     console = Console(Home.open(Settings.load()))
-    threading.Thread(target=server.listen(console).run, daemon=True).start()
+    threading.Thread(target=(listener := server.create_server(console)).run, daemon=True).start()
+    while not listener.started:
+        time.sleep(0.05)
     with httpx.Client(base_url=ports.http_url(ports.LOOPBACK, port), timeout=600, trust_env=False) as client:
         harness.sign_in(client, console.accounts.login_link())
         rows = list(measure(console, client, pages))

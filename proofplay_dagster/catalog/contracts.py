@@ -214,8 +214,8 @@ class Review:
             return one.terms["has_own_bookings"], one.daypart != ALWAYS, -one.number
 
         def places(one: _Item) -> set[tuple[Days, Place]]:
-            own = self._bookings.get((one.key[0], one.number), {})
-            return {(span, place) for span, places in own.items() for place in places}
+            booked = self._bookings.get((one.key[0], one.number), {})
+            return {(span, place) for span, places in booked.items() for place in places}
 
         runs_anywhere = not (other.terms["has_own_bookings"] or other.order["has_bookings"])
         return (

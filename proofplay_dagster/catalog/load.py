@@ -208,13 +208,13 @@ class _Merge:
         for kind in (ORDERS, ITEMS):
             for key, entry in self.files.entries[kind].items():
                 if key in self.revision.changes[kind] and key[1:] in ((), (1,)):
-                    own, listed = (
+                    as_order, listed = (
                         self.revision.timeline(ORDERS, key[:1]),
                         self.revision.timeline(ITEMS, (key[0], 1)),
                     )
                     if any(
                         order and order["pricing"] and item
-                        for _, (order, item) in timeline.aligned(own, listed)
+                        for _, (order, item) in timeline.aligned(as_order, listed)
                     ):
                         self._refuse(entry, [consistency.two_first_items(key[0])])
 

@@ -5,9 +5,13 @@ import logging
 import threading
 import time
 from itertools import chain, repeat
-from typing import Any
 
-from waitress.server import create_server
+import uvicorn
+from asgiref.sync import ThreadSensitiveContext
+from asgiref.wsgi import WsgiToAsgi
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import Receive, Scope, Send
+from werkzeug.middleware.proxy_fix import ProxyFix
 
 from proofplay_dagster import logs
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
@@ -23,20 +27,34 @@ _FIRST_SECONDS = 10  # The other services are starting.
 _LOOK_SECONDS = 30
 
 
-def listen(console: Console) -> Any:
-    """A server that is bound, but not yet running. It believes `X-Forwarded-*` only from this machine."""
-    settings = console.home.settings
+def create_server(console: Console) -> uvicorn.Server:
+    """A request is received whole and then gets its own thread, so a slow client holds up nobody."""
+    pages, settings = create_app(console), console.home.settings
+    direct, proxied = WsgiToAsgi(pages), WsgiToAsgi(ProxyFix(pages, x_for=1, x_host=1, x_proto=1))  # type: ignore[no-untyped-call]
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        # WSGI would read `X_Forwarded_For`, which a proxy passes on, as `X-Forwarded-For`.
+        scope["headers"] = [(name, value) for name, value in scope["headers"] if b"_" not in name]
+        is_proxy = scope["client"][0] == ports.LOOPBACK  # Only this machine's `X-Forwarded-*` are believed.
+        async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+            await (proxied if is_proxy else direct)(scope, receive, send)
+
     gc.freeze()  # Or a page would sometimes wait while the collector scans every imported module.
-    return create_server(
-        create_app(console),
-        host=settings.console_host,
-        port=settings.console_port,
-        threads=12,
-        ident="",
-        max_request_body_size=2 * MAX_UPLOAD_MIB << 20,  # Below this, the refusal is a page of ours.
-        trusted_proxy=ports.LOOPBACK,
-        trusted_proxy_headers={"x-forwarded-for", "x-forwarded-host", "x-forwarded-proto"},
+    config = uvicorn.Config(
+        RequestBodyLimitMiddleware(
+            app, 2 * MAX_UPLOAD_MIB << 20
+        ),  # Below this, the refusal is a page of ours.
+        settings.console_host,
+        settings.console_port,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
     )
+    return uvicorn.Server(config)
 
 
 def work_ahead(console: Console) -> None:
@@ -61,4 +79,4 @@ if __name__ == "__main__":
     logs.start(settings := Settings.load())
     shared = Console(Home.open(settings))
     threading.Thread(target=keep_working_ahead, args=[shared], daemon=True).start()
-    listen(shared).run()
+    create_server(shared).run()

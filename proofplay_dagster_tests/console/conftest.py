@@ -16,6 +16,7 @@ from proofplay_dagster.console.app import create_app
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster_tests import programs
+from proofplay_dagster_tests.local.waiting import eventually
 from proofplay_dagster_tests.network import EXAMPLE, Network, example_uploads
 
 PASSWORD = "a long enough password"
@@ -79,8 +80,9 @@ def console(october):
 @pytest.fixture
 def visit(console, browser):
     """Opens a browser of its own on the console. Any script, dialog or request elsewhere fails the test."""
-    listener = server.listen(console)
+    listener = server.create_server(console)
     threading.Thread(target=listener.run, daemon=True).start()
+    eventually(lambda: listener.started)
     direct = f"http://127.0.0.1:{console.home.settings.console_port}"
     contexts, faults = [], []
 
@@ -104,7 +106,7 @@ def visit(console, browser):
     yield open_page
     for context in contexts:
         context.close()
-    listener.trigger.pull_trigger(listener.close)
+    listener.should_exit = True
     assert faults == []
 
 

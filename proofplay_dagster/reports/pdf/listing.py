@@ -90,10 +90,10 @@ class Listing(Flowable):
         self.canv.setFillColor(style.color)
         left = 0.0
         for column, (cell, width) in enumerate(zip(cells, self._widths, strict=True)):
-            own = style.leading if isinstance(cell, str) else cell.height
-            start = top - (height - own if style is _HEADER else 0)  # A header sits on its rule.
+            cell_height = style.leading if isinstance(cell, str) else cell.height
+            start = top - (height - cell_height if style is _HEADER else 0)  # A header sits on its rule.
             if isinstance(cell, Paragraph):
-                cell.drawOn(self.canv, left + _PAD_X, start - own)
+                cell.drawOn(self.canv, left + _PAD_X, start - cell_height)
             elif column < self._texts:
                 self.canv.drawString(left + _PAD_X, start - style.size, cell)
             else:
