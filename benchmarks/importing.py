@@ -16,7 +16,6 @@ from pathlib import Path
 
 import click
 import harness
-import pygal
 from peers import engine_alone, old_pipeline, plain_pandas
 
 from proofplay_dagster.cli.output import say
@@ -109,49 +108,18 @@ def table(results):
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
-def chart(results):
-    """Without the ceiling, which would dwarf the rest."""
-    bars = pygal.HorizontalBar(
-        title="Thousands of lines a second, on 2 cores",
-        height=300,
-        js=[],
-        legend_at_bottom=True,
-        print_values=True,
-        show_x_labels=False,
-        truncate_label=-1,
-        truncate_legend=-1,
-        no_prefix=True,
-        style=pygal.style.Style(
-            background="white",
-            colors=("#7cb7e8", "#cfd8e0"),
-            opacity=1,
-            font_family="sans-serif",
-            label_font_size=14,
-            value_font_size=13,
-        ),
-    )
-    bars.x_labels = list(next(iter(results.values())))[-2::-1]
-    for uuids, rates in results.items():
-        bars.add(
-            UUIDS[uuids].capitalize().replace("uuid", "UUID"),
-            [round(rates[name] / 1000) for name in bars.x_labels],
-        )
-    return bars.render(is_unicode=True)
-
-
 @click.command(help=__doc__)
 @click.option("--cycles", default=5, help="Quarters of an hour, of 139 lines a screen.")
 @click.option("--screens", default=15_000)
 @click.option("--uuids", type=click.Choice(list(UUIDS)), multiple=True, default=list(UUIDS))
 @click.option("--alone", is_flag=True, help="Leave out the peers.")
-@click.option("--publish", is_flag=True, help="Write the table and the chart into docs/.")
+@click.option("--publish", is_flag=True, help="Write the table into docs/.")
 def main(cycles, screens, uuids, alone, publish):
     results = {each: contest(screens, cycles, each, alone) for each in uuids}
     click.echo(table(results))
     if publish:
-        page = DOCS / "benchmarks.md"
+        page = DOCS / "reference" / "benchmarks.md"
         page.write_text(TABLE.sub(table(results), page.read_text(encoding="utf-8"), 1), encoding="utf-8")
-        (DOCS / "images" / "import-rates.svg").write_text(chart(results), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def create_server(console: Console) -> uvicorn.Server:
         # WSGI would read `X_Forwarded_For`, which a proxy passes on, as `X-Forwarded-For`.
         scope["headers"] = [(name, value) for name, value in scope["headers"] if b"_" not in name]
         is_proxy = scope["client"][0] == ports.LOOPBACK  # Only this machine's `X-Forwarded-*` are believed.
-        async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+        async with ThreadSensitiveContext():
             await (proxied if is_proxy else direct)(scope, receive, send)
 
     gc.freeze()  # Or a page would sometimes wait while the collector scans every imported module.
