@@ -39,8 +39,9 @@ def line_a_day(home):
     """One upload with a line on each of 365 days."""
     fleet = harness.recent_fleet(home, 1, days_ago=366, resent=0)
     uploads = sent_together(fleet, range(0, 365 * CYCLES_A_DAY, CYCLES_A_DAY))
-    lines = [gzip.decompress(upload.body).splitlines(keepends=True)[0] for upload in uploads]
-    return fleet, [], [replace(uploads[-1], body=gzip.compress(b"".join(lines)), newlines=365)], 365
+    text = b"".join(gzip.decompress(upload.body).splitlines(keepends=True)[0] for upload in uploads)
+    upload = replace(uploads[-1], body=gzip.compress(text), inflated_bytes=len(text), newlines=365)
+    return fleet, [], [upload], 365
 
 
 def sent_together(fleet, cycles):

@@ -21,6 +21,8 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, thin_days, watermarks
 from proofplay_dagster.warehouse.client import Warehouse
 
+_DAYS_PRICED_AT_ONCE = 31  # Each item's days pass through this process.
+
 _DESCRIPTIONS = {
     "order_windows": "Airings and airtime per order, content, verdict and 10-minute window.",
     "screen_windows": "Airings and airtime per screen, verdict and 10-minute window.",
@@ -142,7 +144,10 @@ def _rebuild(rebuild: Rebuild, day: date) -> Figures:
 
 def day_figures(warehouse: Warehouse, days: Collection[date]) -> Iterator[tuple[date, str, Figures]]:
     """What each summary holds of each day, and as of when. `daily_delivery` has the day's money too."""
-    amounts = delivery.amounts_by_day(warehouse, min(days), max(days)) if days else {}
+    amounts, in_order = {}, sorted(days)
+    for start in range(0, len(in_order), _DAYS_PRICED_AT_ONCE):
+        some = in_order[start : start + _DAYS_PRICED_AT_ONCE]
+        amounts.update(delivery.amounts_by_day(warehouse, some[0], some[-1]))
     by_day = watermarks.load_watermarks(warehouse)
     for day, by_name in metadata.of_days(warehouse, days).items():
         watermark = by_day.get(day, watermarks.Watermark())
