@@ -66,7 +66,7 @@ def test_empty_network_says_what_to_do_next(network, client_of):
 
 def test_figures_from_before_the_first_summaries_are_not_shown_after_them(network, client_of, monkeypatch):
     go, real = threading.Event(), pacing.report
-    monkeypatch.setattr(pacing, "report", lambda *arguments: go.wait(60) and real(*arguments))
+    monkeypatch.setattr(pacing, "report", lambda *given, **named: go.wait(60) and real(*given, **named))
     with running(network.home) as console:
         client = client_of(console, "viewer")
         go.set()
