@@ -47,7 +47,7 @@ class Openings:
 
 @dataclass(frozen=True)
 class Order:
-    """An order's terms from `first_day` to `last_day`."""
+    """An order's terms from `first_day` to `last_day`. Its prices are those of its items."""
 
     order_id: str
     first_day: date
@@ -57,10 +57,6 @@ class Order:
     seller: str
     starts_on: date
     ends_on: date
-    pricing: str
-    price: Decimal
-    contracted: int
-    spot_ms: int
     makes_good: str
     has_bookings: bool  # For every item.
     campaign: str = ""

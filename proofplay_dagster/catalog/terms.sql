@@ -40,7 +40,7 @@ FROM (
 );
 
 -- name: orders
-SELECT * FROM order_terms(version = {version:UInt32})
+SELECT * EXCEPT (pricing, price, contracted, spot_ms) FROM order_terms(version = {version:UInt32})
 WHERE {only:Nullable(String)} IS NULL OR order_id = {only:Nullable(String)} ORDER BY order_id, first_day;
 
 -- name: items

@@ -11,8 +11,9 @@ from datetime import date
 
 import dagster as dg
 
+from proofplay_dagster.billing.months import Month
 from proofplay_dagster.definitions import defs
-from proofplay_dagster.defs import checks, importing, partitions
+from proofplay_dagster.defs import checks, importing, invoices, partitions
 from proofplay_dagster.defs.gaps import gaps_job
 from proofplay_dagster.defs.replay import replayed_uploads, written_by
 from proofplay_dagster.defs.summaries import SummariesConfig, summaries_job
@@ -85,9 +86,16 @@ def import_waiting(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
             first = batches.progress(warehouse).stored + 1
             jobs.run(importing.import_job.name)
             stored = range(first, batches.progress(warehouse).stored + 1)
-            tell(f"Imported {importing.count_uploads(warehouse, stored):,} uploads from the broker.")
+            tell(f"Imported {importing.count_uploads(warehouse, stored):,} upload(s) from the broker.")
             if len(stored) < raw.MAX_BATCHES_A_RUN:
                 break  # It stopped at the end of the topic, and not at its own limit.
+
+
+def record_close(warehouse: Warehouse, month: Month) -> None:
+    """Materialize a month of `invoices`, so that the graph shows its close at once."""
+    if invoices.months.has_partition_key(str(month)):
+        with runner(warehouse) as jobs:
+            jobs.run(invoices.invoices_job.name, str(month))
 
 
 def record_import(warehouse: Warehouse, numbers: Sequence[int], cause: str) -> None:

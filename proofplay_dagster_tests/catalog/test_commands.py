@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from proofplay_dagster.billing import closing, repricing
+from proofplay_dagster.billing import closing, contracts, repricing
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.importing import importer, raw
@@ -62,7 +62,7 @@ def test_a_new_price_needs_a_day_and_a_dry_run_shows_its_effect(aired, write):
     dry = aired.run("catalog", "load", folder, "--effective", "2026-10-10", "--dry-run")
     assert "2.20" in dry.stdout and "Effect on money: +0.45" in dry.stderr
     assert terms.current_version(aired.warehouse) == 1
-    assert terms.orders(aired.warehouse, 2) == terms.orders(aired.warehouse, 1)
+    assert contracts.load(aired.warehouse, 2) == contracts.load(aired.warehouse, 1)
 
     rows = aired.json("catalog", "load", folder, "--effective", "2026-10-10")
     assert money(rows) == [("SODA", "2026-10", "repriced", "1.75", "2.20")]

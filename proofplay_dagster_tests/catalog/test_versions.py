@@ -28,7 +28,7 @@ def october(day):
 
 
 def prices(warehouse, version):
-    return [(order.first_day, order.price) for order in terms.order_periods(warehouse, version)["SODA"]]
+    return [(item.first_day, item.price) for item in terms.item_periods(warehouse, version)["SODA"][1]]
 
 
 def booked_days(warehouse, version, order_id, screen_id):
@@ -93,7 +93,7 @@ def test_an_earlier_change_leaves_a_later_one_in_place_unless_backdated(example,
     master = write(orders=soda("0.50", contracted=20))
     loaded = load(example, [master], october(10))
     assert prices(example, 3) == [(terms.BEGINNING, old), (october(10), old), (october(20), new)]
-    assert [order.contracted for order in terms.order_periods(example, 3)["SODA"]] == [9, 20, 20]
+    assert [item.contracted for item in terms.item_periods(example, 3)["SODA"][1]] == [9, 20, 20]
     assert "order SODA from 2026-10-20" in loaded.notes[0]
 
     load(example, [master], october(10), backdate=True)

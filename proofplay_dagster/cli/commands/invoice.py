@@ -116,7 +116,6 @@ def close(
     It cannot be undone.
     """
     from proofplay_dagster.billing import closing
-    from proofplay_dagster.defs import invoices
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import refuse_if_unused
 
@@ -132,9 +131,7 @@ def close(
         )
         _print_invoices(warehouse, closed.invoices, month, output_format)
         say("Nothing was changed. " * closed.already + _closed(closed.close))
-        if invoices.months.has_partition_key(str(month)):
-            with runner.runner(warehouse) as jobs:
-                jobs.run(invoices.invoices_job.name, str(month))
+        runner.record_close(warehouse, month)
 
 
 @command.command()
