@@ -35,7 +35,8 @@ _CREATIVES = pa.schema(
     }
 )
 _OFFSETS = pa.schema(
-    {"timezone": pa.string(), "start_ms": pa.int64(), "end_ms": pa.int64(), "offset_ms": pa.int64()}
+    {"day": pa.date32(), "timezone": pa.string()}
+    | dict.fromkeys(("start_ms", "end_ms", "offset_ms"), pa.int64())
 )
 
 
@@ -106,7 +107,7 @@ def for_days(
     items, screens = query("items"), query("screens", hours=of_each_day("day", openings.of_day))
     zones = [ZoneInfo(name) for name in screens["timezone"].unique().to_pylist()]
     if pc.any(screens["audience_varies"]).as_py():
-        audiences = query("audiences", offsets=of_each_day("day", lambda day: _offsets(zones, bounds[day])))
+        audiences = audience_steps(warehouse, period, version, zones, screen_ids)
     else:
         starts = pa.array([start for start, _ in bounds.values()])
         from_ms = starts.take(pc.index_in(screens["on_day"], pa.array(list(bounds))))
@@ -125,9 +126,26 @@ def for_days(
     }
 
 
-def _offsets(zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:
-    rows = [(zone.key, *part) for zone in zones for part in steady_offsets(zone, *bounds)]
-    return pa.table(list(zip(*rows, strict=True)), schema=_OFFSETS)
+def audience_steps(
+    warehouse: Warehouse,
+    period: Sequence[date],
+    version: int,
+    zones: Sequence[ZoneInfo],
+    screen_ids: Sequence[str] = (),
+) -> pa.Table:
+    """Only the `audiences` of `for_days`, for the screens in some zones."""
+    offsets = [
+        (day, zone.key, *part)
+        for day in period
+        for zone in zones
+        for part in steady_offsets(zone, days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone))
+    ]
+    return warehouse.query(
+        SQL["audiences"],
+        version=version,
+        screen_ids=list(screen_ids) if len(screen_ids) <= FEW_SCREENS else [],
+        tables={"offsets": pa.table(list(zip(*offsets, strict=True)), schema=_OFFSETS)},
+    )
 
 
 def daypart_times(items: pa.Table, zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.catalog.opening import ALWAYS
 from proofplay_dagster.gaps.daypart_times import DaypartTimes
 from proofplay_dagster.gaps.entries import EPOCH, day_number
-from proofplay_dagster.gaps.reading import MAX_NAMED_SCREENS, GapMap
+from proofplay_dagster.gaps.reading import GapMap
 from proofplay_dagster.gaps.timelines import Numbers, matches, overlaps
 from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.warehouse.client import Warehouse
@@ -36,6 +37,7 @@ _REACH_DAYS = 35  # How far back a screen's usual day may be.
 _ENOUGH_MS = 900_000  # So much airtime holds a few turns of a screen's loop, and shows its pace.
 _CELLS_AT_ONCE = 160_000
 _PIECES_AT_ONCE = 4_000
+_AUDIENCE_DAYS_AT_ONCE = 7
 
 
 @dataclass(frozen=True)
@@ -168,13 +170,20 @@ class Estimator:
         pieces = pieces.assign(audience=cells["audience"].to_numpy()[cell])
         varies = cells["audience_varies"].to_numpy()[cell] & self._is_cpm.any()
         parts = [pieces[~varies]]
-        for _, some in pieces[varies].groupby("day"):
-            day = EPOCH + timedelta(days=int(some["day"].iloc[0]))
-            ids = cells["id"].take(some["cell"].unique()).tolist()
-            named = ids if len(ids) <= MAX_NAMED_SCREENS else []
-            steps = day_terms.for_day(self._warehouse, day, self._map.version, named).audiences.to_pandas()
-            steps = self._map.placed(steps.rename(columns={"from_ms": "start_ms"}))
-            end_ms = days.end_ms(day, self._warehouse.zone)
+        varying = pieces[varies]
+        for _, some in varying.groupby(varying["day"].to_numpy() // _AUDIENCE_DAYS_AT_ONCE):
+            period = [EPOCH + timedelta(days=number) for number in some["day"].unique().tolist()]
+            its_cells = cells.take(some["cell"].unique())
+            zones, ids = (
+                list(map(ZoneInfo, its_cells["timezone"].unique())),
+                its_cells["id"].unique().tolist(),
+            )
+            table = day_terms.audience_steps(self._warehouse, period, self._map.version, zones, ids)
+            steps = self._map.placed(
+                table.drop_columns("on_day").to_pandas().rename(columns={"from_ms": "start_ms"})
+            )
+            # Each day has a step at its start, so a step that outlasts its day meets no piece there.
+            end_ms = days.end_ms(max(period), self._warehouse.zone)
             steps["end_ms"] = steps.groupby("screen")["start_ms"].shift(-1, fill_value=end_ms)
             rows, step, start, end = overlaps(some, steps)
             audience = steps["audience"].to_numpy()[step] / 1e6
