@@ -44,9 +44,9 @@ PLAYS_BY_ORDER = (
 def fresh_home(kept=None, **settings):
     """An empty home, which is also that of any process that this one starts. Or the folder `kept`."""
     with tempfile.TemporaryDirectory() as folder:
-        own = Settings.load()
+        current = Settings.load()
         new = Settings(
-            home=kept or Path(folder, "home"), cache=own.cache, maven_url=own.maven_url, **settings
+            home=kept or Path(folder, "home"), cache=current.cache, maven_url=current.maven_url, **settings
         )
         with mock.patch.dict(os.environ, new.variables()):
             yield Home.open(Settings.load())
@@ -140,9 +140,9 @@ def plays_by_order(warehouse):
     return {order: plays for order, plays in map(dict.values, warehouse.rows(PLAYS_BY_ORDER)) if plays}
 
 
-def check(name, found, due):
-    if found != due:
-        totals = [sum(each.values()) if isinstance(each, dict) else each for each in (found, due)]
+def check(name, counted, due):
+    if counted != due:
+        totals = [sum(each.values()) if isinstance(each, dict) else each for each in (counted, due)]
         raise click.ClickException(f"{name} counted wrongly: {totals[0]:,} in all, of {totals[1]:,}.")
 
 

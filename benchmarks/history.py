@@ -66,9 +66,9 @@ def start(warehouse, url, screens):
 def copy_back(warehouse, fleet, hours):
     """Returns the uploads of the screens that were offline."""
     last = batches.progress(warehouse).loaded
-    own = {"first": FIRST_BATCH, "last": last, "batches": last + 1 - FIRST_BATCH}
+    copied = {"first": FIRST_BATCH, "last": last, "batches": last + 1 - FIRST_BATCH}
     shifts = [
-        {"hours": back, "lines": len(SEQ), "offline": fleet.screens[back::OFFLINE_ONE_IN], **own}
+        {"hours": back, "lines": len(SEQ), "offline": fleet.screens[back::OFFLINE_ONE_IN], **copied}
         for back in range(hours - 1, 0, -1)
     ]
 
@@ -81,7 +81,7 @@ def copy_back(warehouse, fleet, hours):
         click.progressbar(shifts, file=sys.stderr) as bar,
     ):
         for shift in bar:
-            list(threads.map(copy, [shift] * own["batches"], range(FIRST_BATCH, last + 1)))
+            list(threads.map(copy, [shift] * copied["batches"], range(FIRST_BATCH, last + 1)))
     for ledger in ("raw_batches", "staged_batches"):
         warehouse.execute(SQL[ledger], first=FIRST_BATCH)
     warehouse.execute(main_tables.SQL["record"], zone=warehouse.zone.key, first=1, last=FIRST_BATCH - 2)

@@ -194,7 +194,7 @@ def default_runtime(spool: Path) -> Path:
 
 def _terminate(number: int, frame: object) -> None:
     global _sigterm_waits
-    if any(agent._core.is_busy or agent._closing.locked() for agent in _own_agents()):
+    if any(agent._core.is_busy or agent._closing.locked() for agent in _agents_of_this_process()):
         _sigterm_waits = True  # This thread may be the lock's holder.
         threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
     else:
@@ -202,10 +202,10 @@ def _terminate(number: int, frame: object) -> None:
 
 
 def _flush_and_die() -> None:
-    """Of SIGTERM, as the program would have."""
+    """Close the agents, then end the process by SIGTERM, as it would have ended without the handler."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
-        for agent in _own_agents():
+        for agent in _agents_of_this_process():
             with suppress(AgentError):
                 agent.close()
     finally:
@@ -213,7 +213,7 @@ def _flush_and_die() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _own_agents() -> list[Agent]:
+def _agents_of_this_process() -> list[Agent]:
     return [agent for agent in _open_agents if agent._pid == os.getpid()]
 
 

@@ -1,4 +1,4 @@
-"""What time it truly is, and was.
+"""Working out the true time, now and for lines that were recorded earlier.
 
 Plays are timed in uptime, which nothing steps. So all that can be wrong is one number for each boot of
 the operating system: the base, which is the true time at uptime zero. A `Stamp` is a belief about the
@@ -70,7 +70,7 @@ def judge(stamp: Stamp, evidence: Stamp | None) -> tuple[int, Stamp]:
 
 
 class Clock:
-    """The best belief about this boot's base. Callers take turns.
+    """The best estimate of the true time at which the machine booted. Not thread-safe.
 
     `hardware_proven_ms` is when the hardware clock was last seen to be right, or 0. It is the only
     evidence that outlives a reboot, so the caller keeps it on the card.
@@ -82,7 +82,7 @@ class Clock:
         self._belief = Stamp(host.os_boot, host.wall_ms() - host.uptime_ms(), WALL, 0, 0, 0)
 
     def recall(self, stamp: Stamp) -> None:
-        """Take up what an earlier run knew, if the machine has stayed on since."""
+        """Reuse what an earlier run knew of the time, if the machine has stayed on since."""
         known = self._belief
         is_better = (stamp.source, stamp.checked_ms) > (known.source, known.checked_ms)
         if stamp.os_boot == known.os_boot and is_better:

@@ -1,4 +1,4 @@
-"""The whole agent, without threads or a machine: it acts only when called, on the parts it is given."""
+"""The agent's logic, with no threads: it acts only when called, on the host, card and link it is given."""
 
 from __future__ import annotations
 
@@ -76,11 +76,11 @@ class Core:
 
     @property
     def is_busy(self) -> bool:
-        """Whether a caller that has interrupted its own thread would wait for itself."""
+        """Whether a signal handler that called the agent now would deadlock with the code it interrupted."""
         return self._lock.locked() or self.recorder.lock.locked()
 
     def next_due_ms(self) -> int:
-        """When there is next something to tend."""
+        """The uptime at which `tend_card` or `tend_link` next has work to do."""
         due = [self._flush_ms, self._upload_ms]
         if self._ask_time_ms is not None:
             due.append(self._ask_time_ms)
@@ -142,7 +142,7 @@ class Core:
                 self._is_closed = True
 
     def stop(self) -> None:
-        """Touch no file from now on."""
+        """Stop reading and writing the spool, so that another agent can take it."""
         with self._lock:
             self._is_closed = self._sender.is_stopped = True
 
@@ -201,5 +201,5 @@ class Core:
 
 
 def _next(due_ms: int, every_ms: int, now_ms: int) -> int:
-    """The first turn after now. Turns missed in a suspend are not made up."""
+    """The next due time after now. Those that were missed during a suspend are skipped."""
     return now_ms + every_ms - (now_ms - due_ms) % every_ms

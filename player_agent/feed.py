@@ -77,7 +77,7 @@ class Conversation:
 
 
 def _messages(stream: BinaryIO) -> Iterator[bytes]:
-    """Each line. Of one that is too long, only enough to tell."""
+    """Yield each line. One that is too long is cut, but stays over the limit so that it is refused."""
     while text := stream.readline(MAX_MESSAGE_BYTES + 1):
         rest = text
         while rest and not rest.endswith(b"\n"):

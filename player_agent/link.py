@@ -121,7 +121,7 @@ def _connected(connection: http.client.HTTPConnection) -> http.client.HTTPConnec
 
 
 def _check_dates(connection: http.client.HTTPConnection, request: Request, now_ms: int | None) -> None:
-    """Asking the time needs a certificate that could be valid. Showing the token needs one that is."""
+    """Check the certificate's dates: loosely to ask the time, and strictly before the token is sent."""
     certificate: Any = cast(ssl.SSLSocket, connection.sock).getpeercert()
     first, last = (ssl.cert_time_to_seconds(certificate[name]) * 1000 for name in ("notBefore", "notAfter"))
     if now_ms is None or "Authorization" not in request.headers:

@@ -25,8 +25,8 @@ _MAX_TORN_BYTES = 400
 _shared_int = lru_cache(maxsize=64)(int)  # A month of backlog names the same few boots 8,640 times.
 
 
-class Entry(NamedTuple):
-    """What a piece's file name says. Entries sort oldest first, whatever the clock did."""
+class PieceName(NamedTuple):
+    """What a piece's file name says. These sort oldest first, whatever the clock did."""
 
     number: int
     os_boot: str
@@ -36,7 +36,7 @@ class Entry(NamedTuple):
     is_sealed: bool  # May have been sent, so its lines can never change.
 
     @classmethod
-    def parse(cls, name: str) -> Entry | None:
+    def parse(cls, name: str) -> PieceName | None:
         match = _NAME.fullmatch(name)
         if not match:
             return None
@@ -59,13 +59,13 @@ class Entry(NamedTuple):
 
 
 class Piece(NamedTuple):
-    entry: Entry
+    entry: PieceName
     stamp: Stamp
     lines: list[bytes]  # As they go on the wire, without their newlines.
 
     @classmethod
-    def decode(cls, entry: Entry, data: bytes) -> Piece:
-        """All that can be read. The text of damaged rows goes along, marked, as evidence."""
+    def decode(cls, entry: PieceName, data: bytes) -> Piece:
+        """Read every undamaged row. The text of damaged rows goes along, marked, as evidence."""
         stamp = Stamp(entry.os_boot, 0, DOUBTED, 0, 0, 0)
         lines, torn = [], []
         for row in data.split(b"\n"):

@@ -90,7 +90,7 @@ class Recorder:
             return self._recording.first_seq + len(self._recording.records) - 1
 
     def take(self, stamp: Stamp) -> Recording:
-        """What was recorded, which must not be nothing. Its journal stays until `release`."""
+        """Hand over the waiting records, of which there must be one. Their journal stays until `release`."""
         with self.lock:
             taken = self._recording
             self._begin(Recording(taken.run, taken.first_seq + len(taken.records), stamp, []))

@@ -8,7 +8,7 @@ import zlib
 from contextlib import suppress
 
 from player_agent.folder import ITSELF, Folder, MemoryFolder, publish
-from player_agent.pieces import Entry, Piece
+from player_agent.pieces import Piece, PieceName
 
 log = logging.getLogger("player_agent")
 
@@ -18,11 +18,11 @@ _GONE = ".gone"  # In RAM, for a file that a read-only card would not let go.
 class Shelves:
     def __init__(self, card: Folder, ram: Folder) -> None:
         self._card, self._ram, self._heap = card, ram, MemoryFolder()
-        self._off_card: dict[Entry, Folder] = {}
-        self._stuck: set[Entry] = set()
+        self._off_card: dict[PieceName, Folder] = {}
+        self._stuck: set[PieceName] = set()
         self.card_error: str | None = None
 
-    def load(self) -> list[Entry]:
+    def load(self) -> list[PieceName]:
         """The pieces that earlier runs left."""
         with suppress(OSError):
             self._card.sync(ITSELF)  # A crash may have left a seal that is visible but not yet durable.
@@ -34,10 +34,10 @@ class Shelves:
                 self._remove_from(self._off_card.pop(entry), entry.name)
         return [*(entry for entry in on_card if entry not in self._stuck), *self._off_card]
 
-    def is_on_card(self, entry: Entry) -> bool:
+    def is_on_card(self, entry: PieceName) -> bool:
         return entry not in self._off_card
 
-    def read(self, entry: Entry) -> Piece:
+    def read(self, entry: PieceName) -> Piece:
         if entry in self._off_card:
             return Piece.decode(entry, zlib.decompress(self._off_card[entry].read(entry.name)))
         return Piece.decode(entry, self._card.read(entry.name))
@@ -63,7 +63,7 @@ class Shelves:
             self._off_card[piece.entry] = self._heap
 
     def catch_up(self) -> bool:
-        """Do what the card refused earlier, oldest first. False if it still refuses."""
+        """Retry the writes and removals that the card refused, oldest first. False if it still refuses."""
         self.remove([])
         for entry in sorted(self._off_card):
             try:
@@ -75,7 +75,7 @@ class Shelves:
             self._remove_from(self._off_card.pop(entry), entry.name)
         return True
 
-    def remove(self, unwanted: list[Entry]) -> None:
+    def remove(self, unwanted: list[PieceName]) -> None:
         new = {entry for entry in unwanted if self.is_on_card(entry)}
         for entry in set(unwanted) - new:
             self._remove_from(self._off_card.pop(entry), entry.name)
@@ -91,7 +91,7 @@ class Shelves:
             with suppress(OSError):
                 self._ram.write(entry.name + _GONE, b"")
 
-    def _unstick(self, stuck: list[Entry]) -> None:
+    def _unstick(self, stuck: list[PieceName]) -> None:
         removed = []
         for entry in sorted(stuck):
             try:
@@ -111,10 +111,12 @@ class Shelves:
             folder.remove(name)
 
 
-def entries(folder: Folder, suffix: str = "") -> list[Entry]:
+def entries(folder: Folder, suffix: str = "") -> list[PieceName]:
     """The pieces in a folder. One that cannot be listed has none."""
     try:
-        parsed = (Entry.parse(name.removesuffix(suffix)) for name in folder.names() if name.endswith(suffix))
+        parsed = (
+            PieceName.parse(name.removesuffix(suffix)) for name in folder.names() if name.endswith(suffix)
+        )
         return [entry for entry in parsed if entry]
     except OSError:
         return []

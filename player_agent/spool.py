@@ -14,7 +14,7 @@ from typing import NamedTuple
 from player_agent.clock import Stamp, judge
 from player_agent.errors import AgentError
 from player_agent.folder import DiskFolder, Folder, MemoryFolder
-from player_agent.pieces import MAX_PIECE_LINES, Entry, Piece
+from player_agent.pieces import MAX_PIECE_LINES, Piece, PieceName
 from player_agent.protocol import MAX_CLOCK_SKEW_MS
 from player_agent.shelves import Shelves, entries
 
@@ -26,7 +26,7 @@ _SAME_CORRECTION_MS = 2000
 
 
 class Spool:
-    """Callers take turns."""
+    """Not thread-safe: the caller holds a lock."""
 
     def __init__(self, card: Folder, ram: Folder, max_pieces: int = MAX_BACKLOG_PIECES) -> None:
         self._shelves = Shelves(card, ram)
@@ -50,7 +50,7 @@ class Spool:
 
     def add(self, boot: int, first_seq: int, stamp: Stamp, lines: list[bytes]) -> None:
         self.last_number += 1
-        entry = Entry(self.last_number, stamp.os_boot, boot, first_seq, first_seq + len(lines) - 1, False)
+        entry = PieceName(self.last_number, stamp.os_boot, boot, first_seq, first_seq + len(lines) - 1, False)
         self._keep(Piece(entry, stamp, lines))
         self._queue.append(entry)
         self.lines += entry.lines
@@ -64,7 +64,7 @@ class Spool:
         return is_caught_up
 
     def evidence(self, os_boot: str, on_card: bool = False) -> Stamp | None:
-        """The last that these pieces know about the time in one boot of the operating system."""
+        """The latest stamp among the pieces of one boot of the operating system."""
         return _evidence(self._shelves, self._queue, os_boot, on_card)
 
     def oldest(self, now: Stamp, through: int) -> Piece | None:
@@ -86,7 +86,7 @@ class Spool:
         return None
 
     def confirm(self, piece: Piece) -> None:
-        """The server has all that could be read of `piece`."""
+        """Remove `piece`, now that the server has all that could be read of it."""
         if piece.entry in self._queue[:1]:
             if missing := piece.entry.lines - len(piece.whole_lines()):
                 log.error("Damage to the card cost %d lines of boot %d.", missing, piece.entry.boot)
@@ -119,7 +119,7 @@ class Spool:
             self._shelves.put_in_ram(piece)
 
     def _release_parts(self) -> None:
-        """Remove the parts of each seal that is as safe as they are."""
+        """Remove the pieces that were merged into a sealed one, once it is stored as durably as they are."""
         for seal, parts in list(self._parts.items()):
             if self._shelves.is_on_card(seal) or not any(map(self._shelves.is_on_card, parts)):
                 self._shelves.remove(self._parts.pop(seal))
@@ -148,11 +148,11 @@ class Spool:
         self.dropped_lines += dropped
         log.error("The backlog is at its limit. Dropped %d lines of boot %d.", dropped, entry.boot)
 
-    def _remove(self, entry: Entry) -> None:
+    def _remove(self, entry: PieceName) -> None:
         self._shelves.remove([*self._parts.pop(entry, []), entry])
         self._forget(entry)
 
-    def _forget(self, entry: Entry) -> None:
+    def _forget(self, entry: PieceName) -> None:
         self._queue.remove(entry)
         self.lines -= entry.lines
 
@@ -200,11 +200,11 @@ def waiting_lines(path: Path) -> int:
     return sum(entry.lines for entry in _arrange(entries(DiskFolder(path)))[0])
 
 
-def _arrange(found: list[Entry]) -> tuple[list[Entry], dict[Entry, list[Entry]]]:
-    """The queue, and for each seal the parts that were not yet removed."""
+def _arrange(stored: list[PieceName]) -> tuple[list[PieceName], dict[PieceName, list[PieceName]]]:
+    """The queue, and for each sealed piece the pieces that were merged into it and are still there."""
     queue = []
-    parts: dict[Entry, list[Entry]] = {entry: [] for entry in found if entry.is_sealed}
-    for entry in sorted(found):
+    parts: dict[PieceName, list[PieceName]] = {entry: [] for entry in stored if entry.is_sealed}
+    for entry in sorted(stored):
         seals = [] if entry.is_sealed else [seal for seal in parts if seal.holds(entry.boot, entry.first_seq)]
         if seals:
             parts[seals[0]].append(entry)
@@ -213,7 +213,7 @@ def _arrange(found: list[Entry]) -> tuple[list[Entry], dict[Entry, list[Entry]]]
     return queue, parts
 
 
-def _evidence(shelves: Shelves, queue: list[Entry], os_boot: str, on_card: bool) -> Stamp | None:
+def _evidence(shelves: Shelves, queue: list[PieceName], os_boot: str, on_card: bool) -> Stamp | None:
     for entry in reversed(queue):
         if entry.os_boot == os_boot and (shelves.is_on_card(entry) or not on_card):
             try:
@@ -225,8 +225,8 @@ def _evidence(shelves: Shelves, queue: list[Entry], os_boot: str, on_card: bool)
     return None
 
 
-def _merge(shelves: Shelves, run: list[Entry], evidence: Stamp | None) -> tuple[Piece, list[Entry]]:
-    """One sealed piece from as many of the first of `run` as agree on their boot and their clock."""
+def _merge(shelves: Shelves, run: list[PieceName], evidence: Stamp | None) -> tuple[Piece, list[PieceName]]:
+    """Merge the first pieces of `run` that share a boot and a clock into one sealed piece."""
     first = shelves.read(run[0])
     merged = first.shifted(*judge(first.stamp, evidence))
     entry, stamp, parts = first.entry, merged.stamp, run[:1]

@@ -9,13 +9,13 @@ from random import Random
 
 from player_agent.core import Core
 from player_agent.link import Link
-from player_agent.pieces import Entry
+from player_agent.pieces import PieceName
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.simulator.ledger import Airing
 from proofplay_dagster.simulator.link import FaultyLink
 from proofplay_dagster.simulator.machine import Machine
 
-_PARTIAL_SHARE = 0.002
+PARTIAL_SHARE = 0.002
 _LAST_ATTEMPTS = 4
 
 
@@ -94,7 +94,7 @@ class Screen:
         self._power_off()
 
     def restart_agent(self) -> None:
-        """Start the agent. One that was running dies with no last word."""
+        """Start the agent. One that was running is killed, and writes no shutdown line."""
         machine = self.machine
         self.agent = Core(
             self.screen_id,
@@ -109,7 +109,7 @@ class Screen:
     def tear_a_line(self) -> None:
         """Damage the row of one airing that is on the card and has never been sent."""
         card = self.machine.card
-        unsent = [entry for entry in map(Entry.parse, card.names()) if entry and not entry.is_sealed]
+        unsent = [entry for entry in map(PieceName.parse, card.names()) if entry and not entry.is_sealed]
         for airing in reversed(self.airings[:-1]):
             for entry in unsent:
                 if entry.holds(airing.boot, airing.seq):
@@ -129,7 +129,7 @@ class Screen:
     def _play(self, agent: Core, spot: Spot, until_ms: int) -> None:
         machine, draw = self.machine, self.random.random
         start_ms, start_uptime_ms = machine.true_ms, machine.uptime_ms()
-        is_partial = draw() < _PARTIAL_SHARE
+        is_partial = draw() < PARTIAL_SHARE
         end_ms = start_ms + int(spot.seconds * 1000 * (draw() if is_partial else 1) + draw() * 40)
         self._pass_time(min(end_ms, until_ms))
         if self.agent is agent and machine.true_ms == end_ms:

@@ -9,7 +9,7 @@ import pytest
 
 from player_agent import protocol
 from player_agent.folder import DiskFolder, publish
-from player_agent.pieces import Entry
+from player_agent.pieces import PieceName
 from player_agent.spool import read_spool
 from proofplay_dagster_tests.agent.bench import DAY, HOUR, MINUTE, START, Bench
 
@@ -21,7 +21,7 @@ def offline(wall_ms=None, **options):
 
 
 def pieces(bench):
-    return sorted(filter(None, map(Entry.parse, bench.card.names())))
+    return sorted(filter(None, map(PieceName.parse, bench.card.names())))
 
 
 def test_a_day_takes_at_most_400_writes_even_on_a_bad_link():

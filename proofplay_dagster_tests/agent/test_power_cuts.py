@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from player_agent.pieces import Entry
+from player_agent.pieces import PieceName
 from proofplay_dagster.simulator.machine import Interrupted
 from proofplay_dagster_tests.agent.bench import DAY, MINUTE, Bench
 
@@ -66,7 +66,7 @@ class Story:
         return was_interrupted
 
     def check_nothing_owed_is_gone(self):
-        on_card = list(filter(None, map(Entry.parse, self.bench.card.names())))
+        on_card = list(filter(None, map(PieceName.parse, self.bench.card.names())))
         for key in self.owed - self.bench.server.sent.keys():
             assert any(entry.holds(*key) for entry in on_card)
 
@@ -83,7 +83,7 @@ def test_interruption_at_any_operation_loses_no_flushed_line_and_changes_no_sent
         assert {len(copies) for copies in server.sent.values()} == {1}
         assert all(line.start == truth[key] for key, line in server.accepted.items() if key in truth)
         assert server.torn == []
-        assert not any(map(Entry.parse, story.bench.card.names()))
+        assert not any(map(PieceName.parse, story.bench.card.names()))
         if not was_interrupted:
             break
     assert operations > 20
