@@ -149,9 +149,9 @@ class BulkFleet:
         end = start + self._spot_ms[screen, place] + jitter // 40
         if self._uuids == "agent":
             key = self._keys[screen]
-            uuids = _uuid_texts(key, _scramble(key) >> 48 << 48 | seq, version=8)
+            uuids = uuid_texts(key, _scramble(key) >> 48 << 48 | seq, version=8)
         else:
-            uuids = _uuid_texts(noise, _scramble(noise), version=4)
+            uuids = uuid_texts(noise, _scramble(noise), version=4)
         return pc.binary_join_element_wise(
             self._boots.take(screen),
             pa.array(seq).cast(pa.string()),
@@ -175,7 +175,7 @@ def _scramble(values: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(values ^ values >> 31)
 
 
-def _uuid_texts(high: NDArray[Any], low: NDArray[Any], version: int) -> pa.StringArray:
+def uuid_texts(high: NDArray[Any], low: NDArray[Any], version: int) -> pa.StringArray:
     """The UUIDs with these halves, each with the newline that ends its line."""
     octets = np.column_stack([high, low]).astype(">u8").view(np.uint8)
     octets[:, 6] = octets[:, 6] & 0x0F | version << 4

@@ -19,6 +19,7 @@ def upload_all(url: str, tokens: Mapping[str, str], uploads: Sequence[Upload]) -
         try:
             for upload in uploads[first::_CONNECTIONS]:
                 headers = {"Authorization": f"Bearer {tokens[upload.screen_id]}", "Content-Encoding": "gzip"}
+                headers |= upload.headers
                 status = link.exchange(Request("POST", UPLOAD_PATH, headers, upload.body), None).status
                 if status != 202:
                     raise ProofplayError(f"{url} answered {status} to an upload of {upload.screen_id}.")

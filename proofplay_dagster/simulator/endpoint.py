@@ -9,10 +9,10 @@ from proofplay_dagster.local import services, stack, web
 
 @contextmanager
 def endpoint_url(home: Home) -> Iterator[str]:
-    """That of a running `up`, or else of an endpoint that runs until the block ends."""
-    for part in services.health(home):
-        if (part.name, part.state) == (web.ENDPOINT.name, "running"):
-            yield part.address
+    """The URL of a running `up`'s endpoint. If there is none, one is started until the block ends."""
+    for service in services.health(home):
+        if (service.name, service.state) == (web.ENDPOINT.name, "running"):
+            yield service.address
             return
     with stack.running(home, "ingest") as addresses:
         yield addresses["ingest"]

@@ -1,7 +1,7 @@
 """A seeded fleet of lift and mall screens, run for some days that are already past."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, time
@@ -37,11 +37,10 @@ _SCREENS_AT_ONCE = 8  # So that the broker's fsyncs overlap.
 
 
 @dataclass(frozen=True)
-class Plan:
-    """One screen, in the terms that a catalogue needs."""
+class ScreenPlan:
+    """One screen's opening hours, its loop and its fault."""
 
     screen_id: str
-    venue_type: str
     opens: time
     closes: time
     loop: list[Spot]
@@ -53,15 +52,30 @@ def check_past(day: date, zone: ZoneInfo) -> None:
         raise ProofplayError(f"{day} is not over yet, and the server takes no plays from the future.")
 
 
-class Fleet:
-    """`faulty` is the share of screens with a fault. They take the faults in the order of `FAULTS`.
+def _seeded_plans(screens: int, seed: int, faulty: float) -> list[ScreenPlan]:
+    random = Random(seed)
+    unlucky = random.sample(range(screens), round(screens * faulty))
+    faults = {number: list(FAULTS)[place % len(FAULTS)] for place, number in enumerate(unlucky)}
+    plans = []
+    for number in range(screens):
+        venue = "MALL" if number % 4 == 3 else "LIFT"
+        orders = random.sample(sorted(ORDERS), _ORDERS_IN_A_LOOP)
+        loop = [Spot(order, f"{order[4:].lower()}-{random.choice('ab')}", ORDERS[order]) for order in orders]
+        screen_id = f"SIM-{venue}-{number + 1:04}"
+        plans.append(ScreenPlan(screen_id, *_VENUES[venue], [*loop, _HOUSE], faults.get(number)))
+    return plans
 
+
+class Fleet:
+    """Screens that run the real agent. `screens` is their plans, or how many to make up from the seed.
+
+    `faulty` is the share of made-up screens with a fault. They take the faults in the order of `FAULTS`.
     `lossy` is the share of exchanges that every screen's link drops: half as requests, half as answers.
     """
 
     def __init__(
         self,
-        screens: int,
+        screens: int | Sequence[ScreenPlan],
         first_day: date,
         last_day: date,
         zone: ZoneInfo,
@@ -71,26 +85,14 @@ class Fleet:
     ) -> None:
         self.days, self.zone = days.between(first_day, last_day), zone
         check_past(last_day, zone)
-        if screens * len(self.days) > MAX_SCREEN_DAYS:
+        count = screens if isinstance(screens, int) else len(screens)
+        if count * len(self.days) > MAX_SCREEN_DAYS:
             raise ProofplayError(
-                f"{screens:,} screens for {len(self.days):,} days is over {MAX_SCREEN_DAYS:,} screen-days. "
+                f"{count:,} screens for {len(self.days):,} days is over {MAX_SCREEN_DAYS:,} screen-days. "
                 "Simulate less at a time, or use --bulk."
             )
         self._seed, self._lossy = f"{seed}/{first_day}", lossy
-        random = Random(seed)
-        unlucky = random.sample(range(screens), round(screens * faulty))
-        faults = {number: list(FAULTS)[place % len(FAULTS)] for place, number in enumerate(unlucky)}
-        self.plans = []
-        for number in range(screens):
-            venue = "MALL" if number % 4 == 3 else "LIFT"
-            orders = random.sample(sorted(ORDERS), _ORDERS_IN_A_LOOP)
-            loop = [
-                Spot(order, f"{order[4:].lower()}-{random.choice('ab')}", ORDERS[order]) for order in orders
-            ]
-            screen_id = f"SIM-{venue}-{number + 1:04}"
-            self.plans.append(
-                Plan(screen_id, venue.lower(), *_VENUES[venue], [*loop, _HOUSE], faults.get(number))
-            )
+        self.plans = _seeded_plans(screens, seed, faulty) if isinstance(screens, int) else screens
 
     @property
     def screen_ids(self) -> list[str]:
@@ -117,17 +119,18 @@ class Fleet:
         agent_log.setLevel(logging.CRITICAL)  # The faults are on purpose.
         threads = ThreadPoolExecutor(_SCREENS_AT_ONCE)
         try:
-            for own in threads.map(lambda plan: self._run(plan, tokens[plan.screen_id], connect), self.plans):
-                ledger.airings += own.airings
-                ledger.faults += own.faults
-                ledger.dropped += own.dropped
+            runs = threads.map(lambda plan: self._run(plan, tokens[plan.screen_id], connect), self.plans)
+            for screen_ledger in runs:
+                ledger.airings += screen_ledger.airings
+                ledger.faults += screen_ledger.faults
+                ledger.dropped += screen_ledger.dropped
                 tell()
         finally:
             threads.shutdown(cancel_futures=True)
             agent_log.setLevel(level)
         return ledger
 
-    def _run(self, plan: Plan, token: str, connect: Callable[[Machine], Link]) -> Ledger:
+    def _run(self, plan: ScreenPlan, token: str, connect: Callable[[Machine], Link]) -> Ledger:
         random = Random(f"{self._seed}/{plan.screen_id}")
         hours = [(self._ms(day, plan.opens), self._ms(day, plan.closes)) for day in self.days]
         first_ms, last_ms = hours[0][0], hours[-1][1]

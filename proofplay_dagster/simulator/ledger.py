@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from dataclasses import dataclass, field, fields
+from datetime import date
 from operator import attrgetter
 from typing import Literal, TextIO, get_args
 from zoneinfo import ZoneInfo
@@ -15,6 +16,7 @@ Fate = Literal[
     "damaged",  # Its row on the card was damaged.
     "unverified",  # Its boot never knew the time, so the server must hold it.
 ]
+Tally = Counter[tuple[str, str, date, Fate]]  # Airings by order, screen, day and fate.
 
 
 @dataclass(slots=True)
@@ -43,6 +45,12 @@ class Ledger:
     airings: list[Airing] = field(default_factory=list)
     faults: list[Injection] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)  # Requests and answers that the links lost.
+
+    def tally(self, zone: ZoneInfo) -> Tally:
+        return Counter(
+            (airing.order_id, airing.screen_id, days.instant(airing.start_ms, zone).date(), airing.fate)
+            for airing in self.airings
+        )
 
     def by_day(self, zone: ZoneInfo) -> list[dict[str, object]]:
         """A row for each day: how many airings played, and how many of them met each fate."""

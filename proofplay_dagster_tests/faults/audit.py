@@ -63,7 +63,9 @@ def _audit_agents(warehouse, fleet, ledger, found):
     found.played += len(ledger.airings)
     found.confirmed_and_lost += (due - stored).total()
     found.counted_twice += (stored - due).total()
-    found.wrong_reports += compare(warehouse, fleet, ledger).problems
+    found.wrong_reports += compare(
+        warehouse, ledger.tally(fleet.zone), fleet.days[0], fleet.days[-1]
+    ).problems
 
     gap_map, gaps = reading.read(warehouse, fleet.days[0], fleet.days[-1]), defaultdict(list)
     for gap in gap_map.gaps.itertuples():

@@ -42,9 +42,10 @@ def test_every_fault_over_a_weekend_bills_each_play_once_at_its_true_time(networ
     assert set_aside.total() == days[0]["damaged"] == 1
     assert 0 < days[0]["unflushed"] <= 3 * 20  # Three power cuts, each of at most 5 minutes of 15 s spots.
 
-    assert compare(network.warehouse, fleet, ledger).problems == []
+    assert compare(network.warehouse, ledger.tally(fleet.zone), FRIDAY, MONDAY).problems == []
     next(each for each in ledger.airings if each.order_id and each.fate == "counted").fate = "unflushed"
-    assert len(compare(network.warehouse, fleet, ledger).problems) == 1
+    problems = compare(network.warehouse, ledger.tally(fleet.zone), FRIDAY, MONDAY).problems
+    assert len(problems) == 2  # Its screen and its day.
 
 
 def test_same_seed_sends_the_same_lines_and_another_seed_does_not():

@@ -1,10 +1,12 @@
-import sysconfig
 import time
-from shlex import quote
+from contextlib import suppress
 
 import click
 
 from proofplay_dagster.cli.output import format_option, say
+from proofplay_dagster.errors import ProofplayError
+
+_UPLOAD_SECONDS = 300
 
 
 @click.command("demo")
@@ -15,36 +17,35 @@ def command(stops: bool, output_format: str) -> None:
 
     Prints what the screens played beside what the reports count, and exits 1 if they differ.
     """
-    from proofplay_dagster.cli.demo.home import demo_day, temporary_home
-    from proofplay_dagster.console.accounts import Accounts
-    from proofplay_dagster.console.store import Store
-    from proofplay_dagster.local import stack
+    from proofplay_dagster import days
+    from proofplay_dagster.cli.demo import tour
+    from proofplay_dagster.cli.demo.home import temporary_home
+    from proofplay_dagster.cli.demo.story import Story
+    from proofplay_dagster.local import services, stack
     from proofplay_dagster.settings import Settings
+    from proofplay_dagster.warehouse.connect import open_warehouse
 
+    settings = Settings.load()
+    story = Story(days.now_ms(), settings.timezone)
     is_done = False
-    with (
-        stack.until_interrupted(),
-        temporary_home(Settings.load()) as home,
-        stack.running(home, tell=say) as addresses,
-    ):
-        from proofplay_dagster.cli.demo import steps
+    with stack.until_interrupted(), temporary_home(settings, story.month.first_day) as home:
+        say("Starting Kafka and ClickHouse.")
+        with services.broker_url(home), open_warehouse(home) as warehouse:
+            from proofplay_dagster.cli.demo import steps  # Dagster's partitions read the settings on import.
 
-        steps.run(home, addresses["ingest"], output_format)
-        is_done = True
-        say("")
-        for role, address in addresses.items():
-            say(f"{role:8} {address}")
-        if not stops:
-            day = demo_day(home.settings)
-            login_link = f"{Accounts(Store(home)).login_link()}?next=/gaps?to={day}"
-            say(f"\nThe console, at that day's gap map (the link works once):\n  {login_link}")
-            say(f"\nIn another terminal:\n  export PROOFPLAY_HOME={quote(str(home.path))}")
-            say(f"  export PATH={quote(sysconfig.get_path('scripts'))}:$PATH")
-            say(f"  proofplay report proof {steps.ORDER} --by screen")
-            say(f"  proofplay invoice show {day:%Y-%m}")
-            say(f"  proofplay report gaps --from {day} --to {day}")
-            say("\nProofplay is ready. Press Ctrl-C to stop it and delete the demo's home.")
-            while True:
-                time.sleep(1)
+            players = steps.run(warehouse, story, output_format)
+            say("")
+            # Only now, so that the daemon's runs do not compete with the steps.
+            with stack.running(home, tell=say) as addresses:
+                is_done = True
+                for role, address in addresses.items():
+                    say(f"{role:8} {address}")
+                if not stops:
+                    say(tour.directions(home, story, addresses["console"]))
+                    say("\nProofplay is ready. Press Ctrl-C to stop it and delete the demo's home.")
+                while not stops:
+                    time.sleep(_UPLOAD_SECONDS)
+                    with suppress(ProofplayError):  # The next upload sends these lines too.
+                        players.upload(addresses["ingest"], days.now_ms())
     if not is_done:
         raise click.Abort

@@ -1,12 +1,12 @@
 """What the simulated screens played, beside what the reports count."""
 
 from collections import Counter
+from datetime import date
 from typing import NamedTuple
 
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.reports import airings
-from proofplay_dagster.simulator.fleet import ORDERS, Fleet
-from proofplay_dagster.simulator.ledger import Ledger
+from proofplay_dagster.simulator.ledger import Tally
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -15,38 +15,35 @@ class Comparison(NamedTuple):
     problems: list[str]
 
 
-def compare(warehouse: Warehouse, fleet: Fleet, ledger: Ledger) -> Comparison:
-    """Checks each order's proof of play screen by screen, so that two errors cannot cancel out."""
-    fates = Counter((airing.order_id, airing.fate) for airing in ledger.airings)
-    due = Counter(
-        (airing.order_id, airing.screen_id) for airing in ledger.airings if airing.fate == "counted"
-    )
+def compare(warehouse: Warehouse, played: Tally, first: date, last: date) -> Comparison:
+    """Checks each order's proof of play by screen and by day, so that two errors cannot cancel out."""
     version = terms.current_version(warehouse)
     rows: list[dict[str, object]] = []
     problems = []
-    for order_id in ORDERS:
-        selection = airings.Selection(order_id, fleet.days[0], fleet.days[-1], version)
-        reported = Counter(
-            {
-                row["screen_id"]: row["plays"]
-                for row in airings.count(warehouse, selection, "screen")
-                if row["plays"]
-            }
-        )
-        problems += [
-            f"{order_id} on {screen}: {due[order_id, screen]:,} plays due, {reported[screen]:,} reported."
-            for screen in sorted({*fleet.screen_ids, *reported})
-            if reported[screen] != due[order_id, screen]
-        ]
-        lost = fates[order_id, "unflushed"] + fates[order_id, "damaged"]
-        held, counted = fates[order_id, "unverified"], fates[order_id, "counted"]
+    for order_id in sorted({order_id for order_id, *_ in played if order_id}):
+        fates: Counter[str] = Counter()
+        by_screen: Counter[object] = Counter()
+        by_day: Counter[object] = Counter()
+        for (aired, screen_id, day, fate), count in played.items():
+            if aired == order_id:
+                fates[fate] += count
+                by_screen[screen_id] += count * (fate == "counted")
+                by_day[day] += count * (fate == "counted")
+        selection = airings.Selection(order_id, first, last, version)
+        for by, column, due in (("day", "day", by_day), ("screen", "screen_id", by_screen)):
+            reported = Counter({row[column]: row["plays"] for row in airings.count(warehouse, selection, by)})
+            problems += [
+                f"{order_id} on {key}: {due[key]:,} plays due, {reported[key]:,} reported."
+                for key in sorted({*due, *reported}, key=str)
+                if reported[key] != due[key]
+            ]
         rows.append(
             {
                 "order_id": order_id,
-                "played": counted + lost + held,
-                "lost_on_player": lost,
-                "held_for_clock": held,
-                "to_report": counted,
+                "played": fates.total(),
+                "lost_on_player": fates["unflushed"] + fates["damaged"],
+                "held_for_clock": fates["unverified"],
+                "to_report": fates["counted"],
                 "reported": reported.total(),
             }
         )

@@ -5,45 +5,42 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
-from proofplay_dagster import days
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports
 from proofplay_dagster.settings import Settings
 
 
-def demo_day(settings: Settings) -> date:
-    """The last day of last month, so that its month can be closed."""
-    return days.today(settings.timezone).replace(day=1) - timedelta(days=1)
-
-
 @contextmanager
-def temporary_home(settings: Settings) -> Iterator[Home]:
-    """A new home, which is this process's until the block ends. An error leaves it there, for its logs."""
-    own = replace(
-        settings,
+def temporary_home(settings: Settings, first_day: date) -> Iterator[Home]:
+    """Make a home, and use it in this process until the block ends. An error keeps it, for its logs."""
+    # Only these are inherited: a real network's drop folder, databases and alert routes must stay untouched.
+    temporary = Settings(
         home=Path(tempfile.mkdtemp(prefix="proofplay-demo-")).resolve(),
-        broker_url=None,
-        clickhouse_url=None,
-        first_day=min(Settings.first_day, demo_day(settings)),
+        cache=settings.cache,
+        maven_url=settings.maven_url,
+        timezone=settings.timezone,
+        ingest_host=settings.ingest_host,
+        console_host=settings.console_host,
+        dagster_host=settings.dagster_host,
+        first_day=first_day,
         ingest_port=_free(settings.ingest_host, settings.ingest_port),
         console_port=_free(settings.console_host, settings.console_port),
         dagster_port=_free(settings.dagster_host, settings.dagster_port),
     )
     before = dict(os.environ)
-    os.environ.update(own.variables())  # The Dagster jobs read their settings from here.
+    os.environ.update(temporary.variables())  # The Dagster jobs read their settings from here.
     try:
-        yield Home.open(own)
+        yield Home.open(temporary)
     except KeyboardInterrupt:
         pass
     finally:
         os.environ.clear()
         os.environ.update(before)
-    shutil.rmtree(own.home)
+    shutil.rmtree(temporary.home)
 
 
 def _free(host: str, port: int) -> int:
