@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import socket
@@ -11,7 +12,7 @@ from click.testing import CliRunner
 from pypdf import PdfReader
 
 from proofplay_dagster import days
-from proofplay_dagster.cli.demo import network, story
+from proofplay_dagster.cli.demo import network, players, story
 from proofplay_dagster.cli.demo.home import temporary_home
 from proofplay_dagster.cli.demo.story import LOOPS_AN_HOUR, Story
 from proofplay_dagster.cli.main import main
@@ -50,7 +51,9 @@ def test_demo_runs_beside_a_real_network_reports_what_played_and_leaves_nothing(
     assert float(credit) == pytest.approx(3 * 15 * 20 * 0.12 * 0.8, rel=0.02)
     (folder,) = (line.strip() for line in result.stderr.splitlines() if line.endswith("-PI-1041"))
     assert "Refrigerantes Aurora" in text_of(f"{folder}/proof.pdf")
-    assert credit in text_of(f"{folder}/statement.pdf")
+    statement = text_of(f"{folder}/statement.pdf")
+    assert credit in statement
+    assert re.search(r"Shoppings: \d+ plays at 0.45", statement)
     verifying = ["verify", f"{folder}/evidence.jsonl.gz", "--key", f"{folder}/key.txt"]
     assert CliRunner().invoke(main, verifying).exit_code == 0
     assert not list(tmp_path.glob("proofplay-demo-*"))
@@ -67,6 +70,23 @@ def test_demo_takes_no_files_of_a_real_network_and_tells_nobody(tmp_path):
     }
     with temporary_home(Settings(**real), date(2026, 10, 1)):
         assert [getattr(Settings.load(), name) for name in real] == [None] * len(real)
+
+
+def test_screens_that_play_on_send_the_same_lines_as_in_one_upload(monkeypatch):
+    zone = ZoneInfo("America/Sao_Paulo")
+    told = short_story(days.start_ms(date(2026, 11, 1), zone), zone)
+
+    def sent(*hours):
+        uploads = []
+        monkeypatch.setattr(players, "upload_all", lambda url, tokens, some: uploads.extend(some))
+        screens = players.Players(told, {})
+        for hour in hours:
+            screens.upload("", told.now_ms + int(hour * days.HOUR_MS))
+        lines = {line for upload in uploads for line in gzip.decompress(upload.body).splitlines()}
+        assert screens.played.total() == sum(b";play;" in line or b";partial;" in line for line in lines) > 0
+        return lines
+
+    assert sent(0, 7, 13.001, 13.09, 22, 33) == sent(33)
 
 
 @pytest.mark.parametrize("today", [date(2027, 1, 1), date(2027, 3, 2), date(2028, 2, 29), date(2027, 12, 31)])

@@ -45,7 +45,7 @@ def render_invoice(
                 (_("Payable"), _.money(invoice.payable), ""),
             ]
         )
-        rows = [[row["description"], _.money(row["amount"])] for row in figures]
+        rows = [[_named(row), _.money(row["amount"])] for row in figures]
         listing = Listing(
             [[_("Description"), _("Amount")], *rows, [_("Payable"), _.money(invoice.payable)]], [1], WIDTH
         )
@@ -55,6 +55,14 @@ def render_invoice(
     title = _("Billing statement %(number)s", number=invoice.number)
     period = _.period(close.month.first_day, close.month.last_day)
     return layout.build(page(), (title, invoice.order_id, period), network, _)
+
+
+def _named(figure: Row) -> str:
+    """A figure's description, under its item's name if that has one."""
+    description: str = figure["description"]
+    if not figure["name"]:
+        return description
+    return f"{figure['name']}: " + description.removeprefix(f"item {figure['item']}: ")
 
 
 def render_owners(statements: Mapping[str, Report], month: Month, network: Network, _: Language) -> bytes:
