@@ -32,7 +32,7 @@ _WITH_NEW = Template(SQL["with_new_airings"]).substitute(
 _SCREEN_DAYS = pa.schema({"day": pa.date32(), "screen_id": pa.string()})
 _AUDIENCE = pa.decimal128(18, 6)
 
-_Amounts = dict[tuple[str, Month], Decimal]  # By order.
+_Amounts = dict[tuple[str, Month], tuple[Decimal, Decimal]]  # An order's amount and its agency's discount.
 
 
 class TooManyLines(ProofplayError):
@@ -47,10 +47,11 @@ class Effect:
     after: Decimal
     change: Decimal
     closed: bool  # If so its invoice stays as it is, and the change is the next one's adjustment.
+    discount_change: Decimal  # In the agency's discount, which comes off what is payable.
 
 
 def effect(warehouse: Warehouse, old_version: int, new_version: int) -> list[Effect]:
-    """Each order and month whose amount differs between two versions, over the lines summarized so far.
+    """Each order and month whose amount or discount differs between two versions, as summarized so far.
 
     `new_version` may be a draft. Raises `TooManyLines` rather than judge more than `MAX_LINES`.
     """
@@ -130,7 +131,11 @@ def _without_nulls(airings: pa.Table) -> pa.Table:
 def _amounts(warehouse: Warehouse, version: int, rows: list[dict[str, Any]]) -> _Amounts:
     priced = delivery.price_all(contracts.load(warehouse, version), delivery.by_order(rows))
     return {
-        (order_id, month): pricing.amount(priced_days, month)
+        (order_id, month): (
+            pricing.amount(priced_days, month),
+            pricing.discount(priced_days, month.last_day)
+            - pricing.discount(priced_days, month.previous.last_day),
+        )
         for order_id, priced_days in priced.items()
         for month in {Month.containing(day.day) for day in priced_days}
     }
@@ -140,11 +145,17 @@ def _effects(warehouse: Warehouse, old: _Amounts, new: _Amounts) -> list[Effect]
     last_closed = closes.last_closed_day(warehouse) or date.min
     effects = []
     for key in sorted(old.keys() | new.keys()):
-        before, after = (amounts.get(key, pricing.NO_MONEY) for amounts in (old, new))
-        if before != after:
+        (before, old_discount), (after, new_discount) = (
+            amounts.get(key, (pricing.NO_MONEY, pricing.NO_MONEY)) for amounts in (old, new)
+        )
+        if (before, old_discount) != (after, new_discount):
             order_id, month = key
             closed = month.last_day <= last_closed
-            effects.append(Effect(order_id, str(month), before, after, after - before, closed))
+            effects.append(
+                Effect(
+                    order_id, str(month), before, after, after - before, closed, new_discount - old_discount
+                )
+            )
     return effects
 
 

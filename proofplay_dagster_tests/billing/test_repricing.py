@@ -51,3 +51,9 @@ def test_effect_of_a_draft_is_what_the_amounts_become(network, tmp_path, monkeyp
     after = amounts(network)
     assert effects == {key: (before[key], after[key]) for key in after if before[key] != after[key]}
     assert {order for order, _ in effects} == {"BANK", "GYM", "SODA"}
+
+    (tmp_path / "agency.csv").write_text("order_id,agency_discount\nGYM,100\n")
+    discounted = amendments.load(network.warehouse, [tmp_path / "agency.csv"], date(2026, 9, 1), dry_run=True)
+    assert [(e.month, e.change, str(e.discount_change)) for e in discounted.money] == [
+        ("2026-10", 0, after["GYM", "2026-10"])
+    ]

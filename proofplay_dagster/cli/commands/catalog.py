@@ -267,7 +267,9 @@ def _money(effects: "list[Effect]") -> str:
         return "Effect on money: none, for the airings in the reports so far."
     total = sum(effect.change for effect in effects)
     late = " A closed month's part goes to the next invoice's adjustment." * any(e.closed for e in effects)
-    return f"Effect on money: {total:+}, for the airings in the reports so far.{late}"
+    discounts = sum(effect.discount_change for effect in effects)
+    net = f" Agency discounts change by {discounts:+}, so what is payable changes by {total - discounts:+}."
+    return f"Effect on money: {total:+}, for the airings in the reports so far.{net * bool(discounts)}{late}"
 
 
 def _brief(row: dict[str, object]) -> dict[str, object]:
