@@ -70,7 +70,8 @@ def rows(warehouse: Warehouse, month: Month, language: Language = ENGLISH, by: s
         if by == "item":
             result += [heading | {"due_on": invoice.due_on} | row for row in figures]
             continue
-        description = invoice.rates if language.code == "en" else _describe(invoice, its_items, language)
+        is_translated = language.code != "en" and _has_prices(*its_items)
+        description = invoices.describe(its_items, language) if is_translated else invoice.rates
         result.append(  # New columns go at the end.
             {
                 **heading,
@@ -118,10 +119,9 @@ def _descriptions(figures: Sequence[Row], *kinds: str) -> str:
     return "; ".join(row["description"] for row in figures if row["kind"] in kinds)
 
 
-def _describe(invoice: Invoice, items: Sequence[ItemRow], language: Language) -> str:
+def _has_prices(*items: ItemRow) -> bool:
     """An invoice of rule 1 that billed at several prices has them only in its own English words."""
-    has_prices = all(row.price is not None or row.kind == "rest" for row in items)
-    return invoices.describe(items, language) if has_prices else invoice.rates
+    return all(row.price is not None or row.kind == "rest" for row in items)
 
 
 def _figures(
@@ -139,7 +139,8 @@ def _figures(
 
     for item in items:
         shown = {"item": item.item, "name": item.name, "units": item.billed_units, "price": item.price}
-        yield row(item.kind, _describe(invoice, [item], _), item.amount, **shown)
+        description = invoices.describe_row(item, _) if _has_prices(item) else invoice.rates
+        yield row(item.kind, description, item.amount, **shown)
     for adjustment in adjustments:
         yield row("adjustment", _explain(adjustment, _), adjustment.amount, units=adjustment.billed_units)
     if invoice.discount:
@@ -159,6 +160,8 @@ def _explain(adjustment: Adjustment, _: Language) -> str:
         "units": figure(abs(adjustment.billed_units), _),
         "amount": figure(adjustment.amount, _),
     }
+    if adjustment.billed_units * adjustment.amount < 0:  # As when plays go to another item.
+        return _("%(period)s: %(amount)s because its plays are counted and priced differently now", **values)
     if adjustment.billed_units > 0:
         return _("%(period)s: %(amount)s for %(units)s more units than were invoiced", **values)
     if adjustment.billed_units < 0:

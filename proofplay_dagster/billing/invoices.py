@@ -180,20 +180,21 @@ def describe(rows: Sequence[ItemRow], _: Language = ENGLISH) -> str:
 
     Signed evidence holds the English, so it cannot change under the same rules.
     """
-    has_items, parts = any(row.item != 1 for row in rows), []
-    for row in rows:
-        if row.price is None:
-            words = _("%(amount)s as the rest of the flat price", amount=figure(row.amount, _))
-        elif row.billed_units:
-            values = {"units": figure(row.billed_units, _), "price": figure(row.price, _)}
-            if row.pricing == "cpm":
-                words = _("%(units)s impressions at %(price)s per thousand", **values)
-            else:
-                words = _("%(units)s plays at %(price)s", **values)
-        else:
-            continue
-        parts.append(f"item {row.item}: {words}" if has_items else words)
-    return "; ".join(parts)
+    has_items = any(row.item != 1 for row in rows)
+    return "; ".join(
+        f"item {row.item}: " * has_items + describe_row(row, _)
+        for row in rows
+        if row.price is None or row.billed_units
+    )
+
+
+def describe_row(row: ItemRow, _: Language) -> str:
+    if row.price is None:
+        return _("%(amount)s as the rest of the flat price", amount=figure(row.amount, _))
+    values = {"units": figure(row.billed_units, _), "price": figure(row.price, _)}
+    if row.pricing == "cpm":
+        return _("%(units)s impressions at %(price)s per thousand", **values)
+    return _("%(units)s plays at %(price)s", **values)
 
 
 def figure(number: Decimal, language: Language) -> str:
