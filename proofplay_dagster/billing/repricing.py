@@ -47,7 +47,7 @@ class Effect:
     after: Decimal
     change: Decimal
     closed: bool  # If so its invoice stays as it is, and the change is the next one's adjustment.
-    discount_change: Decimal  # In the agency's discount, which comes off what is payable.
+    discount_change: Decimal = pricing.NO_MONEY  # In the agency's discount, which comes off what is payable.
 
 
 def effect(warehouse: Warehouse, old_version: int, new_version: int) -> list[Effect]:
