@@ -16,6 +16,7 @@ from proofplay_dagster.warehouse import cluster
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests import programs
 from proofplay_dagster_tests.network import Network
+from proofplay_dagster_tests.template import Template
 
 # A test that uses one of these, directly or through another fixture, gets the marker `service`.
 SERVICE_FIXTURES = {"services_home", "any_url", "rabbitmq_home", "browser", "database_url"}
@@ -82,6 +83,20 @@ def shared_warehouse(services_home):
         yield url
 
 
+@pytest.fixture(scope="session")
+def template(services_home, shared_warehouse, tmp_path_factory):
+    url = with_fresh_path(shared_warehouse)
+    settings = replace(services_home.settings, home=tmp_path_factory.mktemp("template"), clickhouse_url=url)
+    with open_warehouse(Home.open(settings)) as warehouse:
+        yield Template(warehouse)
+        drop(warehouse)
+
+
+def drop(warehouse):
+    dropping = cluster.on(warehouse.cluster, "DROP DATABASE {name:Identifier} $on_cluster SYNC")
+    warehouse.execute(dropping, name=warehouse.database)
+
+
 @pytest.fixture
 def broker_url(shared_broker):
     return with_fresh_path(shared_broker)
@@ -102,7 +117,7 @@ def use_settings(monkeypatch):
 
 
 @pytest.fixture
-def warehouse(services_home, shared_warehouse, tmp_path, use_settings):
+def warehouse(services_home, shared_warehouse, template, tmp_path, use_settings):
     """An empty, migrated database, which commands run by the test use too."""
     settings = replace(
         services_home.settings,
@@ -112,10 +127,11 @@ def warehouse(services_home, shared_warehouse, tmp_path, use_settings):
         console_port=free_port(),
         dagster_port=free_port(),
     )
+    if not settings.clickhouse_cluster:  # There, every database is made by the migrations themselves.
+        template.copy_to(settings.clickhouse_url)
     with open_warehouse(use_settings(settings)) as warehouse:
         yield warehouse
-        dropping = cluster.on(warehouse.cluster, "DROP DATABASE {name:Identifier} $on_cluster SYNC")
-        warehouse.execute(dropping, name=warehouse.database)
+        drop(warehouse)
 
 
 @pytest.fixture
