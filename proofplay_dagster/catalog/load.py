@@ -101,6 +101,20 @@ class _Merge:
                     names=some(self.revision.held_later),
                 )
             )
+        if late := [
+            key[0]
+            for key, change in self.revision.changes[ORDERS].items()
+            if change.after and "cancelled_on" in change.terms()
+            if (day := change.after["cancelled_on"]) and change.first_day > day <= change.after["ends_on"]
+        ]:
+            notes.append(
+                phrase(
+                    "These orders are cancelled on a day before the change applies, and stay in flight until "
+                    "it does: %(names)s. To cancel them on that day, give it as --effective with --backdate, "
+                    "and add --correct-closed if its month is closed.",
+                    names=some(late),
+                )
+            )
         for kind in filter(self.files.entries.get, (SCREENS, ORDERS)):
             loaded = self.files.entries[kind]
             absent = {key[0].lstrip("0"): key[0] for key in self.revision.stored(kind) if key not in loaded}

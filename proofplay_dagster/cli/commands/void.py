@@ -67,4 +67,4 @@ def withdraw(number: int, reason: str, apply: bool, output_format: str) -> None:
     """Take back a void, a changed clock offset or a dismissal."""
     from proofplay_dagster.operations.corrections.requests import Withdraw
 
-    correct(Withdraw(number), reason, apply, output_format, f"would be as without correction {number}.")
+    correct(Withdraw(number), reason, apply, output_format, f"would be released from correction {number}.")
