@@ -112,6 +112,12 @@ def open_month_pages(warehouse, order_id):
         **{f"occupancy by {by}": ("/occupancy", {"by": by}) for by in ("city", "venue", "hour_of_week")},
         "a venue's hours": ("/occupancy", {"by": "hour_of_week", "venue": venue["venue"]}),
         "sellers": ("/sellers", {}),
+        **{f"availability by {by}": ("/availability", {"by": by}) for by in ("city", "screen", "hour")},
+        "fleet": ("/fleet", {}),
+        "order's form": ("/order/edit", order),
+        "credits": ("/credits", {}),
+        "corrections": ("/corrections", {}),
+        "venues' draft statements": (f"/months/{month.MONTH}/venues", {}),
         "months": ("/months", {}),
         "open month": (f"/months/{month.MONTH}", {}),
         "draft invoice": (f"/months/{month.MONTH}/invoice", {"order": order_id}),
@@ -164,6 +170,7 @@ def measure_all(warehouse, order_id, clock):
         pages = {
             "closed month": (f"/months/{month.MONTH}", {}),
             "invoice": (f"/months/{month.MONTH}/invoice", {"order": order_id}),
+            "venues' statements": (f"/months/{month.MONTH}/venues", {}),
             "adjustment": (f"/months/{month.MONTH.next}/adjustment", {"order": order_id}),
             "advertiser's link": (f"/proof/{console.links.of_order(order_id)[0]['token']}", {}),
         }

@@ -52,12 +52,18 @@ def add(
     source: str,
     tables: Mapping[str, Sequence[Mapping[str, object]]],
     author: str | None = None,
+    *,
+    timing: Timing | None = None,
+    reason: str = "",
+    dry_run: bool = False,
 ) -> Amendment:
     """Load rows that a program has made, such as `{"orders": [...]}`, with the columns of the files."""
     made = [sheets.from_rows(name, rows) for name, rows in tables.items() if rows]
-    return _amend(
-        warehouse, lambda revision: replace(plan_load(revision, made), source=source), Timing(), author=author
-    )
+
+    def planner(revision: Revision) -> CatalogPlan:
+        return replace(plan_load(revision, made), source=source)
+
+    return _amend(warehouse, planner, timing or Timing(), reason, dry_run, author)
 
 
 def remove(

@@ -1,6 +1,7 @@
 """Credits, waivers and charges: entries with a reason and an author that change what is payable.
 
 An entry waits for the close of its month. Nothing is ever edited: a mistake is withdrawn by another entry.
+With `dry_run`, an entry is checked and returned, but not written.
 """
 
 import getpass
@@ -20,6 +21,7 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog.terms import current_version
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import grouped, money, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -59,27 +61,46 @@ def of_month(warehouse: Warehouse, month: Month) -> dict[str, list[Credit]]:
 
 
 def credit(
-    warehouse: Warehouse, month: Month, order_id: str, amount: Decimal, reason: str, author: str | None = None
+    warehouse: Warehouse,
+    month: Month,
+    order_id: str,
+    amount: Decimal,
+    reason: str,
+    author: str | None = None,
+    *,
+    dry_run: bool = False,
 ) -> CreditEntry:
     """Take an amount off the order's invoice for an open month."""
-    _check_amount("credit", amount)
+    _check_amount(phrase("credit"), amount)
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         if (worth := _worth(writer, order_id)) is not None and amount > worth:
             raise ProofplayError(
-                f"{amount:,} is more than the whole of order {order_id!r} is worth, which is {worth:,}. "
-                "Nothing was entered."
+                phrase(
+                    "%(amount)s is more than the whole of order %(order_id)s is worth, which is %(worth)s. "
+                    "Nothing was entered.",
+                    amount=money(amount),
+                    order_id=repr(order_id),
+                    worth=money(worth),
+                )
             )
-        return _enter(writer, month, order_id, "credit", reason, author, amount=round(amount, 2))
+        return _enter(writer, month, order_id, "credit", reason, author, dry_run, amount=round(amount, 2))
 
 
 def charge(
-    warehouse: Warehouse, month: Month, order_id: str, amount: Decimal, reason: str, author: str | None = None
+    warehouse: Warehouse,
+    month: Month,
+    order_id: str,
+    amount: Decimal,
+    reason: str,
+    author: str | None = None,
+    *,
+    dry_run: bool = False,
 ) -> CreditEntry:
     """Add a fee to the order's invoice for an open month. No discount applies to it."""
-    _check_amount("charge", amount)
+    _check_amount(phrase("charge"), amount)
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         _contract(writer, order_id)
-        return _enter(writer, month, order_id, "charge", reason, author, amount=round(amount, 2))
+        return _enter(writer, month, order_id, "charge", reason, author, dry_run, amount=round(amount, 2))
 
 
 def waive(
@@ -90,6 +111,7 @@ def waive(
     author: str | None = None,
     *,
     adjustment_only: bool = False,
+    dry_run: bool = False,
 ) -> CreditEntry:
     """Forgo the total of the order's invoice for an open month, or its adjustment, net of the discount."""
     kind = "adjustment_waiver" if adjustment_only else "waiver"
@@ -97,19 +119,31 @@ def waive(
         _contract(writer, order_id)
         for entry in standing(entries(writer)):
             if (entry.month, entry.order_id, entry.kind) == (str(month), order_id, kind):
-                raise ProofplayError(f"Entry {entry.number} already waives that for {order_id} in {month}.")
-        return _enter(writer, month, order_id, kind, reason, author)
+                raise ProofplayError(
+                    phrase(
+                        "Entry %(number)s already waives that for %(order_id)s in %(month)s.",
+                        number=entry.number,
+                        order_id=order_id,
+                        month=month,
+                    )
+                )
+        return _enter(writer, month, order_id, kind, reason, author, dry_run)
 
 
-def withdraw(warehouse: Warehouse, number: int, reason: str, author: str | None = None) -> CreditEntry:
+def withdraw(
+    warehouse: Warehouse, number: int, reason: str, author: str | None = None, *, dry_run: bool = False
+) -> CreditEntry:
     """Take back a credit, a charge or a waiver whose month is still open."""
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         if not (entry := next((e for e in standing(entries(writer)) if e.number == number), None)):
             raise ProofplayError(
-                f"No credit, charge or waiver {number} stands. See `proofplay invoice credits`."
+                phrase(
+                    "No credit, charge or waiver %(number)s stands. See `proofplay invoice credits`.",
+                    number=number,
+                )
             )
         month = Month.parse(entry.month)
-        return _enter(writer, month, entry.order_id, "withdrawal", reason, author, withdraws=number)
+        return _enter(writer, month, entry.order_id, "withdrawal", reason, author, dry_run, withdraws=number)
 
 
 def standing(every: list[CreditEntry]) -> list[CreditEntry]:
@@ -119,12 +153,24 @@ def standing(every: list[CreditEntry]) -> list[CreditEntry]:
 
 def _check_amount(kind: str, amount: Decimal) -> None:
     if not (amount.is_finite() and 0 < amount < MAX_AMOUNT and amount == round(amount, 2)):
-        raise ProofplayError(f"A {kind} is whole cents, above 0 and below {MAX_AMOUNT:,}. {amount} is not.")
+        raise ProofplayError(
+            phrase(
+                "A %(kind)s is whole cents, above 0 and below %(most)s. %(amount)s is not.",
+                kind=kind,
+                most=grouped(MAX_AMOUNT),
+                amount=amount,
+            )
+        )
 
 
 def _contract(warehouse: Warehouse, order_id: str) -> Contract:
     if not (contract := contracts.load(warehouse, current_version(warehouse), order_id).get(order_id)):
-        raise ProofplayError(f"The catalogue has no order {order_id!r} with a price. Nothing was entered.")
+        raise ProofplayError(
+            phrase(
+                "The catalogue has no order %(order_id)s with a price. Nothing was entered.",
+                order_id=repr(order_id),
+            )
+        )
     return contract
 
 
@@ -148,19 +194,29 @@ def _enter(
     kind: str,
     reason: str,
     author: str | None,
+    dry_run: bool,
     amount: Decimal = NO_MONEY,
     withdraws: int = 0,
 ) -> CreditEntry:
     if not 0 < len(reason := reason.strip()) <= MAX_REASON:
-        raise ProofplayError(f"Give a reason of 1 to {MAX_REASON:,} characters. Nothing was entered.")
+        raise ProofplayError(
+            phrase(
+                "Give a reason of 1 to %(most)s characters. Nothing was entered.", most=grouped(MAX_REASON)
+            )
+        )
     if month.last_day <= (last_closed := closes.last_closed_day(writer) or date.min):
         raise ProofplayError(
-            f"The books are closed through {last_closed}, and a closed invoice never changes. "
-            f"The first open month is {Month.containing(last_closed).next}. Nothing was entered."
+            phrase(
+                "The books are closed through %(last_closed)s, and a closed invoice never changes. The "
+                "first open month is %(month)s. Nothing was entered.",
+                last_closed=last_closed,
+                month=Month.containing(last_closed).next,
+            )
         )
     number, now = writer.value(SQL["next_number"]), days.now(writer.zone)
     entry = CreditEntry(
         number, str(month), order_id, kind, amount, withdraws, reason, author or getpass.getuser(), now
     )
-    writer.insert("credits", pa.Table.from_pylist([asdict(entry) | {"month": month.first_day}]))
+    if not dry_run:
+        writer.insert("credits", pa.Table.from_pylist([asdict(entry) | {"month": month.first_day}]))
     return entry

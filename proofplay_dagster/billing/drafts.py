@@ -7,7 +7,7 @@ from proofplay_dagster.billing import adjustments, closes, credits, delivery, in
 from proofplay_dagster.billing.adjustments import Adjustment
 from proofplay_dagster.billing.closes import Close, Earlier
 from proofplay_dagster.billing.contracts import Contract
-from proofplay_dagster.billing.invoices import Invoice, Invoiced, ItemRow
+from proofplay_dagster.billing.invoices import Credit, Invoice, Invoiced, ItemRow
 from proofplay_dagster.billing.issued import EarlierDelivery
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
@@ -45,17 +45,22 @@ def preview(
     *,
     by_day: bool = False,
     only: str | None = None,
+    credited: Mapping[str, Sequence[Credit]] | None = None,
 ) -> Draft:
     """Draw the invoices up from the summaries as they stand. Nothing is written.
 
     With `by_day` it prices each day of the summaries themselves, as a close does. Without it, the rollups
-    give the same figures sooner. With `only`, the draft has no other order.
+    give the same figures sooner. With `only`, the draft has no other order. `credited` stands in for the
+    month's entries, to show what another would do.
     """
     batch, version = batches.progress(warehouse).loaded, terms.current_version(warehouse)
     if (ledger := closes.ledger(warehouse)) and month <= ledger[-1].month:
         raise ProofplayError(_why_not_open(month, ledger))
-    orders = scope.orders(warehouse, month, batch, version, only=only)
-    credited = credits.of_month(warehouse, month)
+    if credited is None:
+        orders = scope.orders(warehouse, month, batch, version, only=only)
+        credited = credits.of_month(warehouse, month)
+    else:
+        orders = scope.billable_contracts(warehouse, month, version, only)
     if orphans := sorted(name for name in credited.keys() - orders.keys() if only in (None, name)):
         raise ProofplayError(
             f"Entry {credited[orphans[0]][0].number} is for order {orphans[0]!r}, which has left the "

@@ -10,8 +10,9 @@ from proofplay_dagster.catalog.entries import Problem, Refused
 from proofplay_dagster.catalog.kinds import FOLLOWERS, Key, Kind, owner_key
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.store import NEVER_STORED, StoredTimeline
+from proofplay_dagster.translation.phrases import phrase
 
-_ENDING = "Nothing was removed."
+_ENDING = phrase("Nothing was removed.")
 
 
 def plan_removal(revision: Revision, kind: Kind, keys: Iterable[Key]) -> CatalogPlan:
@@ -26,8 +27,9 @@ def plan_removal(revision: Revision, kind: Kind, keys: Iterable[Key]) -> Catalog
         if change := _removal(kind, key, stored.get(key, NEVER_STORED), day):
             revision.changes[kind][key] = change
         else:
-            when = f" on {effective} or after" * bool(effective)
-            problems.append(Problem("", 0, f"The catalogue has no {kind.label(key)}{when}."))
+            when = phrase(" on %(day)s or after", day=effective) if effective else ""
+            cause = phrase("The catalogue has no %(entry)s%(when)s.", entry=kind.label(key), when=when)
+            problems.append(Problem("", 0, cause))
     review = Review(revision)
     review.work_out()
     if problems := problems or [Problem.about(*fault) for fault in review.faults]:

@@ -58,7 +58,31 @@ _OTHER_TITLES = {
 _PORTUGUESE_TITLES = {name: titles.split(",")[0] for name, titles in _OTHER_TITLES.items()} | {
     "tags": "pacotes",
     "tag": "pacote",
+    "runs_on": "roda em",
+    "own_bookings": "reservas próprias",
+    "added_on": "incluída em",
+    "days": "dias",
+    "hours": "horário",
 }
+# The terms whose values the history writes in words of its own, and those words.
+_WORDED_TERMS = ("pricing", "weekdays", "runs_on", "own_bookings", "days", "hours", "audience")
+_PORTUGUESE_WORDS = {
+    "per_play": "por exibição",
+    "flat": "fixo",
+    "booked screens": "telas reservadas",
+    "any screen": "qualquer tela",
+    "yes": "sim",
+    "whole flight": "toda a vigência",
+    "start": "início",
+    "end": "fim",
+    "to": "a",
+    "from": "de",
+    "closed": "fechado",
+    "by the hour, mean": "por hora, média",
+    **dict(zip("mon tue wed thu fri sat sun".split(), "seg ter qua qui sex sáb dom".split(), strict=True)),  # noqa: SIM905
+}
+_WORD = re.compile(rf"\b({'|'.join(_PORTUGUESE_WORDS)})\b")
+_TERM = re.compile(r"(?:^|(?<=; ))(\w+): ([^;]*)")
 _COLUMN = re.compile(r"""'[^']*'|"[^"]*"|\([^)]*\)|[\w-]+(?:\.\w+)?""")
 
 KINDS_IN_PORTUGUESE = {
@@ -88,3 +112,12 @@ def column_titles(name: str) -> set[str]:
 def in_portuguese(text: str) -> str:
     """A message with each column under a Portuguese title. Quoted text and file names stay as they are."""
     return _COLUMN.sub(lambda match: _PORTUGUESE_TITLES.get(match[0], match[0]), text)
+
+
+def value_in_portuguese(term: str, text: str) -> str:
+    """A term's value from the history or, with no term, all of an entry's. Users' text stays as it is."""
+    if not term:
+        return _TERM.sub(
+            lambda each: f"{in_portuguese(each[1])}: {value_in_portuguese(*each.groups())}", text
+        )
+    return _WORD.sub(lambda word: _PORTUGUESE_WORDS[word[0]], text) if term in _WORDED_TERMS else text

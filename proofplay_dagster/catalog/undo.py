@@ -8,6 +8,7 @@ from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.store import NEVER_STORED, StoredTimeline
 from proofplay_dagster.catalog.timeline import UNLISTED, Timeline
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import phrase
 
 _LISTED = 50
 
@@ -20,7 +21,11 @@ def plan_undo(revision: Revision, version: int) -> CatalogPlan:
     """What undoing a version would change. Raises `Refused` if a later version builds on it."""
     warehouse = revision.warehouse
     if not 0 < version <= revision.version:
-        raise ProofplayError(f"The catalogue has no version {version}. See `proofplay catalog history`.")
+        raise ProofplayError(
+            phrase(
+                "The catalogue has no version %(version)s. See `proofplay catalog history`.", version=version
+            )
+        )
     later: dict[tuple[Kind, Key], int] = {}
     for kind in KINDS.values():
         if not (written := store.timelines(warehouse, kind, version, "version", [str(version)])):
@@ -40,10 +45,16 @@ def plan_undo(revision: Revision, version: int) -> CatalogPlan:
                 later[kind, key] = now[key].version
     if later := later or _stranded(revision, version):
         problems = [
-            Problem("", 0, f"Version {n} has changed the {kind.label(key)} since.")
+            Problem(
+                "",
+                0,
+                phrase(
+                    "Version %(number)s has changed the %(entry)s since.", number=n, entry=kind.label(key)
+                ),
+            )
             for (kind, key), n in later.items()
         ]
-        raise Refused(problems[:_LISTED], "Undo the later version first. Nothing was undone.")
+        raise Refused(problems[:_LISTED], phrase("Undo the later version first. Nothing was undone."))
     retroactive_changes.mark_moves(revision)
     return revision.plan(f"undo of version {version}", [])
 

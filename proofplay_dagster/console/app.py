@@ -11,9 +11,22 @@ from flask_wtf.csrf import CSRFError, CSRFProtect
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, default_exceptions
 
-from proofplay_dagster.console import language, params
+from proofplay_dagster.console import language, params, proposals
 from proofplay_dagster.console.language import _
-from proofplay_dagster.console.pages import advertiser, auth, catalog, gaps, months, morning, orders, sales
+from proofplay_dagster.console.pages import (
+    advertiser,
+    auth,
+    catalog,
+    corrections,
+    credits,
+    gaps,
+    inventory,
+    months,
+    morning,
+    order_forms,
+    orders,
+    sales,
+)
 from proofplay_dagster.console.query_cache import Pending
 from proofplay_dagster.console.state import Console, console, today
 from proofplay_dagster.errors import ProofplayError
@@ -24,6 +37,10 @@ from proofplay_dagster.warehouse.client import WarehouseUnavailable
 
 MAX_UPLOAD_MIB = 64
 
+_PAGES = (
+    *(auth, advertiser, morning, gaps, inventory, corrections),
+    *(orders, order_forms, sales, months, credits, catalog),
+)
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
@@ -44,6 +61,7 @@ def create_app(shared: Console) -> Flask:
     settings = shared.home.settings
     app = Flask(__name__)
     app.extensions["console"] = shared
+    app.extensions["proposals"] = proposals.Proposals()
     app.session_interface = _Sessions()
     app.config.update(
         SECRET_KEY=shared.home.secret("console"),
@@ -56,7 +74,7 @@ def create_app(shared: Console) -> Flask:
     CSRFProtect(app)
     app.after_request(_finish)
     app.register_error_handler(Exception, _explain)
-    for pages in (auth, morning, gaps, orders, sales, months, catalog, advertiser):
+    for pages in _PAGES:
         app.register_blueprint(pages.pages)
 
     templates: Any = app.jinja_env

@@ -31,13 +31,13 @@ def report(figures: Report, name: str) -> Response:
 
 def proof_file(order_id: str, kind: str, first: date | None = None, last: date | None = None) -> Response:
     """An order's proof as it stands now, as a `pdf` or an `xlsx`."""
-    with _slot():
+    with slot():
         gathered = proof_sources.gather(console().warehouse, order_id, first, last, proof.BREAKDOWNS)
         return _rendered(gathered, kind, order_id)
 
 
 def invoiced_proof_file(order_id: str, kind: str, month: Month) -> Response:
-    with _slot():
+    with slot():
         invoiced = proof_sources.as_invoiced(console().warehouse, order_id, month, proof.BREAKDOWNS)
         return _rendered(invoiced, kind, f"{order_id}-{month}")
 
@@ -46,7 +46,7 @@ def evidence(order_id: str, month: Month) -> Response:
     """Written whole before it is sent, so that a failure is a message and never half a file."""
     file = tempfile.TemporaryFile(dir=console().home.folder("console"))  # noqa: SIM115  The response closes it.
     try:
-        with _slot():
+        with slot():
             export.write(console().warehouse, month, order_id, file)
     except BaseException:
         file.close()
@@ -63,7 +63,7 @@ def _rendered(gathered: proof.Proof, kind: str, name: str) -> Response:
 
 
 @contextmanager
-def _slot() -> Iterator[None]:
+def slot() -> Iterator[None]:
     """A few at a time, so that files never take every thread from the pages."""
     slots = console().downloads
     if not slots.acquire(blocking=False):

@@ -104,6 +104,8 @@ def source(text: str) -> str:
     """What made a version of the catalogue: the names of its files, or the English words that it stored."""
     if undo := re.fullmatch(r"undo of version (\d+)", text):
         return _("undo of version %(version)s", version=undo[1])
+    if form := re.fullmatch(r"form of order (.+)", text):
+        return _("form of order %(order)s", order=form[1])
     if removal := re.fullmatch(r"removal of (\w+)", text):
         return _("removal of %(kind)s", kind=label(removal[1]))
     return text

@@ -69,9 +69,20 @@ def period() -> tuple[date, date]:
     first = day("from")
     last = day("to") or max(today(), first or BEGINNING)
     first = first or Month.containing(last).first_day
+    _check_order(first, last)
+    return first, last
+
+
+def open_period() -> tuple[date | None, date | None]:
+    """Either end may be left out."""
+    first, last = day("from"), day("to")
+    _check_order(first or BEGINNING, last or FOREVER)
+    return first, last
+
+
+def _check_order(first: date, last: date) -> None:
     if last < first:
         abort(400, _("The last day is before the first. Go back and swap them."))
-    return first, last
 
 
 def places() -> Places:

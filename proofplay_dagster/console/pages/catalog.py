@@ -125,7 +125,7 @@ def preview(upload: str) -> ResponseReturnValue:
         problems=[_said(problem, folder) for problem in _problems(refusal)],
         notes=[_said(note, folder) for note in result.notes] if isinstance(result, Preview) else [],
         most=SHOWN_CHANGES,
-        titled=_titled,
+        titled=titled,
     )
 
 
@@ -201,13 +201,16 @@ def _problems(refusal: ProofplayError | None) -> list[object]:
     return [refusal] if refusal else []
 
 
-def _titled(text: str) -> str:
-    return titles.in_portuguese(text) if current() == "pt" else text
+def titled(text: str, value_of: str | None = None) -> str:
+    """A message that names columns, or the value of a term, in the reader's language."""
+    if current() != "pt":
+        return text
+    return titles.in_portuguese(text) if value_of is None else titles.value_in_portuguese(value_of, text)
 
 
 def _said(text: object, folder: Path) -> str:
     """In the reader's language, and without the folders that hold the upload."""
-    message = _titled(said(text))
+    message = titled(said(text))
     for number in range(MAX_FILES if str(folder) in message else 0):
         message = message.replace(f"{folder}/{number:02}/", "")
     return message

@@ -22,6 +22,7 @@ from proofplay_dagster.gaps.make_goods import grants, listing
 from proofplay_dagster.gaps.make_goods.grants import Grant
 from proofplay_dagster.gaps.reading import GapMap, stall_notes
 from proofplay_dagster.rows import Row, number
+from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 
@@ -128,7 +129,7 @@ def assess(
     """The days, places and kinds choose the gaps. The shortfall is always that of the whole flight."""
     version, today = current_version(warehouse), days.today(warehouse.zone)
     if not (contract := contracts.load(warehouse, version).get(order_id)):
-        raise ProofplayError(f"The catalogue has no order {order_id!r}.")
+        raise ProofplayError(phrase("The catalogue has no order %(order_id)s.", order_id=repr(order_id)))
     deliveries = delivery.of_orders(warehouse, today, [order_id])
     priced = pricing.price(contract, deliveries.get(order_id, ()), today)
     starts_on, ends_on = min(item.starts_on for item in contract), max(item.ends_on for item in contract)
@@ -220,5 +221,5 @@ def _by_gap(warehouse: Warehouse, pieces: pd.DataFrame) -> list[Row]:
 
 def _may_fill(pieces: pd.DataFrame) -> list[str]:
     waiting = round(sum(pieces.loc[pieces["kind"].isin(["silent", "held"]), "units"]))
-    note = "Some of it is in `silent` or `held` gaps, whose lines may still come and be billed."
+    note = phrase("Some of it is in `silent` or `held` gaps, whose lines may still come and be billed.")
     return [note] if waiting else []

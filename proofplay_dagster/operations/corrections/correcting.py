@@ -15,6 +15,7 @@ from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.files import imports
 from proofplay_dagster.pipeline.importing import batches, corrections, importer, raw, stage
 from proofplay_dagster.pipeline.importing.corrections import Correction
+from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Tables, Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -98,7 +99,11 @@ def apply(warehouse: Warehouse, request: Request, author: str, reason: str) -> C
 
 def check_reason(reason: str) -> None:
     if not reason.strip() or len(reason) > MAX_REASON_LENGTH:
-        raise ProofplayError(f"A correction needs a reason, of up to {MAX_REASON_LENGTH:,} characters.")
+        raise ProofplayError(
+            phrase(
+                "A correction needs a reason, of up to %(most)s characters.", most=grouped(MAX_REASON_LENGTH)
+            )
+        )
 
 
 def listing(warehouse: Warehouse) -> list[dict[str, Any]]:
@@ -141,8 +146,10 @@ def _resent_airings(supposing: Warehouse, draft: CorrectionDraft) -> pa.Table | 
             or set(airings["clock_offset_ms"].unique().to_pylist()) - {draft.named["offset_ms"]}
         ):
             raise ProofplayError(
-                "With this offset, some lines would start before the network's first day, "
-                "start after they were received, or conflict with others. Nothing was changed."
+                phrase(
+                    "With this offset, some lines would start before the network's first day, start after "
+                    "they were received, or conflict with others. Nothing was changed."
+                )
             )
         each_batch += [airings] if airings.num_rows else []
         if (count := count + airings.num_rows) > 10 * raw.MAX_BATCH_LINES:  # They are held in memory.

@@ -26,6 +26,7 @@ from proofplay_dagster.pipeline.importing import batches, corrections, raw
 from proofplay_dagster.pipeline.importing.corrections import Correction, Kind
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, IMPORT, OFFSET
 from proofplay_dagster.pipeline.voids import NO_END
+from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -82,14 +83,22 @@ def draw_up(warehouse: Warehouse, request: Request, author: str) -> CorrectionDr
         case Dismiss():
             return _dismiss(warehouse, request)
         case Withdraw(number) if number in withdrawn:
-            raise ProofplayError(f"Correction {number} was already withdrawn, by {withdrawn[number]}.")
+            raise ProofplayError(
+                phrase(
+                    "Correction %(number)s was already withdrawn, by %(later)s.",
+                    number=number,
+                    later=withdrawn[number],
+                )
+            )
         case Withdraw():
             return _withdraw(warehouse, request.number, standing)
 
 
 def _named(screen_id: str | None, boot: int | None, first: date | None, last: date | None) -> dict[str, Any]:
     if first and last and last < first:
-        raise ProofplayError(f"The last day ({last}) is before the first ({first}).")
+        raise ProofplayError(
+            phrase("The last day (%(last)s) is before the first (%(first)s).", last=last, first=first)
+        )
     return {"screen_id": screen_id, "boot": boot, "first_day": first, "last_day": last}
 
 
@@ -97,7 +106,12 @@ def _ranges(warehouse: Warehouse, request: VoidLines | ChangeOffset) -> dict[str
     screen_id, boot, zone = request.screen_id, request.boot, warehouse.zone
     is_listed = screen_id in terms.screens(warehouse, terms.current_version(warehouse))
     if not is_listed and not warehouse.value(SQL["is_heard"], screen_id=screen_id):
-        raise ProofplayError(f"The screen {screen_id!r} is not in the catalogue, and has no lines.")
+        raise ProofplayError(
+            phrase(
+                "The screen %(screen_id)s is not in the catalogue, and has no lines.",
+                screen_id=repr(screen_id),
+            )
+        )
     return {
         "screen_id": screen_id,
         "first_boot": boot or 0,
@@ -112,17 +126,29 @@ def _void_lines(warehouse: Warehouse, request: VoidLines, standing: list[Correct
     void = Void(**_ranges(warehouse, request), forgets=False)
     for earlier in standing:
         if earlier.kind == "void_lines" and void in _voids_of(warehouse, earlier):
-            raise ProofplayError(f"Correction {earlier.number} already voids these lines.")
+            raise ProofplayError(
+                phrase("Correction %(number)s already voids these lines.", number=earlier.number)
+            )
     return CorrectionDraft("void_lines", named, [void])
 
 
 def _void_import(warehouse: Warehouse, import_id: int, standing: list[Correction]) -> CorrectionDraft:
     for earlier in standing:
         if earlier.import_id == import_id:
-            raise ProofplayError(f"Correction {earlier.number} already voids import {import_id}.")
+            raise ProofplayError(
+                phrase(
+                    "Correction %(number)s already voids import %(import_id)s.",
+                    number=earlier.number,
+                    import_id=import_id,
+                )
+            )
     if not (numbers := warehouse.query(SQL["import_batches"], import_id=import_id)["batch"].to_pylist()):
         raise ProofplayError(
-            f"No rows were stored by an import {import_id}. `proofplay import` prints each one's import_id."
+            phrase(
+                "No rows were stored by an import %(import_id)s. `proofplay import` prints each one's "
+                "import_id.",
+                import_id=import_id,
+            )
         )
     copies = _copies(warehouse, import_id, of_others=True)
     return CorrectionDraft("void_import", {"import_id": import_id}, _whole(numbers), resent=copies)
@@ -151,17 +177,25 @@ def _change_offset(warehouse: Warehouse, request: ChangeOffset, author: str) -> 
     uploads = warehouse.rows(SQL["offset_lines"], **ranges, **values)
     if not uploads:
         raise ProofplayError(
-            "No such line from a player has another offset. For lines that have none, say that it was 0. "
-            f"See `proofplay clock list --screen {request.screen_id}`."
+            phrase(
+                "No such line from a player has another offset. For lines that have none, say that it "
+                "was 0. See `proofplay clock list --screen %(screen_id)s`.",
+                screen_id=request.screen_id,
+            )
         )
     if sum(upload["lines"] for upload in uploads) > raw.MAX_BATCH_LINES:
         raise ProofplayError(
-            f"More than {raw.MAX_BATCH_LINES:,} lines would move. Take fewer days at a time."
+            phrase(
+                "More than %(most)s lines would move. Take fewer days at a time.",
+                most=grouped(raw.MAX_BATCH_LINES),
+            )
         )
     if any(upload["source"] != raw.PLAYER for upload in uploads):
         raise ProofplayError(
-            "Some of these lines were imported from another system's log. Name a player's boot, or void "
-            "the import and run it again in the right zone."
+            phrase(
+                "Some of these lines were imported from another system's log. Name a player's boot, or "
+                "void the import and run it again in the right zone."
+            )
         )
 
     def batch(import_id: int, its_uploads: list[dict[str, Any]]) -> pa.Table:
@@ -197,28 +231,42 @@ def _dismiss(warehouse: Warehouse, request: Dismiss) -> CorrectionDraft:
     named = _named(choice.screen_id, choice.boot, choice.first, choice.last)
     sql, values = choice.query(warehouse, SQL["to_dismiss"])
     if not (places := warehouse.query(sql, **values)).num_rows:
-        raise ProofplayError("No line is set aside with this reason, screen and days.")
+        raise ProofplayError(phrase("No line is set aside with this reason, screen and days."))
     lines = int(places["line_count"].to_numpy().sum())
     return CorrectionDraft("dismissal", named, dismissed=places.drop_columns("line_count"), lines=lines)
 
 
 def _withdraw(warehouse: Warehouse, number: int, standing: list[Correction]) -> CorrectionDraft:
     if not (target := next((each for each in standing if each.number == number), None)):
-        raise ProofplayError(f"There is no correction {number}. See `proofplay void list`.")
+        raise ProofplayError(
+            phrase("There is no correction %(number)s. See `proofplay void list`.", number=number)
+        )
     if target.kind == "withdrawal":
-        raise ProofplayError(f"{number} is itself a withdrawal. Make correction {target.withdraws} again.")
+        raise ProofplayError(
+            phrase(
+                "%(number)s is itself a withdrawal. Make correction %(withdraws)s again.",
+                number=number,
+                withdraws=target.withdraws,
+            )
+        )
     for later in standing:
         is_built_on = later.kind == target.kind == "clock_offset" and later.screen_id == target.screen_id
         if is_built_on and later.number > number:
             raise ProofplayError(
-                f"Correction {later.number} changed this screen's offset since. Withdraw it first."
+                phrase(
+                    "Correction %(number)s changed this screen's offset since. Withdraw it first.",
+                    number=later.number,
+                )
             )
     resent = []
     if target.import_id:
         if warehouse.value(SQL["may_be_imported_anew"], import_id=target.import_id, after=target.last_batch):
             raise ProofplayError(
-                f"Rows of import {target.import_id} may have come in again since it was voided, and would "
-                "count twice. Void the later imports first, or import its files anew."
+                phrase(
+                    "Rows of import %(import_id)s may have come in again since it was voided, and would "
+                    "count twice. Void the later imports first, or import its files anew.",
+                    import_id=target.import_id,
+                )
             )
         resent = _copies(warehouse, target.import_id, of_others=False)
     return CorrectionDraft(

@@ -23,6 +23,7 @@ from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.parsing.formats import row_numbers
 from proofplay_dagster.pipeline.parsing.formats.options import READING, RowOptions
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, IMPORT, OFFSET
+from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -58,16 +59,16 @@ def plan(warehouse: Warehouse, choice: Choice, fix: Fix, author: str) -> Reproce
     offset_ms, owner = fix.offset_ms, fix.owner
     if owner is not None and (choice.reason != "wrong_screen" or choice.screen_id is None):
         raise ProofplayError(
-            "--belongs-to needs --reason wrong_screen, and --screen to name the token's screen."
+            phrase("--belongs-to needs --reason wrong_screen, and --screen to name the token's screen.")
         )
     if offset_ms is not None and choice.screen_id is None:
-        raise ProofplayError("A clock offset is one screen's: name it with --screen.")
+        raise ProofplayError(phrase("A clock offset is one screen's: name it with --screen."))
     sql, values = choice.query(warehouse, SQL["lines"])
     values["owner"] = owner
     lines = warehouse.query(sql, max_lines=raw.MAX_BATCH_LINES, max_bytes=raw.MAX_BATCH_BYTES, **values)
     if not lines.num_rows:
         raise ProofplayError(
-            "No line that can be reprocessed is set aside with this reason, screen and days."
+            phrase("No line that can be reprocessed is set aside with this reason, screen and days.")
         )
     source, import_id, chosen = (lines[name][0].as_py() for name in ("source", "import_id", "chosen"))
     lines = lines.filter((pc.field("source") == source) & (pc.field("import_id") == import_id))
@@ -125,13 +126,18 @@ def apply(warehouse: Warehouse, planned: Reprocessing) -> int:
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
         stored = importer.import_stored(warehouse).start - 1
         if warehouse.value(SQL["already_reprocessed"], tables={"places": planned.places}, batch=stored):
-            raise ProofplayError("Someone else has just reprocessed some of these lines. Look at them again.")
+            raise ProofplayError(
+                phrase("Someone else has just reprocessed some of these lines. Look at them again.")
+            )
         counts, _ = stage.preview(warehouse, planned.uploads)
         is_whole = 0 in planned.places["line_number"].to_numpy()  # Its lines get reasons of their own.
         if counts.set_aside == counts.received and not is_whole:
             raise ProofplayError(
-                f"All {counts.received:,} lines would be set aside again, so nothing was changed. "
-                "`proofplay set-aside show` gives their reasons and times."
+                phrase(
+                    "All %(count)s lines would be set aside again, so nothing was changed. `proofplay "
+                    "set-aside show` gives their reasons and times.",
+                    count=grouped(counts.received),
+                )
             )
         batch = raw.store_table(warehouse, planned.uploads, reprocessed=planned.places)
         importer.import_stored(warehouse)

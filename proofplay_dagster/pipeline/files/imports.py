@@ -39,6 +39,11 @@ def recorded(
             writer.execute(SQL["keep_copies"], batch=batch)
 
 
+def listing(warehouse: Warehouse) -> list[dict[str, Any]]:
+    """The imports that stored any rows, the newest first."""
+    return warehouse.rows(SQL["listing"])
+
+
 def origin(path: Path) -> str:
     """A file's full name as text, whatever bytes it has."""
     return os.fsencode(path.absolute()).decode(errors="backslashreplace")

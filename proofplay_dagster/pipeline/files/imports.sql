@@ -37,3 +37,9 @@ WHERE source = 'legacy' AND reason = 'unknown_type'
 GROUP BY code
 ORDER BY rows DESC, code
 LIMIT 20;
+
+-- name: listing
+SELECT import_id, author, started_at, arraySlice(files, 1, 3) AS first_files, length(files) AS file_count
+FROM imports
+WHERE import_id IN (SELECT import_id FROM raw_batches)
+ORDER BY import_id DESC;

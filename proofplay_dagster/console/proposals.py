@@ -1,0 +1,229 @@
+"""Forms that change money: each shows what it would do, and then applies that and nothing else, once.
+
+A form's page describes its fields and reads them into a `Change`. `serve` does the rest.
+"""
+
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from flask import abort, current_app, flash, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import MultiDict
+from werkzeug.exceptions import BadRequest
+
+from proofplay_dagster.billing import closes
+from proofplay_dagster.billing.amendments import Amendment
+from proofplay_dagster.billing.repricing import Effect
+from proofplay_dagster.catalog import history
+from proofplay_dagster.catalog.entries import Refused
+from proofplay_dagster.console import jobs, language, params
+from proofplay_dagster.console.language import _
+from proofplay_dagster.console.pages.catalog import SHOWN_CHANGES, titled
+from proofplay_dagster.console.state import console
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation.phrases import phrase
+from proofplay_dagster.warehouse.client import Warehouse
+
+KEPT = 100
+
+Values = MultiDict[str, str]
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    kind: str = "text"  # The type of an HTML input, or `decimal`, `weekdays` or `fixed`.
+    is_required: bool = False
+    hint: str = ""
+    choices: Mapping[str, str] = field(default_factory=dict)  # They make it a list to choose from.
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Its texts are phrases, since it is worked out before its reader's language is known."""
+
+    effects: list[Effect] | None  # None if there is too much to price beforehand.
+    figures: Sequence[tuple[str, str]] = ()  # Each with its name.
+    notes: Sequence[str] = ()
+    changes: Sequence[dict[str, Any]] | None = None  # If it changes the catalogue.
+    is_payable: bool = False  # The effects are on what is payable, rather than on the amount.
+    basis: object = None  # Whatever else must still be the same when it is applied.
+
+    @classmethod
+    def of_amendment(cls, amendment: Amendment) -> "Preview":
+        plan = amendment.plan
+        changes = [history.shown(row) for row in islice(plan.rows(additions_last=True), SHOWN_CHANGES)]
+        return cls(amendment.money, notes=plan.notes, changes=changes, basis=plan.base_version)
+
+    def promise(self) -> object:
+        """What the change does. The totals around it may move meanwhile, as screens go on playing."""
+        effects = [(row.order_id, row.month, row.change, row.closed) for row in self.effects or ()]
+        return effects, self.effects is None, self.figures, self.changes, self.basis
+
+
+@dataclass(frozen=True)
+class Change:
+    preview: Callable[[Warehouse], Preview]  # Raises `ProofplayError` if it cannot be made.
+    apply: Callable[[Warehouse, str], str]  # Takes the author, and returns a phrase that says what was done.
+    leads_to: str
+    writer: str = closes.WRITER  # The lock that is held from the last check until the change is made.
+    syncs: bool = False  # Its effect depends on lines that may still wait in the broker.
+
+
+@dataclass(frozen=True)
+class _Shown:
+    preview: Preview
+    has_moved: bool = False  # It takes the place of one that was no longer true at the click.
+    id: str = field(default_factory=partial(secrets.token_hex, 8))
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    author: str
+    path: str
+    values: Values
+    change: Change
+
+
+class Proposals:
+    """The latest forms that were sent. A restart forgets them, and so nothing is applied twice after one."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.by_token: OrderedDict[str, _Proposal] = OrderedDict()
+
+
+def serve(
+    title: str,
+    about: str,
+    fields: Sequence[Field],
+    read: Callable[[], Change],
+    template: str = "form.html",
+    defaults: Mapping[str, Any] | None = None,
+    **context: Any,
+) -> ResponseReturnValue:
+    """The form, its preview or its outcome. `read` may refuse the request's values with a 400."""
+    if not g.user.can_change:
+        abort(403, _("You can look, but not change things. Ask someone who is an editor."))
+    filled = values().copy()
+    for name, value in (defaults or {}).items():
+        filled.setlistdefault(name, value if isinstance(value, list) else [str(value)])
+    page: Callable[..., str] = partial(
+        render_template, title=title, about=about, fields=fields, values=filled, **context
+    )
+    form = partial(page, template, problems=(), details="")
+    if not (proposal := _proposal()):
+        if request.method != "POST" or "more" in request.form:
+            return form()
+        try:
+            return _propose(read())
+        except BadRequest as refusal:
+            return form(problems=[refusal.description]), 400
+    token = request.args["proposal"]
+    if request.method == "POST":
+        return _accept(token, proposal)
+    outcome = console().jobs.outcome(token)
+    if not outcome or ("edit" in request.args and not isinstance(outcome.result, str)):
+        return form()
+    if outcome.refusal:
+        return form(**_explained(outcome.refusal))
+    if isinstance(outcome.result, str):
+        flash(language.said(outcome.result))
+        return redirect(proposal.change.leads_to, 303)
+    g.is_busy = outcome.is_running
+    return page(
+        "form_preview.html",
+        shown=outcome.result,
+        most=SHOWN_CHANGES,
+        titled=titled,
+        to_date=date.fromisoformat,
+    )
+
+
+def values() -> Values:
+    """What the form holds: as it was sent, or as a link has filled it in."""
+    if proposal := _proposal():
+        return proposal.values
+    return request.form if request.method == "POST" else request.args
+
+
+def reason_field(hint: str = "") -> Field:
+    return Field("reason", _("Reason"), is_required=True, hint=hint)
+
+
+def reason() -> str:
+    if not (text := params.text("reason").strip()):
+        abort(400, _("Give a reason. It is kept with the change."))
+    return text
+
+
+def _kept() -> Proposals:
+    kept: Proposals = current_app.extensions["proposals"]
+    return kept
+
+
+def _proposal() -> _Proposal | None:
+    if "proposal" not in request.args:
+        return None
+    proposal = _kept().by_token.get(request.args["proposal"])
+    if not proposal or (proposal.author, proposal.path) != (g.user.name, request.path):
+        abort(404, _("This preview is no longer kept. Activity shows whether it was applied."))
+    return proposal
+
+
+def _propose(change: Change) -> ResponseReturnValue:
+    token, kept, warehouse = secrets.token_hex(8), _kept(), console().warehouse
+    with kept.lock:
+        kept.by_token[token] = _Proposal(g.user.name, request.path, request.form, change)
+        if len(kept.by_token) > KEPT:
+            console().jobs.forget(kept.by_token.popitem(last=False)[0])
+    console().jobs.start(token, partial(_preview, warehouse, change))
+    return redirect(url_for(str(request.endpoint), proposal=token), 303)
+
+
+def _accept(token: str, proposal: _Proposal) -> ResponseReturnValue:
+    """The job that applies a preview takes its place, so a second click finds nothing to apply."""
+    warehouse = console().warehouse
+    with _kept().lock:
+        outcome = console().jobs.outcome(token)
+        if outcome and isinstance(shown := outcome.result, _Shown) and shown.id == params.text("shown"):
+            console().jobs.start(token, partial(_apply, warehouse, proposal, shown.preview))
+    return redirect(url_for(str(request.endpoint), proposal=token), 303)
+
+
+def _preview(warehouse: Warehouse, change: Change) -> _Shown:
+    if change.syncs:
+        jobs.sync(warehouse)
+    return _Shown(change.preview(warehouse))
+
+
+def _apply(warehouse: Warehouse, proposal: _Proposal, shown: Preview) -> _Shown | str:
+    with warehouse.exclusive_writer(proposal.change.writer) as writer:
+        if (now := proposal.change.preview(writer)).promise() != shown.promise():
+            return _Shown(now, has_moved=True)
+        return proposal.change.apply(writer, proposal.author)
+
+
+def _explained(refusal: ProofplayError) -> dict[str, object]:
+    if isinstance(refusal, Refused):
+        texts = [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
+        return {"problems": [titled(language.said(text)) for text in texts]}
+    if details := language.untranslated(refusal):
+        text = _("The request was refused. An engineer can tell why from the details.")
+        return {"problems": [text], "details": details}
+    return {"problems": [language.said(refusal)]}
+
+
+def version_made(amendment: Amendment) -> str:
+    return phrase(
+        "The catalogue is now version %(version)s. Reports follow at the next refresh.",
+        version=amendment.plan.version,
+    )
