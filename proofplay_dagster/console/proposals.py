@@ -65,7 +65,10 @@ class Preview:
 
     def promise(self) -> object:
         """What the change does. The totals around it may move meanwhile, as screens go on playing."""
-        effects = [(row.order_id, row.month, row.change, row.closed) for row in self.effects or ()]
+        effects = [
+            (row.order_id, row.month, row.change, row.discount_change, row.closed)
+            for row in self.effects or ()
+        ]
         return effects, self.effects is None, self.figures, self.changes, self.basis
 
 

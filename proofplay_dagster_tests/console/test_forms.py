@@ -52,7 +52,7 @@ def fill(page, values):
 def preview(page, values):
     fill(page, values)
     click(page, "Show the effect", "button")
-    return cells(page, "#money tbody tr")
+    return [row[:5] for row in cells(page, "#money tbody tr")]
 
 
 def apply(page):
@@ -64,6 +64,7 @@ def sheet(path):
     return list(openpyxl.load_workbook(io.BytesIO(path.read_bytes())).worksheets[0].values)
 
 
+@pytest.mark.timeout(900)  # Over a hundred pages, in one home.
 def test_editor_sells_corrects_and_credits_with_no_terminal(october, visit):
     def payable(order_id):
         october.carry_on()
