@@ -47,10 +47,22 @@ def fulfilment(terms: ItemTerms, priced: Sequence[PricedDay], through: date) -> 
     return min(Fraction(delivered(terms, priced, through)) / terms.contracted, Fraction(1))
 
 
+def is_met(terms: ItemTerms, units: Decimal | Fraction) -> bool:
+    """Whether so many units are the contract, within the item's tolerance."""
+    return Fraction(units) * 100 >= (100 - Fraction(terms.tolerance)) * (terms.contracted or 0)
+
+
+def airing_days(terms: ItemTerms, first: date, last: date) -> int:
+    """How many of these days are weekdays of the item's daypart."""
+    weeks, more = divmod(max((last - first).days + 1, 0), 7)
+    odd_days = sum(terms.weekdays >> (first.weekday() + n) % 7 & 1 for n in range(more))
+    return weeks * terms.weekdays.bit_count() + odd_days
+
+
 def elapsed(terms: ItemTerms, through: date) -> Fraction:
-    """The share of the flight's days that have passed by the end of a day."""
-    passed = (min(through, terms.ends_on) - terms.starts_on).days + 1
-    return Fraction(max(passed, 0), (terms.ends_on - terms.starts_on).days + 1)
+    """The share of the flight's airing days that have passed by the end of a day."""
+    passed = airing_days(terms, terms.starts_on, min(through, terms.ends_on))
+    return Fraction(passed, airing_days(terms, terms.starts_on, terms.ends_on) or 1)
 
 
 def shared_unit(items: Sequence[ItemTerms]) -> str | None:

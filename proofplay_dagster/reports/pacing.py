@@ -151,10 +151,10 @@ def _item_row(terms: ItemTerms, priced: Sequence[PricedDay], as_of: date, whole:
     since, whole = _rate_days(terms, whole)
     delivered = progress.delivered(terms, priced, as_of)
     counted = Fraction(progress.delivered(terms, priced, whole))
-    days_left = max((ends_on - max(whole, terms.starts_on - _DAY)).days, 0)
+    days_left = progress.airing_days(terms, max(whole + _DAY, terms.starts_on), ends_on)
 
     rate = projected = finish = needed = None
-    if (rate_days := (whole - since).days + 1) > 0:
+    if rate_days := progress.airing_days(terms, since, whole):
         rate = Fraction(progress.delivered(terms, priced, whole, since)) / rate_days
         projected = max(counted + rate * days_left, Fraction(delivered))
     if contracted and delivered >= contracted:
@@ -164,7 +164,11 @@ def _item_row(terms: ItemTerms, priced: Sequence[PricedDay], as_of: date, whole:
         finish = priced[met].day
     elif contracted and days_left and not terms.cancelled_on:
         needed = math.ceil((contracted - counted) / days_left)
-        if rate and (days_needed := math.ceil((contracted - counted) / rate)) <= (FOREVER - whole).days:
+        weekly = rate and rate * terms.weekdays.bit_count()
+        if (
+            weekly
+            and (days_needed := math.ceil(7 * (contracted - counted) / weekly)) <= (FOREVER - whole).days
+        ):
             finish = whole + days_needed * _DAY
 
     if terms.flies_until < terms.ends_on:
@@ -174,15 +178,15 @@ def _item_row(terms: ItemTerms, priced: Sequence[PricedDay], as_of: date, whole:
     elif as_of < terms.starts_on:
         status = "upcoming"
     elif contracted and (ends_on < as_of or not days_left):
-        status = "ended_short"
-    elif not priced and as_of <= ends_on and _has_had_a_day(terms, as_of):
+        status = "delivered" if progress.is_met(terms, delivered) else "ended_short"
+    elif not priced and as_of <= ends_on and progress.airing_days(terms, terms.starts_on, as_of):
         status = "not_started"
     elif not contracted:
         status = "uncapped"
     elif projected is None or not priced:
         status = "first_day"
     else:
-        status = "behind" if projected < contracted else "on_track"
+        status = "on_track" if progress.is_met(terms, projected) else "behind"
 
     return {
         "order_id": terms.order_id,
@@ -203,12 +207,6 @@ def _item_row(terms: ItemTerms, priced: Sequence[PricedDay], as_of: date, whole:
         "projected_percent": None if projected is None else percent(projected, contracted or 0),
         "projected_finish": finish,
     }
-
-
-def _has_had_a_day(terms: ItemTerms, as_of: date) -> bool:
-    """Whether one of its daypart's weekdays has come since the flight began."""
-    begun = days.between(terms.starts_on, min(as_of, terms.starts_on + 6 * _DAY))
-    return any(terms.weekdays >> day.weekday() & 1 for day in begun)
 
 
 def _order_row(item_rows: list[Row], items: Sequence[ItemTerms], plays_after_end: int) -> Row:

@@ -127,7 +127,9 @@ def _item_progress(
     )
     if value is None or terms.flies_until < terms.ends_on:
         return _ItemProgress(earned, Fraction(1), Fraction(1), to_come, is_capped=False)
-    return _ItemProgress(value, progress.fulfilment(terms, priced, through), elapsed, to_come, is_capped=True)
+    is_done = elapsed == 1 and progress.is_met(terms, progress.delivered(terms, priced, through))
+    fulfilment = Fraction(1) if is_done else progress.fulfilment(terms, priced, through)
+    return _ItemProgress(value, fulfilment, elapsed, to_come, is_capped=True)
 
 
 def _figures(shares: Sequence[_Share]) -> Row:

@@ -68,7 +68,7 @@ def test_what_orders_need_is_spread_over_their_booked_open_time(network):
         network.json("report", "pacing", *period, "--by", "item"), "item", "status", "daily_needed"
     ) == [
         (1, "upcoming", 200),
-        (2, "upcoming", 72),
+        (2, "upcoming", 100),
         (3, "upcoming", 1200),
         (4, "upcoming", None),
     ]

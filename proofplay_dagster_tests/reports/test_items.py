@@ -70,6 +70,8 @@ def test_the_proof_follows_items_lists_a_building_that_never_played_and_reprints
         ("2026-10-31", 0, "25.00"),
     ]
     assert str(invoice.amount) == "53.00"
+    paced = network.json("report", "pacing", *OCTOBER, "--by", "item")
+    assert columns(paced, "item", "status") == [(1, "ended_short"), (2, "delivered")]  # Within its tolerance.
     assert columns(proof("hour"), "hour", "billable") == [(9, 10), (15, 30)]
     assert columns(proof("venue"), "venue", "planned", "billable") == [("Ipê", 40, 40), ("Jatobá", 40, 0)]
 
