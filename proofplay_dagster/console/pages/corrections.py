@@ -174,7 +174,7 @@ def _correction(
 
 
 def _boot_field() -> Field:
-    return Field("boot", _("Only this boot"), hint=_("A line's page shows its boot."))
+    return Field("boot", _("Only this boot"), hint=_("The first number of a line as sent."))
 
 
 def _line_fields() -> list[Field]:
