@@ -11,6 +11,7 @@ from jinja2 import pass_context
 
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import titles
 from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS, Daypart
 from proofplay_dagster.console.state import console
 from proofplay_dagster.translation import labels
@@ -92,6 +93,13 @@ def daypart(hours: Daypart) -> str:
 def said(text: object) -> str:
     """A phrase, or an error whose message is one."""
     return translated(text, reader())
+
+
+def titled(text: str, value_of: str | None = None) -> str:
+    """A message that names columns, or the value of a term, in the reader's language."""
+    if current() != "pt":
+        return text
+    return titles.in_portuguese(text) if value_of is None else titles.value_in_portuguese(value_of, text)
 
 
 def untranslated(error: Exception) -> str:

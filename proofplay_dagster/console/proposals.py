@@ -24,14 +24,14 @@ from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import history
 from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.console import jobs, language, params
-from proofplay_dagster.console.language import _
-from proofplay_dagster.console.pages.catalog import SHOWN_CHANGES, titled
+from proofplay_dagster.console.language import _, titled
 from proofplay_dagster.console.state import console
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
 KEPT = 100
+SHOWN_CHANGES = 5000
 
 Values = MultiDict[str, str]
 

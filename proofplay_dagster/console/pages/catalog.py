@@ -17,10 +17,11 @@ from werkzeug.utils import secure_filename
 
 from proofplay_dagster.billing import amendments, closes
 from proofplay_dagster.billing.repricing import Effect
-from proofplay_dagster.catalog import history, terms, titles
+from proofplay_dagster.catalog import history, terms
 from proofplay_dagster.catalog.entries import Refused
 from proofplay_dagster.console import params
-from proofplay_dagster.console.language import _, current, said
+from proofplay_dagster.console.language import _, said, titled
+from proofplay_dagster.console.proposals import SHOWN_CHANGES
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
@@ -28,7 +29,6 @@ from proofplay_dagster.warehouse.client import Warehouse
 pages = Blueprint("catalog", __name__, url_prefix="/catalog")
 
 MAX_FILES = 20
-SHOWN_CHANGES = 5000
 _KEPT_SECONDS = 24 * 3600  # An upload that nobody has applied.
 
 
@@ -199,13 +199,6 @@ def _problems(refusal: ProofplayError | None) -> list[object]:
     if isinstance(refusal, Refused):
         return [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
     return [refusal] if refusal else []
-
-
-def titled(text: str, value_of: str | None = None) -> str:
-    """A message that names columns, or the value of a term, in the reader's language."""
-    if current() != "pt":
-        return text
-    return titles.in_portuguese(text) if value_of is None else titles.value_in_portuguese(value_of, text)
 
 
 def _said(text: object, folder: Path) -> str:
