@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import click
@@ -69,3 +70,9 @@ def test_every_command_that_a_page_shows_has_those_options():
     unknown = {line: unknown_words(line) for page in PAGES for line in shown.findall(page.read_text("utf-8"))}
     assert "invoice close 2026-10" in unknown
     assert {line: words for line, words in unknown.items() if words} == {}
+
+
+def test_the_generated_reference_is_current(warehouse):
+    pages = runpy.run_path(str(ROOT / "docs" / "reference" / "generate.py"))["pages"](warehouse)
+    stale = [path.name for path, text in pages.items() if path.read_text(encoding="utf-8") != text]
+    assert stale == [], "Run `make docs`."

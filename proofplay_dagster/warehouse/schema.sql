@@ -25,7 +25,7 @@ SELECT name, timezone FROM migrations;
 
 -- name: tables
 SELECT name, engine, partition_key, sorting_key, as_select AS definition
-FROM system.tables WHERE database = currentDatabase() ORDER BY name;
+FROM system.tables WHERE database = currentDatabase() AND name != 'owning_home' ORDER BY name;
 
 -- name: columns
 -- A view's columns have no comments, so they take those of the table that it reads.
