@@ -140,12 +140,16 @@ def audience_steps(
         for zone in zones
         for part in steady_offsets(zone, days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone))
     ]
-    return warehouse.query(
+    by_screen = warehouse.query(
         SQL["audiences"],
         version=version,
         screen_ids=list(screen_ids) if len(screen_ids) <= FEW_SCREENS else [],
         tables={"offsets": pa.table(list(zip(*offsets, strict=True)), schema=_OFFSETS)},
     )
+    steps = by_screen.select(["on_day", "screen_id"]).take(pc.list_parent_indices(by_screen["from_ms"]))
+    for name in ("from_ms", "audience"):
+        steps = steps.append_column(name, pc.list_flatten(by_screen[name]))
+    return steps
 
 
 def daypart_times(items: pa.Table, zones: list[ZoneInfo], bounds: tuple[int, int]) -> pa.Table:

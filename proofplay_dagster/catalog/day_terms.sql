@@ -78,10 +78,10 @@ WITH
     if(empty(hourly_audience), [], arrayMap(hour -> toInt64(hour * 3600), range(first_hour + 1, intDiv(end_s, 3600) + 1))) AS hours,
     arraySlice(arrayConcat(hourly_audience, arraySlice(hourly_audience, 1, 26)), (first_hour + 72) % 168 + 1, 26) AS by_hour,
     arrayFilter(row -> row.2 < end_s AND row.3 > first_s, all_rows) AS rows,
-    arrayDistinct(arrayFilter(edge -> first_s <= edge AND edge < end_s, arrayConcat([first_s], hours, rows.2, rows.3))) AS edges,
+    arrayCompact(arraySort(arrayFilter(edge -> first_s <= edge AND edge < end_s, arrayConcat([first_s], hours, rows.2, rows.3)))) AS edges,
     arrayMap(edge -> arrayFirstIndex(row -> row.2 <= edge AND edge < row.3, rows), edges) AS covering,
     arrayMap((edge, n) -> multiIf(n > 0, rows[n].4, notEmpty(by_hour), by_hour[intDiv(edge, 3600) - first_hour + 1], usual), edges, covering) AS values
-SELECT its_day AS on_day, screen_id, edge * 1000 - offset_ms AS from_ms, value AS audience
+SELECT its_day AS on_day, screen_id, arrayMap(edge -> edge * 1000 - offset_ms, its_edges) AS from_ms, its_values AS audience
 FROM (
     SELECT toDate(offsets.day) AS its_day, s.screen_id AS screen_id, edges AS its_edges, values AS its_values, offset_ms
     FROM (
@@ -113,5 +113,4 @@ FROM (
     ) AS covered ON s.screen_id = covered.id AND offsets.day = covered.network_day
     WHERE offsets.day BETWEEN first_day AND last_day
 )
-ARRAY JOIN its_edges AS edge, its_values AS value
-ORDER BY on_day, screen_id, from_ms;
+ORDER BY on_day, screen_id, from_ms[1];

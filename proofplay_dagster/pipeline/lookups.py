@@ -5,7 +5,8 @@ need a row for every item on every screen. Places count from 1, as ClickHouse's 
 and reads as zero.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from proofplay_dagster.catalog.day_terms import DayTerms
 
-NOT_TAKEN = 2**32 - 1  # The `spot_ms` of a candidate that does not take the content.
+_NOT_TAKEN = 2**32 - 1  # The `spot_ms` of a candidate that does not take the content.
 
 _LONGEST_DAY_S = 25 * 3600
 
@@ -32,29 +33,27 @@ _Lists = dict[str, Any]
 
 def lay_out(terms: DayTerms) -> pa.Table:
     """One row, with a column for each list."""
-    booked, booked_places = _bookings(terms)
-    times, daypart_places = _times(terms)
-    offers, item_of_candidate = _offers(terms)
+    offers, item_rows, spot_ms = _offers(terms)
     lists = {
         "order_ids": terms.orders["order_id"],
         "screen_ids": terms.screens["screen_id"],
         **offers,
-        "items": terms.items["item"].take(item_of_candidate),
-        "booked": booked,
-        "booked_places": booked_places[item_of_candidate],
-        **times,
-        "daypart_places": daypart_places[item_of_candidate],
+        "items": terms.items["item"].take(item_rows.reshape(-1)),
+        **_bookings(terms, item_rows),
+        **_times(terms, item_rows),
+        **_lengths(spot_ms),
         **_audiences(terms),
     }
     row = {name: _as_one_list(values) for name, values in lists.items()}
     return pa.table({**row, "day_start_ms": [terms.start_ms]})
 
 
-def _offers(terms: DayTerms) -> tuple[_Lists, NDArray[np.int64]]:
+def _offers(terms: DayTerms) -> tuple[_Lists, NDArray[np.int64], NDArray[np.uint32]]:
     """An offer is the items that an airing may go to, the most particular first. They are its candidates.
 
     Each order has one offer for each content that its creatives name, and one for all other content, which
-    has the order's own place. Also returns each candidate's row in `terms.items`.
+    has the order's own place. Candidates go eight to a byte, and an offer's last one is repeated to fill its
+    last byte. Also returns, for each byte, its candidates' rows in `terms.items` and their lengths.
     """
     order_ids, content_ids = terms.orders["order_id"], terms.creatives["content_id"].unique()
     order_of_item = _places(terms.items["order_id"], order_ids)
@@ -76,31 +75,75 @@ def _offers(terms: DayTerms) -> tuple[_Lists, NDArray[np.int64]]:
     creatives = creatives.append_column("offer", pa.array(len(order_ids) + 1 + nth_key, pa.int64()))
 
     joined = offers.join(items, "order", join_type="inner").join(creatives, ["offer", "item"])
-    otherwise = np.where(joined["has_creatives"].to_numpy(), NOT_TAKEN, joined["usual_ms"].to_numpy())
+    otherwise = np.where(joined["has_creatives"].to_numpy(), _NOT_TAKEN, joined["usual_ms"].to_numpy())
     candidates = (
         joined.drop_columns(["spot_ms", "is_own"])
         .append_column("spot_ms", pc.coalesce(joined["spot_ms"], pa.array(otherwise)).cast(pa.uint32()))
         .append_column("is_own", joined["is_own"].fill_null(False))
         .sort_by([("offer", "ascending"), *_MOST_PARTICULAR_FIRST])
     )
-    edges = np.searchsorted(candidates["offer"].to_numpy(), np.arange(1, len(orders) + 2)) + 1
+    edges = np.searchsorted(candidates["offer"].to_numpy(), np.arange(1, len(orders) + 2))
+    sizes = (np.diff(edges) + 7) // 8
+    ends, offer = np.cumsum(sizes), np.repeat(np.arange(len(sizes)), sizes)
+    firsts = edges[offer] + 8 * (np.arange(len(offer)) - (ends - sizes)[offer])
+    in_bytes = np.minimum(firsts[:, None] + np.arange(8), edges[offer + 1, None] - 1)
     spot_ms = candidates["spot_ms"].to_numpy()
     longest_ms = np.zeros(len(order_ids), np.uint32)
-    np.maximum.at(longest_ms, candidates["order"].to_numpy() - 1, spot_ms * (spot_ms != NOT_TAKEN))
+    np.maximum.at(longest_ms, candidates["order"].to_numpy() - 1, spot_ms * (spot_ms != _NOT_TAKEN))
     lists = {
         "content_ids": content_ids,
         "creative_keys": keys.astype(np.uint64),
         "creative_offers": np.arange(len(order_ids) + 1, len(orders) + 1, dtype=np.uint32),
-        "offer_starts": edges[:-1].astype(np.uint32),
-        "offer_ends": edges[1:].astype(np.uint32),
-        "spot_ms": spot_ms,
+        "offer_starts": (ends - sizes + 1).astype(np.uint32),
+        "offer_ends": (ends + 1).astype(np.uint32),
         "longest_ms": longest_ms,
     }
-    return lists, candidates["row"].to_numpy()
+    return lists, candidates["row"].to_numpy()[in_bytes], spot_ms[in_bytes]
 
 
-def _bookings(terms: DayTerms) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
-    """Maps with a bit for each screen, and the place of each item's map. Items booked alike share one."""
+def _masks(
+    numbers: NDArray[Any], flags: Callable[[NDArray[Any]], NDArray[Any]]
+) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """A table for each byte, which says in every case which of its candidates pass a test, and its place.
+
+    Each candidate has one of the `numbers`. `flags` turns each into a row, with 1 for the cases passed.
+    """
+    distinct, nth = np.unique(numbers, axis=0, return_inverse=True)
+    tables = reduce(np.bitwise_or, (flags(distinct[:, bit]).astype(np.uint8) << bit for bit in range(8)))
+    return tables.reshape(-1), (nth * tables.shape[1] + 1).astype(np.uint32)
+
+
+def _lengths(spot_ms: NDArray[np.uint32]) -> _Lists:
+    """Which candidates take the content, and which of them an airing of each length is enough for."""
+    lengths = np.unique(spot_ms[spot_ms != _NOT_TAKEN])
+    reached = np.append(-1, lengths.astype(np.int64))
+    long_enough, places = _masks(spot_ms, lambda needed: needed[:, None] <= reached)
+    return {
+        "takes_content": np.packbits(spot_ms != _NOT_TAKEN, axis=1, bitorder="little").reshape(-1),
+        "length_classes": np.searchsorted(lengths, np.arange(max(reached[-1], 0) + 1), "right").astype(
+            np.uint32
+        ),
+        "long_enough": long_enough,
+        "length_places": places,
+    }
+
+
+def _bookings(terms: DayTerms, item_rows: NDArray[np.int64]) -> _Lists:
+    """Which candidates are booked on each screen. A byte's that are all booked alike need only a bit."""
+    maps, map_of_item = _booked_screens(terms)
+    numbers = map_of_item[item_rows]
+    is_alike = (numbers == numbers[:, :1]).all(axis=1)
+    alike, nth = np.unique(numbers[is_alike, 0], return_inverse=True)
+    places = np.zeros(len(numbers), np.int64)
+    places[is_alike] = -(nth * maps.shape[1] + 1)
+    apart, places[~is_alike] = _masks(
+        numbers[~is_alike], lambda some: np.unpackbits(maps[some], axis=1, bitorder="little")
+    )
+    return {"booked_alike": maps[alike].reshape(-1), "booked_apart": apart, "booked_places": places}
+
+
+def _booked_screens(terms: DayTerms) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Maps with a bit for each screen, and the number of each item's map. Items booked alike share one."""
     width = len(terms.screens) // 8 + 1
 
     def maps_of(groups: NDArray[Any], screens: NDArray[np.int64]) -> dict[int, NDArray[np.uint8]]:
@@ -140,11 +183,11 @@ def _bookings(terms: DayTerms) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
         map_number(group, its_places) if needs_booking else 0
         for group, its_places, needs_booking in zip(group_of(terms.items).tolist(), *columns, strict=True)
     ]
-    return np.concatenate(maps), np.array(of_item, np.uint32) * np.uint32(width) + np.uint32(1)
+    return np.stack(maps), np.array(of_item, np.int64)
 
 
-def _times(terms: DayTerms) -> tuple[_Lists, NDArray[np.uint32]]:
-    """Opening hours by screen and moment, dayparts by zone and moment, and the place of each item's daypart.
+def _times(terms: DayTerms, item_rows: NDArray[np.int64]) -> _Lists:
+    """Opening hours by screen and moment, and which candidates are in their daypart by zone and moment.
 
     The day is cut into moments wherever any screen opens or closes, or any daypart starts or ends.
     """
@@ -167,15 +210,18 @@ def _times(terms: DayTerms) -> tuple[_Lists, NDArray[np.uint32]]:
     in_daypart[rows] = by_moment(*dayparts)
     in_daypart[1:][numbers.to_numpy() == 0] = 1
 
+    flags = in_daypart.reshape(len(in_daypart), -1)
+    masks, places = _masks(_places(terms.items["daypart"], numbers)[item_rows], flags.__getitem__)
+
     lengths = np.diff(cuts, append=_LONGEST_DAY_S)
-    lists = {
+    return {
         "moments": np.repeat(np.arange(len(cuts), dtype=np.uint32), lengths),  # For each second of the day.
         "is_open": by_moment(*hours).reshape(-1),
         "open_places": (np.arange(len(terms.screens)) * len(cuts) + 1).astype(np.uint32),
-        "in_daypart": in_daypart.reshape(-1),
+        "in_daypart": masks,
+        "daypart_places": places,
         "zone_places": (_places(terms.screens["timezone"], zones) * len(cuts)).astype(np.uint32),
     }
-    return lists, (_places(terms.items["daypart"], numbers) * in_daypart[0].size + 1).astype(np.uint32)
 
 
 def _audiences(terms: DayTerms) -> _Lists:

@@ -63,7 +63,6 @@ def judged(airings: str) -> str:
         airings=airings,
         overlap_tolerance_ms=OVERLAP_TOLERANCE_MS,
         frozen_after_ms=FROZEN_AFTER_MS,
-        not_taken=lookups.NOT_TAKEN,
         **REASON_NUMBERS,
     )
 

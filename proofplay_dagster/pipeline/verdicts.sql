@@ -15,6 +15,29 @@ FROM ($plays);
 -- compare text for each airing. Each list has a query of its own, as a tuple of them takes a tenth of a second to plan.
 WITH
     (id, ids) -> CAST(transform(id, ids, arrayEnumerate(ids), toUInt32(0)), 'UInt32') AS place_among,
+    -- An airing's candidates are the bits of some bytes, the most particular lowest. Each test gives those that pass.
+    (place, screen) -> if(  -- A negative place is that of a map with one bit for each screen, which holds for all eight.
+        place > 0,
+        (SELECT booked_apart FROM lookups)[place + screen],
+        toUInt8(255 * bitTest((SELECT booked_alike FROM lookups)[bitShiftRight(screen, 3) - place], bitAnd(screen, 7)))
+    ) AS booked_at,
+    (byte, screen) -> booked_at((SELECT booked_places FROM lookups)[byte], screen) AS booked_on,
+    (byte, moment) -> (SELECT in_daypart FROM lookups)[(SELECT daypart_places FROM lookups)[byte] + moment] AS in_daypart_at,
+    (byte, class) -> (SELECT long_enough FROM lookups)[(SELECT length_places FROM lookups)[byte] + class] AS reached_by,
+    -- Each step keeps some of what the one before it left. A score is the number of steps that left nothing, and then the
+    -- place of the first candidate that got furthest.
+    bits -> bitCount(toUInt8(bitXor(bits, bits - 1))) AS lowest_bit,
+    (byte, booked, timely, taking, reached) -> toUInt32(
+        0x10000000 * ((booked = 0) + (timely = 0) + (taking = 0) + (reached = 0)) + 8 * (byte - 1)
+            + lowest_bit(multiIf(reached > 0, reached, taking > 0, taking, timely > 0, timely, booked > 0, booked, 1))
+    ) AS score_of_steps,
+    (byte, booked, in_daypart, long_enough) -> score_of_steps(
+        byte,
+        booked,
+        bitAnd(booked, in_daypart),
+        bitAnd(bitAnd(booked, in_daypart), (SELECT takes_content FROM lookups)[byte]),
+        bitAnd(bitAnd(booked, in_daypart), long_enough)
+    ) AS score,
     placed AS (
         SELECT
             *,
@@ -25,8 +48,7 @@ WITH
             intDiv(toUInt32(its_start_ms - assumeNotNull((SELECT day_start_ms FROM lookups))), 1000) AS its_second
         FROM ($airings)
     ),
-    -- The order's items are narrowed step by step. Each candidate is scored by the number of steps that it did not
-    -- pass, and then by its place in the offer, where the most particular comes first. The lowest score wins.
+    -- The order's items are narrowed step by step, eight at a time, and the lowest score wins.
     narrowed AS (
         WITH
             place_among(bitShiftLeft(toUInt64(its_order), 32) + its_content, (SELECT creative_keys FROM lookups)) AS creative,
@@ -35,20 +57,12 @@ WITH
             toUInt32((SELECT zone_places FROM lookups)[its_screen] + moment) AS local_moment,
             -- These two sources have whole seconds only.
             toUInt32(duration_ms + if(source IN ('legacy', 'xibo'), 1000, 500)) AS reached_ms,
-            (SELECT spot_ms FROM lookups) AS spots_ms
+            (SELECT length_classes FROM lookups) AS classes,
+            classes[least(reached_ms + 1, length(classes))] AS length_class
         SELECT
             *,
             arrayMin(
-                candidate -> bitOr(candidate, multiIf(
-                    bitAnd(
-                        (SELECT booked FROM lookups)[(SELECT booked_places FROM lookups)[candidate] + bitShiftRight(its_screen, 3)],
-                        bitShiftLeft(toUInt8(1), toUInt8(bitAnd(its_screen, 7)))
-                    ) = 0, 0x40000000,
-                    (SELECT in_daypart FROM lookups)[(SELECT daypart_places FROM lookups)[candidate] + local_moment] = 0, 0x30000000,
-                    spots_ms[candidate] = $not_taken, 0x20000000,
-                    spots_ms[candidate] > reached_ms, 0x10000000,
-                    toUInt32(0)
-                )),
+                byte -> score(byte, booked_on(byte, its_screen), in_daypart_at(byte, local_moment), reached_by(byte, length_class)),
                 range((SELECT offer_starts FROM lookups)[offer], (SELECT offer_ends FROM lookups)[offer])
             ) AS best_score,
             (SELECT is_open FROM lookups)[(SELECT open_places FROM lookups)[its_screen] + moment] AS its_open,

@@ -82,6 +82,29 @@ def test_a_day_in_one_lift(network):
     }
 
 
+def test_an_order_of_twenty_items_gives_each_airing_to_its_own(network):
+    hours = range(1, 21)
+    load_catalog(
+        network,
+        screens=[{"screen_id": "LIFT-1"}, {"screen_id": "LIFT-2"}],
+        orders=[{"order_id": "SODA", **FLIGHT}],
+        items=[
+            {"order_id": "SODA", "item": n, **ITEM, "from": f"{n}:00", "until": f"{n + 1}:00"} for n in hours
+        ],
+        bookings=[{"order_id": "SODA", "item": n, "screen_id": f"LIFT-{1 + (n > 17)}"} for n in hours],
+    )
+    network.receive(
+        an_upload([Line(n, at(f"2026-10-05 {n:02}:30"), 5_000 if n == 12 else 10_000) for n in hours]),
+        an_upload([Line(n, at(f"2026-10-05 {n:02}:30"), screen="LIFT-2") for n in (3, 19)]),
+    )
+    assert sums(network, "daily_delivery", "screen_id, item, toString(reason)") == {
+        **{("LIFT-1", n, "short" if n == 12 else "billable"): 1 for n in range(1, 18)},
+        ("LIFT-1", 1, "outside_daypart"): 3,
+        ("LIFT-2", 18, "outside_daypart"): 1,
+        ("LIFT-2", 19, "billable"): 1,
+    }
+
+
 def test_a_day_summarized_under_rule_1_keeps_its_figures_until_it_is_recalculated(network):
     warehouse = network.warehouse
     load_catalog(

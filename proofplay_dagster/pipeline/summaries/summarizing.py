@@ -37,7 +37,8 @@ _LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A 
 JUDGING: QuerySettings = {
     "short_circuit_function_evaluation": "disable",  # Every test of the rule is cheaper than skipping it.
     "enable_lazy_columns_replication": 0,  # The rule reads all that it repeats for each item.
-    "preferred_block_size_bytes": 0,  # Whole blocks, since each one looks all of its ids up anew.
+    "max_block_size": 2**18,  # Each block pays anew for the size of the day's terms.
+    "preferred_block_size_bytes": 0,
     "group_by_two_level_threshold": 0,  # The totals are few beside the lines.
     "group_by_two_level_threshold_bytes": 0,
 }
