@@ -14,15 +14,16 @@ from proofplay_dagster.local.ports import free_port
 from proofplay_dagster.settings import PREFIX, Settings
 from proofplay_dagster.warehouse import cluster
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster_tests import programs
+from proofplay_dagster_tests import programs, s3
 from proofplay_dagster_tests.network import Network
 from proofplay_dagster_tests.template import Template
 
 # A test that uses one of these, directly or through another fixture, gets the marker `service`.
-SERVICE_FIXTURES = {"services_home", "any_url", "rabbitmq_home", "browser", "database_url"}
+SERVICE_FIXTURES = {"services_home", "any_url", "rabbitmq_home", "browser", "database_url", "s3_server"}
 
 
 def pytest_configure(config):
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # No test asks a cloud's machine who it is.
     config.addinivalue_line("markers", "service: needs Kafka, ClickHouse or another program")
 
 
@@ -100,6 +101,18 @@ def drop(warehouse):
 @pytest.fixture
 def broker_url(shared_broker):
     return with_fresh_path(shared_broker)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with s3.running(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket_url(s3_server):
+    """An empty bucket on a real S3 server, as a setting names it."""
+    return s3_server.new_bucket()
 
 
 @pytest.fixture

@@ -2,13 +2,15 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 REQUIRE = "PROOFPLAY_TEST_REQUIRE_PROGRAMS"
+CONDA = Path.home() / ".cache/proofplay-tests/bin"  # Where `.ci/conda-packages` installs.
 
 
-def find(package, *names, folders=None):
+def find(package, *names, folders=None, installer=".ci/system-packages"):
     """The path of the first of `names` that is in `folders`, or on PATH.
 
     Without one the test is skipped, unless the variable `REQUIRE` is set, as it is in CI. Then it fails.
@@ -18,4 +20,4 @@ def find(package, *names, folders=None):
         if path := shutil.which(name, path=search_path):
             return path
     stop = pytest.fail if os.environ.get(REQUIRE) else pytest.skip
-    return stop(f"{package} is not installed. `.ci/system-packages` installs it.")
+    return stop(f"{package} is not installed. `{installer}` installs it.")
