@@ -15,6 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import click
@@ -144,6 +145,40 @@ def check(name, counted, due):
     if counted != due:
         totals = [sum(each.values()) if isinstance(each, dict) else each for each in (counted, due)]
         raise click.ClickException(f"{name} counted wrongly: {totals[0]:,} in all, of {totals[1]:,}.")
+
+
+class Spent(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+
+
+class Clock:
+    """Runs from now. It counts the CPU time of this process, its children and the engine, not the broker."""
+
+    def __init__(self):
+        engine = [
+            psutil.Process(each.pid) for each in services.health(Home.load()) if each.name == "warehouse"
+        ]
+        self._processes = {psutil.Process(), *psutil.Process().children(), *engine}
+        self._began = self._now()
+
+    def spent(self):
+        return Spent(*(now - began for now, began in zip(self._now(), self._began, strict=True)))
+
+    def _now(self):
+        return time.perf_counter(), sum(sum(each.cpu_times()[:4]) for each in self._processes)
+
+
+def sync():
+    """What `proofplay sync` spends, without its start-up: loading modules, and creating Dagster's storage."""
+    from proofplay_dagster.cli.commands.sync import command
+    from proofplay_dagster.runs import runner
+
+    with open_warehouse() as warehouse, runner.runner(warehouse) as jobs:
+        jobs.run("housekeeping")
+    clock = Clock()
+    command.callback()
+    return clock.spent()
 
 
 @dataclass

@@ -65,9 +65,9 @@ def run_proofplay(folder):
 
 
 def both(folder, lines):
-    old_seconds, old_plays = old_pipeline.run(folder, is_legacy=True)
-    say(f"  MariaDB: {old_seconds:.2f} s")
     with harness.fresh_home() as home, open_warehouse(home):
+        (old_seconds, _), old_plays = old_pipeline.run(folder, is_legacy=True)
+        say(f"  MariaDB: {old_seconds:.2f} s")
         run = harness.measured(home, run_proofplay, folder)
     seconds, in_all, plays = run.result
     harness.check("MariaDB", sum(old_plays.values()), lines)

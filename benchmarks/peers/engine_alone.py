@@ -1,11 +1,10 @@
 """What ClickHouse does with no importer: a bare insert of the same text, and one of finished rows.
 
-The first stands in for its Kafka table engine, which the embedded build refuses to create, and does less:
-the text is on disk, already inflated. Neither keeps raw uploads, checks a line or makes a summary, and
+The text is on disk, already inflated. Neither keeps raw uploads, checks a line or makes a summary, and
 duplicates stay until a merge meets them.
 """
 
-import time
+from harness import Clock
 
 from peers.scratch import DURABLE, LINE, own_database
 
@@ -48,6 +47,6 @@ def ceiling():
 
 def timed_insert(warehouse, rows, settings, **values):
     warehouse.execute(PLAYS)
-    started = time.perf_counter()
+    clock = Clock()
     warehouse.execute(f"INSERT INTO plays {rows}", settings={"max_insert_threads": 2, **settings}, **values)
-    return time.perf_counter() - started, dict(map(dict.values, warehouse.rows(PLAYS_BY_ORDER)))
+    return clock.spent(), dict(map(dict.values, warehouse.rows(PLAYS_BY_ORDER)))

@@ -7,8 +7,9 @@ a broken line in silence, keeps no UUID and makes no summary.
 import os
 import subprocess
 import tempfile
-import time
 from pathlib import Path
+
+from harness import Clock
 
 from proofplay_dagster_tests.reports.exporting import mariadb
 
@@ -22,14 +23,14 @@ LOAD_LINES = mariadb.LOAD.replace("device_id)", "device_id, @uuid)")
 
 
 def run(path, is_legacy):
-    """Returns the seconds, and the plays of each order."""
+    """Returns the time spent, and the plays of each order."""
     with (
         mariadb.old_database("INT" if is_legacy else "VARCHAR(64)", "--innodb-buffer-pool-size=2G") as sql,
         tempfile.TemporaryDirectory() as scratch,
     ):
         if not is_legacy:
             sql(IN_MILLISECONDS)
-        started = time.perf_counter()
+        clock = Clock()
         command = [
             "bash",
             "-o",
@@ -44,6 +45,6 @@ def run(path, is_legacy):
         subprocess.run(command, check=True, env={**os.environ, "LC_ALL": "C"})
         for part in sorted(Path(scratch).glob("load-*")):
             sql((mariadb.LOAD if is_legacy else LOAD_LINES).format(path=part))
-        seconds = time.perf_counter() - started
+        spent = clock.spent()
         rows = sql("SELECT order_id, COUNT(*) FROM play_log GROUP BY order_id").decode().splitlines()
-        return seconds, {order: int(plays) for order, plays in (row.split("\t") for row in rows)}
+        return spent, {order: int(plays) for order, plays in (row.split("\t") for row in rows)}

@@ -6,10 +6,10 @@ checks no line, sets nothing aside, judges nothing, and knows a duplicate by its
 
 import gzip
 import io
-import time
 from contextlib import closing
 
 import pandas as pd
+from harness import Clock
 
 from peers.scratch import DURABLE, LINE, own_database
 from proofplay_dagster.broker.connect import open_reader
@@ -48,15 +48,15 @@ def regrouped(keys):
 
 
 def run(url):
-    """Import the whole topic. Returns the seconds, and the plays of each order by the summaries."""
+    """Import the whole topic. Returns the time spent, and the plays of each order by the summaries."""
     with own_database() as warehouse, closing(open_reader(url)) as reader:
         create_tables(warehouse.client)
-        started = time.perf_counter()
+        clock = Clock()
         with reader.reading(Position()) as backlog:
             drain(warehouse.client, backlog)
-        seconds = time.perf_counter() - started
+        spent = clock.spent()
         plays = warehouse.rows("SELECT order_id, sum(airings) FROM order_windows FINAL GROUP BY order_id")
-        return seconds, dict(map(dict.values, plays))
+        return spent, dict(map(dict.values, plays))
 
 
 def drain(client, backlog):
