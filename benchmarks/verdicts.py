@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 import click
 import harness
@@ -66,8 +67,8 @@ def book_in_full(warehouse, fleet):
     )
 
 
-def summarize(book, screens, orders, cycles):
-    """The CPU seconds of a refresh and of a recalculation, and the billable plays."""
+def summarize(book, screens, orders, cycles, runs):
+    """The CPU seconds of each refresh and of each recalculation, and the billable plays."""
     with harness.fresh_home() as home, open_warehouse() as warehouse:
         fleet = harness.recent_fleet(home, screens, orders=orders)
         book(warehouse, fleet)
@@ -76,13 +77,15 @@ def summarize(book, screens, orders, cycles):
             raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
             importer.import_stored(warehouse)
         (engine,) = (psutil.Process(each.pid) for each in services.health(home) if each.name == "warehouse")
-        stale, seconds = watermarks.stale_days(warehouse), {}
-        for work in (summarizing.refresh, summarizing.recalculate):
-            harness.settle(warehouse)
-            began = time.process_time() + sum(engine.cpu_times()[:2])
-            for day in stale:
-                work(warehouse, day, Stopwatch())
-            seconds[work.__name__] = time.process_time() + sum(engine.cpu_times()[:2]) - began
+        stale, seconds = watermarks.stale_days(warehouse), {"refresh": [], "recalculate": []}
+        for _ in range(runs):
+            warehouse.execute("TRUNCATE TABLE summaries")
+            for work in (summarizing.refresh, summarizing.recalculate):
+                harness.settle(warehouse)
+                began = time.process_time() + sum(engine.cpu_times()[:2])
+                for day in stale:
+                    work(warehouse, day, Stopwatch())
+                seconds[work.__name__].append(time.process_time() + sum(engine.cpu_times()[:2]) - began)
         return seconds, warehouse.value(_BILLABLE)
 
 
@@ -97,26 +100,27 @@ def summarize_as_released(checkout, *size):
 @click.option("--screens", default=15_000, show_default=True)
 @click.option("--orders", default=2_000, show_default=True)
 @click.option("--cycles", default=5, show_default=True, help="Of 15 minutes, with 139 lines a screen.")
+@click.option("--runs", default=5, show_default=True, help="Of each work. The median counts.")
 @click.option(
     "--release",
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     help="A checkout of version 0.1.0.",
 )
 @format_option
-def main(screens, orders, cycles, release, output_format):
+def main(screens, orders, cycles, runs, release, output_format):
     (plain, due), (full, billable) = (
-        summarize(book, screens, orders, cycles) for book in (harness.book, book_in_full)
+        summarize(book, screens, orders, cycles, runs) for book in (harness.book, book_in_full)
     )
     harness.check("The full catalogue", billable, due)
     columns = {"plain": plain, "full": full}
     if release:
-        columns["release"], released = summarize_as_released(release, screens, orders, cycles)
+        columns["release"], released = summarize_as_released(release, screens, orders, cycles, runs)
         harness.check("The release", released, due)
     rows = [
         {
             "work": work,
-            **{name: round(seconds[work], 2) for name, seconds in columns.items()},
-            "ratio": round(full[work] / columns.get("release", plain)[work], 2),
+            **{name: round(median(seconds[work]), 2) for name, seconds in columns.items()},
+            "ratio": round(median(full[work]) / median(columns.get("release", plain)[work]), 2),
         }
         for work in plain
     ]

@@ -16,7 +16,7 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 
-def summarize(screens, orders, cycles):
+def summarize(screens, orders, cycles, runs):
     with harness.fresh_home() as home, open_warehouse() as warehouse:
         fleet = harness.recent_fleet(home, screens, orders=orders)
         harness.book(warehouse, fleet)
@@ -24,13 +24,15 @@ def summarize(screens, orders, cycles):
             raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
             flow.import_stored(warehouse)
         (engine,) = (psutil.Process(each.pid) for each in services.health(home) if each.name == "warehouse")
-        stale, seconds = marks.stale_days(warehouse), {}
-        for work in (summaries.refresh, summaries.recalculate):
-            harness.settle(warehouse)
-            began = time.process_time() + sum(engine.cpu_times()[:2])
-            for day in stale:
-                work(warehouse, day, Stopwatch())
-            seconds[work.__name__] = time.process_time() + sum(engine.cpu_times()[:2]) - began
+        stale, seconds = marks.stale_days(warehouse), {"refresh": [], "recalculate": []}
+        for _ in range(runs):
+            warehouse.execute("TRUNCATE TABLE summaries")
+            for work in (summaries.refresh, summaries.recalculate):
+                harness.settle(warehouse)
+                began = time.process_time() + sum(engine.cpu_times()[:2])
+                for day in stale:
+                    work(warehouse, day, Stopwatch())
+                seconds[work.__name__].append(time.process_time() + sum(engine.cpu_times()[:2]) - began)
         return seconds, warehouse.value("SELECT sum(plays) FROM daily_delivery WHERE reason = 'billable'")
 
 

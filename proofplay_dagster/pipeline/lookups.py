@@ -110,7 +110,7 @@ def _masks(
     """
     distinct, nth = np.unique(numbers, axis=0, return_inverse=True)
     tables = reduce(np.bitwise_or, (flags(distinct[:, bit]).astype(np.uint8) << bit for bit in range(8)))
-    return tables.reshape(-1), (nth * tables.shape[1] + 1).astype(np.uint32)
+    return tables.astype(np.uint8).reshape(-1), (nth * tables.shape[1] + 1).astype(np.uint32)
 
 
 def _lengths(spot_ms: NDArray[np.uint32]) -> _Lists:

@@ -78,9 +78,9 @@ WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp
     AND (hour, screen_id) IN (SELECT hour, screen_id FROM cells);
 
 -- name: totals
--- One pass for all three, by number: grouping by text costs twice as much. An `outcome` packs the item and
--- the reason, as a key of more than 16 bytes is slower too. Windows are counted from the day's start,
--- for zones that are 45 minutes off.
+-- One pass for all three, by number: grouping by text costs twice as much. An `outcome` packs the item,
+-- whether the audience is the default, and the reason, as a key of more than 16 bytes is slower too, and so is
+-- each further sum. Windows are counted from the day's start, for zones that are 45 minutes off.
 WITH
     (SELECT groupArray(toString(id)) FROM (SELECT order_id AS id FROM ($plays) GROUP BY id)) AS orders,
     (SELECT groupArray(toString(id)) FROM (SELECT screen_id AS id FROM ($plays) GROUP BY id)) AS screens,
@@ -94,18 +94,18 @@ SELECT
     orders[order_number] AS order_id, screens[screen_number] AS screen_id,
     toUInt32(if(grain = 1, 0, intDiv({start_ms:Int64}, 1000) + 600 * window_number)) AS window,
     contents[content_number] AS content_id,
-    toInt8(greatest(bitAnd(outcome, 15), its_reason)) AS reason, (SELECT items FROM lookups)[bitShiftRight(outcome, 4)] AS item,
+    toInt8(greatest(bitAnd(outcome, 15), its_reason)) AS reason, (SELECT items FROM lookups)[bitShiftRight(outcome, 5)] AS item,
     {sign:Int8} * toInt64(count()) AS plays,
     {sign:Int8} * toInt64(sum(duration_ms)) AS airtime_ms,
     {sign:Int8} * toInt64(sum(its_frozen_ms)) AS frozen_ms,
     {sign:Int8} * sum(audience) AS impressions,
-    {sign:Int8} * toInt64(sum(default_audience)) AS default_audience_plays
+    plays * bitTest(outcome, 4) AS default_audience_plays
 FROM (
     SELECT
         number_among(j.order_id, orders) AS order_number, number_among(j.screen_id, screens) AS screen_number,
         number_among(j.content_id, contents) AS content_number, duration_ms,
-        toUInt8(j.reason) AS its_reason, toUInt32(best_candidate * 16 + its_reason) AS outcome,
-        j.frozen_ms AS its_frozen_ms, audience, default_audience,
+        toUInt8(j.reason) AS its_reason, toUInt32(best_candidate * 32 + default_audience * 16 + its_reason) AS outcome,
+        j.frozen_ms AS its_frozen_ms, audience,
         intDiv(toUInt32(toUnixTimestamp64Milli(started_at) - {start_ms:Int64}), 600000) AS window_number
     FROM ($judged) AS j
 )
