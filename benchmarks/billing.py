@@ -16,13 +16,14 @@ import month
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import drafts, recounted_days
-from proofplay_dagster.billing.evidence import export, keys, verify
+from proofplay_dagster.billing.evidence import export, keys
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import verify
 
 SQL = statements(__file__)
 

@@ -8,6 +8,7 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
 from babel.messages.pofile import read_po
 
 import proofplay_dagster
+import proofplay_verify
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.translation.phrases import grouped, listed, money, phrase, translated
@@ -22,6 +23,8 @@ def used_messages():
     packages = defaultdict(set)
     for path, _, message, *_ in extract_from_dir(SOURCE, methods, options, keywords):
         packages[message].add(Path(path).parts[0])
+    for _, _, message, *_ in extract_from_dir(Path(proofplay_verify.__file__).parent, methods):
+        packages[message].add("billing")
     return packages
 
 

@@ -1,32 +1,12 @@
-"""What each order has agreed to pay: its items' terms over time, with those of the order beside them."""
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import date
+"""Reads each order's contract from the catalogue."""
 
 from proofplay_dagster.catalog import terms as catalog
-from proofplay_dagster.catalog.terms import Item
 from proofplay_dagster.warehouse.client import Warehouse
-
-
-@dataclass(frozen=True, kw_only=True)
-class ItemTerms(Item):
-    """An item's terms from `first_day` to `last_day`, during which its order's do not change either."""
-
-    advertiser: str
-    tax_id: str = ""
-    seller: str = ""
-    makes_good: str = ""
-    campaign: str = ""
-    agency: str = ""
-    agency_tax_id: str = ""
-    due_days: int | None = None
-    order_starts_on: date
-    order_ends_on: date
-
-
-# Every period of every item of one order, by item and then earliest first.
-Contract = Sequence[ItemTerms]
+from proofplay_verify.contracts import Contract as Contract
+from proofplay_verify.contracts import Item
+from proofplay_verify.contracts import ItemTerms as ItemTerms
+from proofplay_verify.contracts import by_item as by_item
+from proofplay_verify.contracts import order_terms as order_terms
 
 _OF_ORDER = (
     "advertiser",
@@ -57,19 +37,3 @@ def load(warehouse: Warehouse, version: int, only: str | None = None) -> dict[st
         order_id: [with_order(item) for periods in items.values() for item in periods]
         for order_id, items in catalog.item_periods(warehouse, version, only).items()
     }
-
-
-def by_item(contract: Iterable[ItemTerms]) -> dict[int, list[ItemTerms]]:
-    """Each item's terms over time, earliest first."""
-    items: dict[int, list[ItemTerms]] = {}
-    for terms in contract:
-        items.setdefault(terms.item, []).append(terms)
-    return items
-
-
-def order_terms(contract: Contract, day: date) -> ItemTerms:
-    """Some item's terms that hold the order's own as of a day, or its first if it was unknown until later."""
-    begun = [terms for terms in contract if terms.first_day <= day]
-    if not begun:
-        return min(contract, key=lambda terms: terms.first_day)
-    return max(begun, key=lambda terms: min(terms.last_day, day))

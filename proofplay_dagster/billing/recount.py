@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import day_terms
+from proofplay_dagster.catalog.day_terms import DayTerms
 from proofplay_dagster.pipeline import first_rules, verdicts
 from proofplay_dagster.pipeline.verdicts import FIRST_RULES, RULES
 from proofplay_dagster.warehouse.client import Warehouse
@@ -25,7 +27,36 @@ def judged(rules: int = RULES, stored: str = verdicts.STORED_AIRINGS) -> str:
 
     Send it with the arguments from `queries`. `stored` is the query for the airings that are to be judged.
     """
-    plays = verdicts.with_earlier_end(Template(SQL["plays"]).substitute(stored=stored))
+    return _judged(rules, verdicts.with_earlier_end(_plays(stored)))
+
+
+def judged_sparingly(rules: int, stored: str, on_screens: pa.Table, arguments: dict[str, Any]) -> str:
+    """Like `judged`, but other orders' airings are sorted only on the screens that `may_overlap`.
+
+    It adds what it needs to the `arguments`. Elsewhere, `earlier_end_ms` is 0.
+    """
+    tables = arguments["tables"]
+    crowded = on_screens.filter(pc.field("may_overlap")).select(["screen_id"])
+    crowded = crowded.filter(pc.field("screen_id").isin(tables["wanted_screens"]["screen_id"]))
+    if len(crowded) == len(tables["wanted_screens"]):
+        return judged(rules, stored)
+    if not len(crowded):
+        return _judged(rules, Template(SQL["apart"]).substitute(plays=_plays(stored)))
+    tables["crowded_screens"] = crowded
+    return _judged(
+        rules,
+        Template(SQL["either"]).substitute(
+            apart=Template(SQL["apart"]).substitute(plays=_plays(stored)),
+            crowded=verdicts.with_earlier_end(Template(SQL["crowded"]).substitute(plays=_plays(stored))),
+        ),
+    )
+
+
+def _plays(stored: str) -> str:
+    return Template(SQL["plays"]).substitute(stored=stored)
+
+
+def _judged(rules: int, plays: str) -> str:
     airings = Template(SQL["airings"]).substitute(plays=plays)
     if rules == FIRST_RULES:
         return first_rules.with_audience(first_rules.judged(airings))
@@ -51,15 +82,20 @@ def queries(
     on_screens: pa.Table,
     orders: list[str],
     rules: int = RULES,
+    known: DayTerms | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """The arguments for `judged`: one set for each run of `screens` that is small enough to sort at once."""
+    """The arguments for `judged`: one set for each run of `screens` that is small enough to sort at once.
+
+    `known` is the day's terms, if the caller has read them already.
+    """
     if not on_screens.num_rows:
         return
     wanted_orders, screen_ids = _ids("order_id", orders), on_screens["screen_id"].to_pylist()
     if rules == FIRST_RULES:
         tables = first_rules.tables(warehouse, day, version, wanted_orders)
     else:
-        tables = verdicts.tables(day_terms.for_day(warehouse, day, version, screen_ids).of_orders(orders))
+        known = known or day_terms.for_day(warehouse, day, version, screen_ids)
+        tables = verdicts.tables(known.of_orders(orders))
     runs = np.cumsum(on_screens["airings"].to_numpy()) // _LINES_AT_ONCE
     for run in np.unique(runs):
         wanted_screens = on_screens.filter(runs == run).select(["screen_id"])

@@ -20,6 +20,15 @@ FROM ($stored)
 WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
     AND screen_id IN (SELECT screen_id FROM wanted_screens);
 
+-- name: apart
+SELECT *, toInt64(0) AS earlier_end_ms FROM ($plays);
+
+-- name: crowded
+SELECT * FROM ($plays) WHERE screen_id IN (SELECT screen_id FROM crowded_screens);
+
+-- name: either
+SELECT * FROM ($apart) WHERE screen_id NOT IN (SELECT screen_id FROM crowded_screens) UNION ALL $crowded;
+
 -- name: airings
 SELECT * FROM ($plays)
 WHERE toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}

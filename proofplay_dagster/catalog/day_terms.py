@@ -75,11 +75,24 @@ class DayTerms:
 
 def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
     """With `screen_ids`, it may be only enough to judge those screens."""
-    tables = for_days(warehouse, [day], version, screen_ids)
-    return DayTerms(
-        days.start_ms(day, warehouse.zone),
-        **{name: rows.drop_columns("on_day") for name, rows in tables.items()},
-    )
+    return by_day(warehouse, [day], version, screen_ids)[day]
+
+
+def by_day(
+    warehouse: Warehouse, period: Sequence[date], version: int, screen_ids: Sequence[str] = ()
+) -> dict[date, DayTerms]:
+    """Like `for_day` for each of some days, with the queries of one."""
+    tables = for_days(warehouse, period, version, screen_ids)
+
+    def of_day(rows: pa.Table, day: date) -> pa.Table:
+        return (rows.filter(pc.equal(rows["on_day"], day)) if period[1:] else rows).drop_columns("on_day")
+
+    return {
+        day: DayTerms(
+            days.start_ms(day, warehouse.zone), **{name: of_day(rows, day) for name, rows in tables.items()}
+        )
+        for day in period
+    }
 
 
 def for_days(

@@ -7,7 +7,7 @@ the like, as in `order_terms(version = {version:UInt32})`.
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from decimal import Decimal
 from string import Template
 from typing import Any
@@ -16,14 +16,14 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog.opening import ALWAYS, Daypart, Opening
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.contracts import BEGINNING as BEGINNING
+from proofplay_verify.contracts import FOREVER as FOREVER
+from proofplay_verify.contracts import Item as Item
+from proofplay_verify.opening import Opening
 
 SQL = statements(__file__)
-
-BEGINNING = date(2000, 1, 1)  # Stands for "no start".
-FOREVER = date(2099, 12, 31)  # Stands for "no end".
 
 
 @dataclass(frozen=True)
@@ -65,42 +65,6 @@ class Order:
     agency_discount: Decimal = Decimal(0)  # Percent.
     due_days: int | None = None
     cancelled_on: date | None = None  # The first day out of flight.
-
-
-@dataclass(frozen=True)
-class Item:
-    """One priced row of an order, from `first_day` to `last_day`. An order's own pricing is its item 1."""
-
-    order_id: str
-    item: int
-    first_day: date
-    last_day: date
-    starts_on: date  # The flight lies within the order's.
-    ends_on: date
-    pricing: str
-    price: Decimal
-    contracted: int | None  # None is no cap. It is already worked out from `plays_per_day` or `share`.
-    spot_ms: int
-    name: str = ""
-    plays_per_day: int = 0
-    share: Decimal = Decimal(0)  # Percent, as are the tolerance and the discount.
-    tolerance: Decimal = Decimal(0)
-    weekdays: int = ALWAYS.weekdays
-    from_s: int = ALWAYS.from_s
-    until_s: int = ALWAYS.until_s
-    needs_booking: bool = False
-    has_own_bookings: bool = False
-    agency_discount: Decimal = Decimal(0)  # The order's, as is the cancellation.
-    cancelled_on: date | None = None
-
-    @property
-    def daypart(self) -> Daypart:
-        return Daypart(self.weekdays, self.from_s, self.until_s)
-
-    @property
-    def flies_until(self) -> date:
-        """The last day in flight, which a cancellation can bring forward."""
-        return min(self.ends_on, self.cancelled_on - timedelta(days=1)) if self.cancelled_on else self.ends_on
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""The billable rule. Summaries, reports, invoices and evidence all read this one."""
+"""The billable rule. Summaries, reports, invoices and evidence all read this one.
+
+An auditor has no engine, so `proofplay_verify.verdicts` states it again. Property tests compare the two.
+"""
 
 from string import Template
 
@@ -10,13 +13,11 @@ from proofplay_dagster.catalog.day_terms import DayTerms
 from proofplay_dagster.pipeline import lookups, voids
 from proofplay_dagster.pipeline.parsing.lines import changes
 from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.verdicts import FIRST_RULES as FIRST_RULES
+from proofplay_verify.verdicts import RULES as RULES
+from proofplay_verify.verdicts import WHOLE_SECONDS
 
 SQL = statements(__file__)
-
-# The version of the verdict and the pricing together. Watermarks, closes and evidence record it.
-# Raise it whenever the same lines and catalogue would give another figure, and keep the old rule runnable.
-RULES = 2
-FIRST_RULES = 1
 
 OVERLAP_TOLERANCE_MS = 1500  # An airing of under 4.5 seconds gets a third of its duration instead.
 FROZEN_AFTER_MS = 60_000  # An airing that runs this far past its order's longest spot has frozen.
@@ -63,6 +64,7 @@ def judged(airings: str) -> str:
         airings=airings,
         overlap_tolerance_ms=OVERLAP_TOLERANCE_MS,
         frozen_after_ms=FROZEN_AFTER_MS,
+        whole_seconds=", ".join(map(repr, WHOLE_SECONDS)),
         **REASON_NUMBERS,
     )
 

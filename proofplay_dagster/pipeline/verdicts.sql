@@ -55,8 +55,7 @@ WITH
             if(creative > 0 AND its_order > 0, (SELECT creative_offers FROM lookups)[creative], its_order) AS offer,
             (SELECT moments FROM lookups)[its_second + 1] AS moment,
             toUInt32((SELECT zone_places FROM lookups)[its_screen] + moment) AS local_moment,
-            -- These two sources have whole seconds only.
-            toUInt32(duration_ms + if(source IN ('legacy', 'xibo'), 1000, 500)) AS reached_ms,
+            toUInt32(duration_ms + if(source IN ($whole_seconds), 1000, 500)) AS reached_ms,
             (SELECT length_classes FROM lookups) AS classes,
             classes[least(reached_ms + 1, length(classes))] AS length_class
         SELECT

@@ -1,6 +1,6 @@
 """All the files of a closed month: for each invoice what its agency gets, and each owner's statement."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from proofplay_dagster.billing.evidence import export
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.terms import Network
+from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
 from proofplay_dagster.reports import proof_sources, venues, workbook
 from proofplay_dagster.reports.pdf import document, statements
@@ -28,7 +29,8 @@ class Folder:
     """One recipient's files, and nothing of anyone else's."""
 
     path: Path
-    write: Callable[[], None]
+    write: Callable[[], None]  # All but the evidence.
+    invoice: Invoice | None = None
 
 
 def folders(warehouse: Warehouse, month: Month, out: Path, language_code: str) -> Iterator[Folder]:
@@ -42,15 +44,30 @@ def folders(warehouse: Warehouse, month: Month, out: Path, language_code: str) -
     for invoice in issued.invoices(warehouse, month):
         path = out / file_name(f"{invoice.number:06}-{invoice.order_id}")
         its_figures = figures.get(invoice.number or 0, [])
-        yield Folder(
-            path, partial(_write_invoice, warehouse, path, invoice, its_figures, close, network, language)
-        )
+        write = partial(_write_invoice, warehouse, path, invoice, its_figures, close, network, language)
+        yield Folder(path, write, invoice)
     owners = venues.by_owner(venues.report(warehouse, month), month)
     for number, (owner, report) in enumerate(
         owners.items(), 1
     ):  # Two names may be one once they are cleaned.
         path = out / f"owners-{month}" / file_name(f"{number:04}-{owner}")
         yield Folder(path, partial(_write_owner, path, owner, report, month, network, language))
+
+
+def write_evidence(
+    warehouse: Warehouse,
+    month: Month,
+    out: Path,
+    some: Sequence[Folder],
+    progress: export.Progress = lambda _: None,
+) -> dict[Path, ProofplayError]:
+    """Adds the evidence to some folders in one pass over the lines. Returns why any got none."""
+    paths = {folder.invoice: folder.path / "evidence.jsonl.gz" for folder in some if folder.invoice}
+    if not paths:
+        return {}
+    written = export.save_all(warehouse, month, paths, out, progress)
+    refusals = {path.parent: written[invoice.order_id].refusal for invoice, path in paths.items()}
+    return {path: refusal for path, refusal in refusals.items() if refusal}
 
 
 def file_name(text: str) -> str:
@@ -76,7 +93,6 @@ def _write_invoice(
     write_durably(path / "proof.xlsx", workbook.render_proof(proof, language))
     if proof.has_aired:
         write_durably(path / "proof.pdf", document.render(proof, language.code))
-    export.save(warehouse, close.month, invoice.order_id, path / "evidence.jsonl.gz")
 
 
 def _write_owner(

@@ -9,10 +9,11 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from proofplay_dagster.billing import recount
-from proofplay_dagster.billing.evidence import envelope, keys, verify
-from proofplay_dagster.billing.evidence.envelope import Rejected
+from proofplay_dagster.billing.evidence import keys
 from proofplay_dagster_tests.billing.conftest import ORDERS
 from proofplay_dagster_tests.network import Line, at, plays
+from proofplay_verify import blocks, envelope, verify
+from proofplay_verify.envelope import Rejected
 
 ODD = "Ipê \\N '\"{☃}/"
 
@@ -85,7 +86,9 @@ def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path
     finance.warehouse.execute("ALTER TABLE plays CLEAR COLUMN uuid")
     finance.warehouse.execute("TRUNCATE TABLE raw_uploads")
     monkeypatch.setattr(recount, "_LINES_AT_ONCE", 1)
-    monkeypatch.setattr(verify, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(blocks, "_SCREEN_BYTES", 1)
+    monkeypatch.setattr(verify, "_LARGE_BYTES", 1)
     monkeypatch.setattr(envelope, "_READ_BYTES", 50)
     assert gzip.decompress(finance.evidence("2026-10", ODD).read_bytes()).decode() == text
     (tmp_path / "key").write_text(key)

@@ -11,13 +11,14 @@ from fractions import Fraction
 import pytest
 
 from proofplay_dagster.billing import accounting, audit, credits, drafts, issued, revenue_share
-from proofplay_dagster.billing.evidence import export, keys, verify
+from proofplay_dagster.billing.evidence import export, keys
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import VoidLines, Withdraw
 from proofplay_dagster.pipeline.verdicts import REASONS
 from proofplay_dagster_tests.billing import naive
 from proofplay_dagster_tests.network import Line, at
+from proofplay_verify import verify
 
 MONTHS = ("2026-03", "2026-04", "2026-05")
 # The ends of months, and the days on which Lisbon and Lord Howe change their clocks.
@@ -297,11 +298,12 @@ def test_random_months_agree_with_the_naive_model(finance, seed):
     assert {month: finance.invoices(month) for month in MONTHS} == closed
     april, trusted = Month.parse("2026-04"), [keys.signing_key(finance.home).public_key()]
     assert audit.problems(warehouse, april) == []
-    order_id = f"O{seed}"  # One has bookings, and the other creatives too.
-    assert closed["2026-04"][order_id].late_units
-    export.save(warehouse, april, order_id, finance.folder / "evidence")
-    assert verify.verify(finance.folder / "evidence", trusted).verdicts == Counter(
-        reason
-        for line, (reason, _) in judged["2026-04"].items()
-        if line.order == order_id and line.start < at("2026-05-01")
-    )
+    assert any(invoice.late_units for invoice in closed["2026-04"].values())
+    paths = {invoice: finance.folder / order_id for order_id, invoice in closed["2026-04"].items()}
+    export.save_all(warehouse, april, paths, finance.folder)
+    for invoice, path in paths.items():
+        assert verify.verify(path, trusted).verdicts == Counter(
+            reason
+            for line, (reason, _) in judged["2026-04"].items()
+            if line.order == invoice.order_id and line.start < at("2026-05-01")
+        )

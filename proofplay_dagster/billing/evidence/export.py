@@ -5,37 +5,31 @@ order's airings to the month's end. The same invoice gives the same content, whe
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from string import Template
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from proofplay_dagster import days
-from proofplay_dagster.billing import recount
-from proofplay_dagster.billing.evidence import envelope, keys, stated_terms
-from proofplay_dagster.billing.evidence.records import AnyHeader, FirstHeader, Tally
-from proofplay_dagster.billing.months import Month
+from proofplay_dagster.billing import closes, issued
+from proofplay_dagster.billing.evidence import airings, keys, stated_terms
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.pipeline import verdicts
-from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.envelope import Sealer
+from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
+from proofplay_verify.records import AnyHeader, Tally
 
-SQL = statements(__file__)
+Progress = Callable[[float], object]  # Is told the share of the work that is done.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Written:
     header: AnyHeader
-    lines: int
+    lines: int = 0
+    tally: Tally = field(default_factory=Tally, repr=False)
+    refusal: ProofplayError | None = None  # Why it was not signed.
 
 
 def save(warehouse: Warehouse, month: Month, order_id: str, path: Path) -> Written:
@@ -43,83 +37,82 @@ def save(warehouse: Warehouse, month: Month, order_id: str, path: Path) -> Writt
     if path.exists() and not path.is_file():
         raise ProofplayError(f"{path} is not a file. Name one, such as evidence.jsonl.gz.")
     try:
-        with TemporaryDirectory(dir=path.parent, prefix=".evidence-") as folder:
-            with (draft := Path(folder, "draft")).open("wb") as file:
-                written = write(warehouse, month, order_id, file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        return _only(
+            save_all(warehouse, month, {issued.invoice(warehouse, month, order_id): path}, path.parent)
+        )
     except OSError as error:
         raise ProofplayError(f"{path} cannot be written: {error.strerror}.") from error
-    return written
 
 
 def write(warehouse: Warehouse, month: Month, order_id: str, out: BinaryIO) -> Written:
     """Stream the evidence out. Lines that do not give the invoice are never signed."""
-    body = _Body(warehouse, stated_terms.header(warehouse, month, order_id))
-    with closing(one_ahead(iter(body))) as lines:
-        envelope.seal(lines, keys.signing_key(warehouse.home), out)
-    return Written(body.header, body.lines)
+    invoice = issued.invoice(warehouse, month, order_id)
+    return _only(_write(warehouse, month, [invoice], {order_id: out.write}, lambda _: None))
 
 
-class _Body:
-    """The lines of the file, which are added up as they are written."""
+def save_all(
+    warehouse: Warehouse,
+    month: Month,
+    paths: Mapping[Invoice, Path],
+    scratch: Path,
+    progress: Progress = lambda _: None,
+) -> dict[str, Written]:
+    """Write many files at the cost of one pass over the lines. One that has a `refusal` is left as it was.
 
-    def __init__(self, warehouse: Warehouse, header: AnyHeader) -> None:
-        self.header, self.lines = header, 0
-        self._warehouse, self._tally, self._order_id = warehouse, Tally(), header.invoice.order_id
-        # The first format gives even a tolerated overlap, so it needs all of its screens' airings.
-        self._all_overlaps = isinstance(header, FirstHeader)
-        stored = Template(SQL["needed_airings"]).substitute(stored=verdicts.STORED_AIRINGS)
-        self._sql = Template(SQL["lines"]).substitute(
-            judged=recount.judged(header.rules, stored),
-            columns=", ".join("toString(boot)" if name == "boot" else name for name in header.columns),
-        )
+    They grow in a hidden folder in `scratch`, and are moved when they are whole.
+    """
+    with TemporaryDirectory(dir=scratch, prefix=".evidence-") as folder:
+        drafts = {invoice.order_id: Path(folder, str(invoice.number)) for invoice in paths}
+        outs = {order_id: partial(_append, draft) for order_id, draft in drafts.items()}
+        written = _write(warehouse, month, list(paths), outs, progress)
+        for invoice, path in paths.items():
+            if not written[invoice.order_id].refusal:
+                with drafts[invoice.order_id].open("ab") as file:
+                    os.fsync(file.fileno())
+                drafts[invoice.order_id].replace(path)
+    return written
 
-    def __iter__(self) -> Iterator[bytes]:
-        invoice = self.header.invoice
-        yield self.header.line()
-        through = Month.parse(invoice.month).last_day
-        for row in self._warehouse.rows(SQL["days"], order_id=self._order_id, through=through):
-            yield from self._day(row["day"])
-        if causes := self._tally.differences(self.header):
-            raise ProofplayError(
-                f"Invoice {invoice.number} does not match the lines in the warehouse: {'; '.join(causes)}. "
-                f"Nothing was signed. See `proofplay reconcile` and `invoice check {invoice.month}`."
+
+def _append(path: Path, content: bytes) -> None:
+    with path.open("ab") as file:  # A process may not keep thousands of files open.
+        file.write(content)
+
+
+def _only(written: dict[str, Written]) -> Written:
+    (only,) = written.values()
+    if only.refusal:
+        raise only.refusal
+    return only
+
+
+def _write(
+    warehouse: Warehouse,
+    month: Month,
+    invoices: Sequence[Invoice],
+    outs: Mapping[str, Callable[[bytes], object]],
+    progress: Progress,
+) -> dict[str, Written]:
+    close, key = closes.require(warehouse, month), keys.signing_key(warehouse.home)
+    files = {
+        name: Written(header) for name, header in stated_terms.headers(warehouse, close, invoices).items()
+    }
+    sealers, period = {name: Sealer() for name in files}, airings.days_aired(warehouse, close, [*files])
+    for order_id, file in files.items():
+        outs[order_id](sealers[order_id].add(file.header.line()))
+    for part in airings.parts(warehouse, close, [*files], period):
+        progress(period.index(part.day) / len(period))
+        for order_id, lines in part.lines.items():
+            outs[order_id](sealers[order_id].add(lines))
+            files[order_id].lines += part.airings[order_id]
+        for order_id, item, plays, impressions in part.billable:
+            files[order_id].tally.add(item, part.day, plays, impressions)
+    for order_id, file in files.items():
+        if causes := file.tally.differences(file.header):
+            file.refusal = ProofplayError(
+                f"Invoice {file.header.invoice.number} does not match the lines in the warehouse: "
+                f"{'; '.join(causes)}. Nothing was signed. "
+                f"See `proofplay reconcile` and `invoice check {month}`."
             )
-
-    def _day(self, day: date) -> Iterator[bytes]:
-        values: dict[str, Any] = {"order_id": self._order_id, "day": day, "batch": self.header.batch}
-        bounds = days.bounds(day, day, self._warehouse.zone)
-        screens = self._warehouse.query(SQL["screens"], all_overlaps=self._all_overlaps, **values, **bounds)
-        opening, screen_lines = stated_terms.lines_of_day(
-            self._warehouse, self.header, day, screens["screen_id"].combine_chunks()
-        )
-        for block in self._blocks(day, screens):
-            runs = pc.run_end_encode(block["screen"])
-            _, offsets, text = block["text"].buffers()
-            edges = np.frombuffer(offsets, np.int32)[[0, *runs.run_ends.to_pylist()]].tolist()
-            pieces = [opening]
-            for n, screen_id in enumerate(runs.values.to_pylist()):  # A screen may go on in the next block.
-                pieces += [screen_lines.pop(screen_id, b""), text[edges[n] : edges[n + 1]]]
-            yield b"".join(pieces)
-            opening = b""
-            self._count(day, block)
-
-    def _blocks(self, day: date, screens: pa.Table) -> Iterator[pa.RecordBatch]:
-        warehouse, header = self._warehouse, self.header
-        crowded = screens.filter(pc.field("may_overlap")).select(["screen_id"])
-        for arguments in recount.queries(
-            warehouse, day, header.batch, header.catalog_version, screens, [self._order_id], header.rules
-        ):
-            arguments["tables"]["crowded_screens"] = crowded
-            arguments.update(
-                reasons=[*verdicts.REASONS], order_id=self._order_id, all_overlaps=self._all_overlaps
-            )
-            yield from (block for block in warehouse.stream(self._sql, **arguments) if block.num_rows)
-
-    def _count(self, day: date, block: pa.RecordBatch) -> None:
-        self.lines += len(block)
-        billable = pa.table(block.select(["billable", "item", "audience"])).filter(pc.field("billable"))
-        for row in billable.group_by("item").aggregate([([], "count_all"), ("audience", "sum")]).to_pylist():
-            self._tally.add(row["item"], day, row["count_all"], row["audience_sum"])
+        else:
+            outs[order_id](sealers[order_id].end(key))
+    return files

@@ -1,15 +1,12 @@
-"""The network's Ed25519 keys. A public key is written as the body of its PEM file, which OpenSSL reads."""
+"""The network's Ed25519 keys."""
 
-import base64
-
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.key_ring import KeyRing
 from proofplay_dagster.settings import Settings
+from proofplay_verify.keys import text as text
 
 KEYS = "evidence"
 
@@ -36,20 +33,3 @@ def trusted_by_default(settings: Settings) -> list[Ed25519PublicKey]:
             f"{settings.home} has no key. Give --key with what the network's `proofplay key show` prints."
         )
     return list(by_number.values())
-
-
-def text(key: Ed25519PublicKey) -> str:
-    der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
-    return base64.b64encode(der).decode()
-
-
-def parse(written: str) -> Ed25519PublicKey:
-    try:
-        key = serialization.load_der_public_key(base64.b64decode(written.strip(), validate=True))
-    except (ValueError, UnsupportedAlgorithm):
-        key = None
-    if not isinstance(key, Ed25519PublicKey):
-        raise ProofplayError(
-            f"{written[:80]!r} is not a public key. Give the 60 characters that `proofplay key show` prints."
-        )
-    return key

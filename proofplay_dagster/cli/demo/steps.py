@@ -5,7 +5,6 @@ from pathlib import Path
 from proofplay_dagster import days
 from proofplay_dagster.billing import amendments, closing
 from proofplay_dagster.billing.evidence import keys
-from proofplay_dagster.billing.evidence.verify import verify
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.cli.demo import catalog, network
 from proofplay_dagster.cli.demo.comparison import compare
@@ -20,6 +19,7 @@ from proofplay_dagster.reports import pack
 from proofplay_dagster.runs import runner
 from proofplay_dagster.simulator.endpoint import endpoint_url
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.verify import verify
 
 
 def run(warehouse: Warehouse, story: Story, output_format: str) -> Players:
@@ -75,6 +75,8 @@ def _save_files(warehouse: Warehouse, story: Story, files: Path) -> None:
     )
     invoice.write()
     owner.write()
+    for refusal in pack.write_evidence(warehouse, story.month, files, [invoice]).values():
+        raise refusal
     key = keys.signing_key(warehouse.home).public_key()
     (invoice.path / "key.txt").write_text(f"{keys.text(key)}\n")
     lines = verify(invoice.path / "evidence.jsonl.gz", [key]).verdicts.total()

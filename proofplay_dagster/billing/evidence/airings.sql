@@ -2,15 +2,16 @@
 -- The summaries only say where to look. They may know of later lines, but never of fewer than the close did,
 -- since they keep those that were voided after it.
 SELECT DISTINCT day FROM current_summaries
-WHERE grain = 'daily_delivery' AND order_id = {order_id:String} AND day <= {through:Date} ORDER BY day;
+WHERE grain = 'daily_delivery' AND order_id IN (SELECT order_id FROM wanted_orders) AND day <= {through:Date}
+ORDER BY day;
 
 -- name: screens
--- The order's screens, and about how many of their airings have to be sorted.
+-- The orders' screens, and about how many of their airings have to be sorted.
 SELECT id AS screen_id, CAST({all_overlaps:Bool} OR is_crowded, 'Bool') AS may_overlap,
-       toUInt64(if(may_overlap, greatest(of_order, of_all), greatest(of_order, 0))) AS airings
+       toUInt64(if(may_overlap, greatest(of_orders, of_all), greatest(of_orders, 0))) AS airings
 FROM (
-    SELECT CAST(screen_id AS String) AS id, sum(plays) AS of_order FROM current_summaries
-    WHERE grain = 'daily_delivery' AND order_id = {order_id:String} AND day = {day:Date}
+    SELECT CAST(screen_id AS String) AS id, sum(plays) AS of_orders FROM current_summaries
+    WHERE grain = 'daily_delivery' AND order_id IN (SELECT order_id FROM wanted_orders) AND day = {day:Date}
     GROUP BY id
 ) AS aired
 LEFT JOIN (
@@ -20,10 +21,6 @@ LEFT JOIN (
 ) AS spans USING id
 ORDER BY screen_id;
 
--- name: needed_airings
--- Other orders' airings matter only where the import saw that some may overlap. They are 24 lines in 25.
-SELECT * FROM ($stored) WHERE order_id = {order_id:String} OR screen_id IN (SELECT screen_id FROM crowded_screens);
-
 -- name: lines
 -- Of other airings, the file shows only by how much they reached into this one.
 WITH
@@ -31,9 +28,9 @@ WITH
     toUnixTimestamp64Milli(received_at) AS received_ms,
     {reasons:Array(String)}[reason + 1] AS verdict,
     if({all_overlaps:Bool} OR verdict = 'overlap', greatest(earlier_end_ms - start_ms, 0), 0) AS overlap_ms
-SELECT CAST(screen_id AS String) AS screen, CAST(reason = 0, 'Bool') AS billable, item, audience,
+SELECT CAST(order_id AS String) AS of_order, CAST(screen_id AS String) AS screen, CAST(reason = 0, 'Bool') AS billable, item, audience,
        CAST(concat(toJSONString(tuple($columns)), '\n') AS String) AS text
 FROM ($judged)
-ORDER BY screen_id, started_at, boot, seq, clock_offset_ms
+ORDER BY order_id, screen_id, started_at, boot, seq, clock_offset_ms
 SETTINGS output_format_json_quote_64bit_integers = 0, output_format_json_escape_forward_slashes = 0,
     output_format_json_named_tuples_as_objects = 0;

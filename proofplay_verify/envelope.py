@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import struct
 from collections.abc import Iterable, Iterator, Sequence
 from gzip import GzipFile
 from typing import BinaryIO
@@ -11,13 +12,14 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from isal import igzip, isal_zlib
 
-from proofplay_dagster.billing.evidence import keys
-from proofplay_dagster.errors import ProofplayError
+from proofplay_verify import keys
+from proofplay_verify.errors import ProofplayError
 
 _GzipFile: type[GzipFile] = igzip.IGzipFile  # Several times as fast as the one that it extends.
 
 MAX_LINE_BYTES = 4 << 20
 _READ_BYTES = 1 << 20
+_GZIP_HEADER = bytes.fromhex("1f8b08000000000000ff")  # Deflate, with no name or time.
 _SIGNED_AS = "proofplay-evidence "  # So that the signature can stand for nothing else.
 
 
@@ -25,15 +27,36 @@ class Rejected(ProofplayError):
     """A file that does not prove its invoice. The message goes on from the file's name."""
 
 
+class Sealer:
+    """Turns whole lines into the bytes of a file, which has no signature until its `end`.
+
+    It keeps no compressor between calls, so that thousands of files can be written side by side.
+    """
+
+    def __init__(self) -> None:
+        self._digest, self._crc, self._size = hashlib.sha256(), 0, 0
+
+    def add(self, lines: bytes) -> bytes:
+        self._digest.update(lines)
+        return self._packed(lines, isal_zlib.Z_SYNC_FLUSH)
+
+    def end(self, key: Ed25519PrivateKey) -> bytes:
+        sha256 = self._digest.hexdigest()
+        line = _last_line(sha256, keys.text(key.public_key()), key.sign((_SIGNED_AS + sha256).encode()))
+        return self._packed(line, isal_zlib.Z_FINISH) + struct.pack("<II", self._crc, self._size % 2**32)
+
+    def _packed(self, lines: bytes, flush: int) -> bytes:
+        """More of the one gzip member. Some readers would stop after the first of several."""
+        start, packer = b"" if self._size else _GZIP_HEADER, isal_zlib.compressobj(1, wbits=-15)
+        self._crc, self._size = isal_zlib.crc32(lines, self._crc), self._size + len(lines)
+        return start + packer.compress(lines) + packer.flush(flush)
+
+
 def seal(body: Iterable[bytes], key: Ed25519PrivateKey, out: BinaryIO) -> None:
     """Write whole lines, then sign them. If `body` raises, what was written has no signature."""
-    digest = hashlib.sha256()
-    with _GzipFile(filename="", mode="wb", compresslevel=1, fileobj=out, mtime=0) as file:
-        for lines in body:
-            digest.update(lines)
-            file.write(lines)
-        signature = key.sign((_SIGNED_AS + digest.hexdigest()).encode())
-        file.write(_last_line(digest.hexdigest(), keys.text(key.public_key()), signature))
+    sealer = Sealer()
+    out.writelines(map(sealer.add, filter(None, body)))
+    out.write(sealer.end(key))
 
 
 def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[bytes]:

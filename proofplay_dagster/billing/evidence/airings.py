@@ -1,0 +1,123 @@
+"""Reads the body of some orders' evidence files, all in one pass over the lines.
+
+`plays` is in order of hour and screen, so reading an order by itself reads most of every other order too.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import chain
+from string import Template
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from proofplay_dagster import days
+from proofplay_dagster.billing import recount
+from proofplay_dagster.billing.closes import Close
+from proofplay_dagster.billing.evidence import stated_terms
+from proofplay_dagster.billing.evidence.stated_terms import DayLines
+from proofplay_dagster.catalog import day_terms
+from proofplay_dagster.pipeline import verdicts
+from proofplay_dagster.pipeline.ahead import one_ahead
+from proofplay_dagster.pipeline.importing import corrections
+from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import records
+
+SQL = statements(__file__)
+
+_DAYS_AT_ONCE = 8  # Their terms take hardly longer to read than one day's.
+
+
+@dataclass(frozen=True)
+class Part:
+    """The next lines of some orders' files, all of one day."""
+
+    day: date
+    lines: dict[str, bytes]
+    airings: dict[str, int]
+    billable: list[tuple[str, int, int, Decimal]]  # The plays and impressions of an order's item.
+
+
+def days_aired(warehouse: Warehouse, close: Close, order_ids: Sequence[str]) -> list[date]:
+    tables = stated_terms.wanted(order_ids)
+    return list(warehouse.query(SQL["days"], tables=tables, through=close.month.last_day)["day"].to_pylist())
+
+
+def parts(warehouse: Warehouse, close: Close, order_ids: list[str], period: list[date]) -> Iterator[Part]:
+    """The engine works on the next query while the answer to one is being read."""
+    last_place: dict[str, tuple[date, str]] = {}
+    with closing(one_ahead(_answers(warehouse, close, order_ids, period))) as answers:
+        for day, terms, blocks in answers:
+            for block in blocks:
+                yield _part(day, terms, block, last_place)
+
+
+def _answers(
+    warehouse: Warehouse, close: Close, order_ids: list[str], period: list[date]
+) -> Iterator[tuple[date, DayLines, Iterator[pa.RecordBatch]]]:
+    # The first format gives even a tolerated overlap, so it needs all of its screens' airings.
+    is_first = close.rules == verdicts.FIRST_RULES
+    has_voids = any(each.batch <= close.batch for each in corrections.ledger(warehouse))
+    stored = verdicts.STORED_AIRINGS if has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
+    columns = ", ".join("toString(boot)" if name == "boot" else name for name in records.columns(close.rules))
+    values: dict[str, Any] = {"all_overlaps": is_first, "batch": close.batch}
+
+    for first in range(0, len(period), _DAYS_AT_ONCE):
+        screens_by_day = {
+            day: warehouse.query(
+                SQL["screens"],
+                tables=stated_terms.wanted(order_ids),
+                day=day,
+                **values,
+                **days.bounds(day, day, warehouse.zone),
+            )
+            for day in period[first : first + _DAYS_AT_ONCE]
+        }
+        screen_ids = pa.concat_tables(screens_by_day.values())["screen_id"].unique().to_pylist()
+        by_day = (
+            {}
+            if is_first
+            else day_terms.by_day(warehouse, [*screens_by_day], close.catalog_version, screen_ids)
+        )
+        for day, screens in screens_by_day.items():
+            known = None if is_first else by_day.pop(day).of_orders(order_ids)
+            terms = DayLines(warehouse, close, day, known, order_ids, screens["screen_id"].combine_chunks())
+            for arguments in recount.queries(
+                warehouse, day, close.batch, close.catalog_version, screens, order_ids, close.rules, known
+            ):
+                judged = recount.judged_sparingly(close.rules, stored, screens, arguments)
+                sql = Template(SQL["lines"]).substitute(judged=judged, columns=columns)
+                blocks = warehouse.stream(sql, reasons=[*verdicts.REASONS], **arguments | values)
+                if head := next(blocks := filter(len, blocks), None):
+                    yield day, terms, chain([head], blocks)
+
+
+def _part(day: date, terms: DayLines, block: pa.RecordBatch, last_place: dict[str, tuple[date, str]]) -> Part:
+    """Puts the terms between a block's airings. A screen's may go on in the next block."""
+    ends = np.union1d(*(pc.run_end_encode(block[name]).run_ends for name in ("of_order", "screen")))
+    _, offsets, text = block["text"].buffers()
+    edges = np.frombuffer(offsets, np.int32)[np.append(0, ends)].tolist()
+    runs = block.select(["of_order", "screen"]).take(ends - 1).to_pydict()
+    pieces: dict[str, list[Any]] = {}
+    for n, (order_id, screen_id) in enumerate(zip(runs["of_order"], runs["screen"], strict=True)):
+        its_pieces, before = pieces.setdefault(order_id, []), last_place.get(order_id)
+        if not before or before[0] != day:
+            its_pieces.append(terms.opening(order_id))
+        if before != (day, screen_id):
+            its_pieces.append(terms.screen(order_id, screen_id))
+        its_pieces.append(text[edges[n] : edges[n + 1]])
+        last_place[order_id] = day, screen_id
+
+    sums = pa.table(block).group_by(["of_order", "item", "billable"], use_threads=False)
+    airings, billable = dict.fromkeys(pieces, 0), []
+    for row in sums.aggregate([([], "count_all"), ("audience", "sum")]).to_pylist():
+        airings[row["of_order"]] += row["count_all"]
+        if row["billable"]:
+            billable.append((row["of_order"], row["item"], row["count_all"], row["audience_sum"]))
+    return Part(day, {order_id: b"".join(texts) for order_id, texts in pieces.items()}, airings, billable)

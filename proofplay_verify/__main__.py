@@ -1,0 +1,3 @@
+from proofplay_verify.cli import main
+
+main()
