@@ -93,10 +93,8 @@ class DayLines:
         order_ids: Sequence[str],
         screen_ids: pa.Array,
     ) -> None:
-        theirs, values = (
-            pc.field("screen_id").isin(screen_ids),
-            {"day": day, "version": close.catalog_version},
-        )
+        theirs = pc.field("screen_id").isin(screen_ids)
+        values: dict[str, Any] = {"day": day, "version": close.catalog_version}
         bookings = warehouse.query(SQL["bookings"], tables=wanted(order_ids), **values).to_pydict()
         self._booked = dict(
             zip(zip(bookings["of_order"], bookings["id"], strict=True), bookings["items"], strict=True)
