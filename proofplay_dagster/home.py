@@ -1,4 +1,4 @@
-"""The folder that holds all local state, and the secrets and locks in it."""
+"""The folder that holds all local state, the locks in it, and the keys."""
 
 import fcntl
 import logging
@@ -85,14 +85,44 @@ class Home:
         return folder
 
     def secret(self, name: str) -> str:
-        """256 random bits in hexadecimal, made on first use and the same ever after."""
+        """A local service's password: 256 random bits in hexadecimal, made on first use and then kept."""
         return _first_value(self.folder("secrets") / name, lambda: secrets.token_hex(32))
+
+    @property
+    def keys(self) -> Path:
+        """The folder of the keys that every machine of the network must have. It may be read-only."""
+        return self.settings.keys_folder or self.path / "secrets"
+
+    def key(self, name: str) -> str:
+        """One of those keys. It is made on first use, unless other machines would then make their own."""
+        if not (self.settings.postgres_url or self.settings.keys_folder):
+            return self.secret(name)
+
+        def refuse() -> str:
+            raise ProofplayError(
+                f"{self.keys} has no key {name}. Set PROOFPLAY_KEYS_FOLDER to a folder with the network's "
+                "keys. If this home has not moved to PostgreSQL yet, run `proofplay state move`."
+            )
+
+        return _first_value(self.keys / name, refuse)
+
+    def add_key(self, name: str, content: bytes) -> None:
+        """A key that is there already wins."""
+        try:
+            if not (self.keys / name).exists():
+                self.keys.mkdir(mode=0o700, exist_ok=True)
+                write_durably(self.keys / name, content, replace=False)
+        except OSError as error:
+            raise ProofplayError(
+                f"The key {name} cannot be added to {self.keys}: {error.strerror}. Run this with "
+                "PROOFPLAY_KEYS_FOLDER set to a copy that you can write, and mount that copy everywhere."
+            ) from error
 
     @contextmanager
     def lock(self, name: str, timeout: float | None = None) -> Iterator[None]:
-        """Exclude every other process and thread. Not re-entrant; dies with its process.
+        """Exclude this home's other processes and threads. To exclude other machines, use the state's.
 
-        Raises `LockHeld` after `timeout` seconds. Without one, waits for as long as it takes.
+        Not re-entrant; dies with its process. Raises `LockHeld` after `timeout` seconds, if given.
         """
         deadline = None if timeout is None else time.monotonic() + timeout
         with (self.folder("locks") / name).open("a") as file:

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from pythonjsonlogger.json import JsonFormatter
 
+from proofplay_dagster.home import Home
 from proofplay_dagster.settings import Settings
 
 HIDDEN = "[hidden]"
@@ -54,7 +55,7 @@ class Censor:
                 url,
                 url.partition("://")[2].partition("/")[2],
             }  # Libraries print the secret path alone.
-        for path in settings.home.glob("secrets/*"):
+        for path in {*settings.home.glob("secrets/*"), *Home(settings).keys.glob("*")}:
             with suppress(OSError):
                 known |= set(re.findall(r"[0-9a-f]{64}", path.read_text(errors="replace")))
         known |= {json.dumps(each)[1:-1] for each in known}

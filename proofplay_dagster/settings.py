@@ -68,10 +68,18 @@ class Settings:
         None,
         "That server's [cluster](../operations/production.md#a-replicated-cluster), to replicate tables.",
     )
+    postgres_url: str | None = _setting(
+        None,
+        "PostgreSQL for the [state that machines share](../operations/production.md#several-machines), "
+        "and for Dagster's history.",
+        secret=True,
+    )
+    keys_folder: Folder | None = _setting(
+        None, "With that, the folder of the network's keys, in the place of `secrets/` in the home."
+    )
     dagster_database_url: str | None = _setting(
         None,
-        "[PostgreSQL](../operations/production.md#dagster-on-postgresql) for Dagster's history, "
-        "in the place of SQLite in the home.",
+        "[PostgreSQL](../operations/production.md#dagster-on-postgresql) for Dagster's history alone.",
         secret=True,
     )
     metrics_host: str = _setting("127.0.0.1", "The address of the metrics page, which has no login.")

@@ -19,7 +19,8 @@ DELETE FROM users WHERE name = :name RETURNING name;
 -- name: issue
 -- Only while the password is the one that was checked.
 INSERT INTO passes
-SELECT :digest, :kind, name, :now_ms + :lasts_ms FROM users WHERE name = :name AND password_hash IS :password_hash;
+SELECT :digest, :kind, name, :now_ms + :lasts_ms FROM users
+WHERE name = :name AND coalesce(password_hash, '') = coalesce(:password_hash, '');
 
 -- name: holder
 SELECT users.name, role FROM passes JOIN users USING (name)

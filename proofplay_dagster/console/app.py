@@ -64,7 +64,7 @@ def create_app(shared: Console) -> Flask:
     app.extensions["proposals"] = proposals.Proposals()
     app.session_interface = _Sessions()
     app.config.update(
-        SECRET_KEY=shared.home.secret("console"),
+        SECRET_KEY=shared.home.key("console"),
         SESSION_COOKIE_NAME=f"proofplay-{settings.console_port}",  # Browsers share cookies between ports.
         SESSION_COOKIE_SAMESITE="Lax",
         WTF_CSRF_TIME_LIMIT=None,  # It ends with its session.

@@ -20,7 +20,7 @@ MAX_DAYS = 365
 class Links:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._signer = Signer(store.home.secret("console"), salt="link", digest_method=hashlib.sha256)
+        self._signer = Signer(store.home.key("console"), salt="link", digest_method=hashlib.sha256)
 
     def make(self, order_id: str, days: int, author: str) -> None:
         with self._store.transaction() as transaction:

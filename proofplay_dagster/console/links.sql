@@ -13,7 +13,7 @@ WHERE revoked = 2 AND expires_ms > :now_ms ORDER BY order_id, made_ms;
 UPDATE links SET revoked = 0 WHERE id = :id AND revoked = 2 RETURNING order_id;
 
 -- name: of_order
-SELECT * FROM links WHERE order_id = :order_id AND NOT revoked AND expires_ms > :now_ms ORDER BY made_ms DESC;
+SELECT * FROM links WHERE order_id = :order_id AND revoked = 0 AND expires_ms > :now_ms ORDER BY made_ms DESC;
 
 -- name: live
-SELECT * FROM links WHERE id = :id AND NOT revoked AND expires_ms > :now_ms;
+SELECT * FROM links WHERE id = :id AND revoked = 0 AND expires_ms > :now_ms;

@@ -1,29 +1,5 @@
--- name: schema
--- Instants are Unix milliseconds. Tokens are kept as their SHA-256.
-CREATE TABLE IF NOT EXISTS users (
-    name TEXT PRIMARY KEY COLLATE NOCASE,
-    role TEXT NOT NULL,
-    password_hash TEXT  -- Null for someone who only comes in by a one-time link.
-);
-CREATE TABLE IF NOT EXISTS passes (
-    digest TEXT PRIMARY KEY,
-    kind TEXT NOT NULL,  -- A `session`, or a one-time `login_link`.
-    name TEXT NOT NULL COLLATE NOCASE REFERENCES users ON DELETE CASCADE,
-    expires_ms INTEGER NOT NULL
-);
-CREATE TABLE IF NOT EXISTS attempts (name TEXT NOT NULL COLLATE NOCASE, address TEXT NOT NULL, at_ms INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS links (
-    id TEXT PRIMARY KEY,
-    order_id TEXT NOT NULL,
-    author TEXT NOT NULL,
-    made_ms INTEGER NOT NULL,
-    expires_ms INTEGER NOT NULL,
-    revoked INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE IF NOT EXISTS changes (at_ms INTEGER NOT NULL, author TEXT NOT NULL, action TEXT NOT NULL, subject TEXT NOT NULL);
-
 -- name: record
 INSERT INTO changes VALUES (:now_ms, :author, :action, :subject);
 
 -- name: changes
-SELECT * FROM changes ORDER BY rowid DESC;
+SELECT at_ms, author, action, subject FROM changes ORDER BY rowid DESC;

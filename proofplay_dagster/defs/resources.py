@@ -21,7 +21,11 @@ class Proofplay(dg.ConfigurableResource):  # type: ignore[type-arg]
     Give a URL as a `dg.EnvVar`, so that its password is never in a run's config.
     """
 
-    home: str | None = Field(default=None, description="The folder of the locks and secrets.")
+    home: str | None = Field(default=None, description="The folder of this machine's files.")
+    postgres_url: str | None = Field(
+        default=None, description="The state that machines share, or else the home holds it."
+    )
+    keys_folder: str | None = Field(default=None, description="With that, the folder of the network's keys.")
     clickhouse_url: str | None = Field(
         default=None, description="A ClickHouse server, or else the embedded engine."
     )
@@ -38,6 +42,10 @@ class Proofplay(dg.ConfigurableResource):  # type: ignore[type-arg]
         return replace(
             settings,
             home=Path(self.home).expanduser().resolve() if self.home else settings.home,
+            postgres_url=self.postgres_url or settings.postgres_url,
+            keys_folder=Path(self.keys_folder).expanduser().resolve()
+            if self.keys_folder
+            else settings.keys_folder,
             clickhouse_url=self.clickhouse_url or settings.clickhouse_url,
             clickhouse_cluster=self.clickhouse_cluster or settings.clickhouse_cluster,
             broker_url=self.broker_url or settings.broker_url,

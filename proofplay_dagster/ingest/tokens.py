@@ -10,17 +10,20 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from player_agent.protocol import MAX_ID_CHARACTERS, is_id
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.home import Home, write_durably
-from proofplay_dagster.key_ring import KeyRing
+from proofplay_dagster.home import Home
+from proofplay_dagster.key_ring import RETIRED, KeyRing, parse_retired
+from proofplay_dagster.state.connect import open_state
 
 KEYS = "tokens"
 KEY_HEADER = "Proofplay-Key"  # The endpoint adds it to an upload: the number of its token's key.
 
+_SALTS = "secrets/token-salts.json"
 _TOKEN = re.compile(r"pp([0-9]{1,6})\.([\w-]+)\.[\w-]+", re.ASCII)
 
 
@@ -31,60 +34,57 @@ class Holder(NamedTuple):
 
 class Tokens:
     def __init__(self, home: Home) -> None:
-        self._home = home
+        self._state = open_state(home)
         self._ring = KeyRing(home, KEYS)
         self._keys: dict[int, tuple[str, bytes]] = {}
-        self._salts_path = home.folder("secrets") / "token-salts.json"
-        self._salts: dict[str, str] = {}
-        self._salts_version: tuple[int, ...] | None = None
 
     def issue(self, screen_ids: Iterable[str]) -> dict[str, str]:
         """Each screen's token: the same at every call, until it is revoked or the key is rotated."""
-        salts, (number, key) = self._current_salts(), self._ring.current()
+        salts, (number, key) = _parse_salts(self._state.read(_SALTS)), self._ring.current()
         return {
             screen_id: _token(Holder(screen_id, number), key, salts) for screen_id in _checked(screen_ids)
         }
 
     def revoke(self, screen_ids: Iterable[str]) -> None:
-        """End these screens' tokens under every key, in a running endpoint too. `issue` gives new ones."""
+        """End these screens' tokens under every key, in running endpoints too. `issue` gives new ones."""
         fresh = {screen_id: secrets.token_hex(8) for screen_id in _checked(screen_ids)}
-        with self._home.lock("tokens"):
-            write_durably(self._salts_path, json.dumps(self._current_salts() | fresh).encode())
+        self._state.update(_SALTS, lambda content: json.dumps(_parse_salts(content) | fresh).encode())
 
     def holder(self, token: str) -> Holder | None:
         """Whose token this is, if it is in force."""
-        salts = self._current_salts()
+        salts, retired = self._salts(), self._retired()
         if not (claim := _TOKEN.fullmatch(token)):
             return None
         try:
             holder = Holder(base64.urlsafe_b64decode(claim[2] + "==").decode(), int(claim[1]))
         except ValueError:
             return None
-        key = self._key(holder.key_number)
+        key = None if f"{KEYS}-{holder.key_number}" in retired else self._key(holder.key_number)
         return holder if key and hmac.compare_digest(token, _token(holder, key, salts)) else None
 
     def _key(self, number: int) -> bytes | None:
-        """One `stat` for a key that has been read, so that retiring it counts at once."""
+        """One `stat` for a key that has been read, so that deleting it counts at once."""
         if (known := self._keys.get(number)) and os.access(known[0], os.F_OK):
             return known[1]
         if key := self._ring.key(number):
             self._keys[number] = (str(self._ring.path(number)), key)
         return key
 
-    def _current_salts(self) -> dict[str, str]:
-        """One `stat` unless the file has changed. A damaged file is an error: it would revive old tokens."""
-        try:
-            status = self._salts_path.stat()
-        except FileNotFoundError:
-            return self._salts
-        version = (status.st_ino, status.st_mtime_ns, status.st_size)
-        if version != self._salts_version:
-            try:
-                self._salts = dict(json.loads(self._salts_path.read_bytes()))
-            except (ValueError, TypeError):
-                raise ProofplayError(f"{self._salts_path} is damaged. Restore it from a backup.") from None
-            self._salts_version = version
-        return self._salts
+    @cached_property
+    def _salts(self) -> Callable[[], dict[str, str]]:
+        return self._state.follow(_SALTS, _parse_salts)
+
+    @cached_property
+    def _retired(self) -> Callable[[], frozenset[str]]:
+        return self._state.follow(RETIRED, parse_retired)
+
+
+def _parse_salts(content: bytes | None) -> dict[str, str]:
+    """A damaged document is an error: it would revive old tokens."""
+    try:
+        return {} if content is None else dict(json.loads(content))
+    except (ValueError, TypeError):
+        raise ProofplayError(f"{_SALTS} is damaged. Restore it from a backup.") from None
 
 
 def _token(holder: Holder, key: bytes, salts: dict[str, str]) -> str:

@@ -27,8 +27,7 @@ ALERTS_READY = "Watching for what deserves an alert."
 def prepare(home: Home) -> Path:
     """The folder to use as `DAGSTER_HOME`, with this release's `dagster.yaml` in it."""
     folder, settings = home.folder("dagster"), Path(__file__).with_name("dagster.yaml").read_bytes()
-    if url := home.settings.dagster_database_url:
-        dagster_database.use(url)
+    if dagster_database.use(home.settings):
         # A folder apart, or a command run without the setting would turn the running services back to SQLite.
         folder, settings = home.folder("dagster/postgres"), settings + dagster_database.SETTINGS
     _write_if_changed(folder / "dagster.yaml", settings)

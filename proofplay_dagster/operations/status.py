@@ -14,6 +14,7 @@ from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.checks.freshness import Waiting
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.translation.phrases import Phrase, moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -159,7 +160,7 @@ def _endpoint(
 def _is_importing(warehouse: Warehouse) -> bool:
     """Whether a command or another Dagster holds the importer's lock."""
     try:
-        with warehouse.home.lock(f"{warehouse.database}.{batches.WRITER}", timeout=0):
+        with open_state(warehouse.home).lock(f"{warehouse.database}.{batches.WRITER}", timeout=0):
             return False
     except LockHeld:
         return True

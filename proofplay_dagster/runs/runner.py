@@ -25,6 +25,7 @@ from proofplay_dagster.pipeline.checks import findings
 from proofplay_dagster.pipeline.importing import batches, raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
+from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
 
 Tell = Callable[[str], None]
@@ -61,7 +62,7 @@ class Runner:
 
 @contextmanager
 def runner(warehouse: Warehouse) -> Iterator[Runner]:
-    with warehouse.home.lock("dagster-storage"):  # The first to open it creates its tables.
+    with open_state(warehouse.home).lock("dagster-storage"):  # The first to open it creates its tables.
         instance = dg.DagsterInstance.from_config(str(dagster_home.prepare(warehouse.home)))
     with instance:
         yield Runner(instance, warehouse)

@@ -1,11 +1,5 @@
-"""Named statements, kept in a `.sql` file beside the module that runs them."""
+"""The warehouse's named statements are read like any others."""
 
-import re
-from pathlib import Path
+from proofplay_dagster.sql import statements
 
-
-def statements(module_file: str) -> dict[str, str]:
-    """The statements of `x.sql` beside `x.py`. Each follows a line such as `-- name: load_plays`."""
-    text = Path(module_file).with_suffix(".sql").read_text(encoding="utf-8")
-    parts = re.split(r"(?m)^-- name: (\w+)\n", text)
-    return {name: body.strip().removesuffix(";") for name, body in zip(parts[1::2], parts[2::2], strict=True)}
+__all__ = ["statements"]

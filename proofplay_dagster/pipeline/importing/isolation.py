@@ -2,8 +2,8 @@
 
 Parts of the batch are staged on trial, and each trial is undone by the next. An upload is blamed only if it
 fails on its own several times, and a sound upload succeeds before each. So an outage of the warehouse, or a
-fault that every upload meets, blames nothing. A trial is noted on disk before it begins, and one that kills
-the process is known to the next.
+fault that every upload meets, blames nothing. A trial is noted in the state before it begins, and one that
+kills the process is known to the next, on any machine.
 """
 
 import json
@@ -11,7 +11,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +18,9 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 
 from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.home import write_durably
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.pipeline.importing.batches import Counts
+from proofplay_dagster.state.interface import State
 
 Attempt = Callable[[pa.Table, list[int]], Counts]  # Stages uploads, setting aside those with these numbers.
 
@@ -54,24 +53,25 @@ def unless_faulty(work: Callable[[], Counts]) -> Counts | None:
 
 
 class Journal:
-    """The outcome of each trial of one batch. The file exists while staging is under way or has failed."""
+    """The outcome of each trial of one batch. It exists while staging is under way or has failed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, state: State, name: str) -> None:
+        self._state, self._name = state, name
         self._batch = 0
         self._failed: dict[str, bool] = {}
 
     def was_interrupted(self) -> bool:
-        return self._path.exists()
+        return self._state.read(self._name) is not None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        self._path.touch()
+        if not self.was_interrupted():
+            self._state.write(self._name, b"")
         yield
-        self._path.unlink(missing_ok=True)
+        self._state.remove(self._name)
 
     def resume(self, batch: int) -> None:
-        noted = json.loads(self._path.read_bytes() or b"{}")
+        noted = json.loads(self._state.read(self._name) or b"{}")
         self._batch, self._failed = batch, noted.get(str(batch), {})
 
     def has_failed(self, name: str) -> bool | None:
@@ -91,13 +91,13 @@ class Journal:
 
     def forget(self) -> None:
         self._failed = {}
-        write_durably(self._path, b"")
+        self._state.write(self._name, b"")
 
     def _note(self, name: str, failed: bool | None) -> None:
         self._failed.pop(name, None)
         if failed is not None:
             self._failed[name] = failed
-        write_durably(self._path, json.dumps({self._batch: self._failed}).encode())
+        self._state.write(self._name, json.dumps({self._batch: self._failed}).encode())
 
 
 def stage_what_can_be(journal: Journal, batch: int, uploads: pa.Table, attempt: Attempt) -> Counts:

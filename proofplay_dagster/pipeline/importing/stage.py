@@ -30,6 +30,7 @@ from proofplay_dagster.pipeline.parsing.lines import (
 )
 from proofplay_dagster.pipeline.parsing.parser import Parsed
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
 
 TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
@@ -40,7 +41,7 @@ def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]
     with warehouse.exclusive_writer(batches.WRITER) as warehouse:
         progress = batches.progress(warehouse)
         first = progress.staged + 1
-        journal = isolation.Journal(warehouse.home.folder("locks") / f"{warehouse.database}.staging")
+        journal = isolation.Journal(open_state(warehouse.home), f"locks/{warehouse.database}.staging")
 
         def read(batch: int) -> pa.Table:
             with watch.timing("read"):
