@@ -5,13 +5,11 @@ every other talks to it exactly as it would to a ClickHouse server.
 """
 
 import base64
-import json
 import os
 import re
 import secrets
 import shutil
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,7 +28,6 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from proofplay_dagster.local import failed_writes
-from proofplay_dagster.local.fence import Fence, Superseded
 from proofplay_dagster.local.page_cache import LARGE_BYTES, PageCache
 
 USER = "proofplay"
@@ -111,7 +108,8 @@ def _run(address: str, query: _Query) -> Path | bytes:
         formatted = _ENDS_IN_FORMAT.fullmatch(text)
         statement, data_format = formatted.groups() if formatted else (text, "TabSeparated")
         if query.rows and formatted:
-            statement += f" FROM INFILE {_quoted(query.rows)} FORMAT {data_format}"
+            insert, select, rest = statement.partition(" SELECT ")  # From `input()`, if it is fenced.
+            statement = f"{insert} FROM INFILE {_quoted(query.rows)}{select}{rest} FORMAT {data_format}"
             data_format = "TabSeparated"
         if data_format != "ArrowStream":  # A write, or one of the driver's own small queries.
             answer = bytes(connection.query(statement, data_format, params=values).bytes())
@@ -126,13 +124,11 @@ def _run(address: str, query: _Query) -> Path | bytes:
 
 def application(address: str, data: Path, scratch: Path, password: str) -> Starlette:
     authorization = b"Basic " + base64.b64encode(f"{USER}:{password}".encode())
-    fence, cache = Fence(), PageCache()
+    cache = PageCache()
 
-    def run_fenced(query: _Query) -> Path | bytes:
-        turn = json.loads(query.fields.get("log_comment", "{}")).get("turn")
+    def run(query: _Query) -> Path | bytes:
         database, insert = query.fields.get("database", ""), _INSERT.match(query.fields.get("query", ""))
-        with fence.passing(*turn) if turn else nullcontext():
-            result = _run(address, query)
+        result = _run(address, query)
         if insert and query.rows and query.rows.stat().st_size >= LARGE_BYTES:
             cache.after_large_insert(data / "data" / database / insert[1])
         return result
@@ -149,11 +145,11 @@ def application(address: str, data: Path, scratch: Path, password: str) -> Starl
             query = await _receive(request, Path(folder.name))
             if await request.is_disconnected():
                 raise ClientDisconnect
-            result = await run_in_threadpool(run_fenced, query)
+            result = await run_in_threadpool(run, query)
             response = _ResultFile(result) if isinstance(result, Path) else Response(result)
         except ClientDisconnect:
             response = Response(status_code=400)
-        except (chdb.ChdbError, OSError, Superseded) as error:
+        except (chdb.ChdbError, OSError) as error:
             response = _refusal(str(error), 500)
         response.background = BackgroundTask(folder.cleanup)
         return response

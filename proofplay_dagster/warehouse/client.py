@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from io import RawIOBase
 from typing import Any, TypeVar
@@ -17,12 +17,10 @@ from clickhouse_connect.driver.exceptions import DatabaseError, OperationalError
 from clickhouse_connect.driver.external import ExternalData
 from urllib3.exceptions import HTTPError
 
-from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
-from proofplay_dagster.warehouse import cluster, handover, locks
-from proofplay_dagster.warehouse.sql import statements
-
-SQL = statements(__file__)
+from proofplay_dagster.warehouse import cluster, fence, handover, locks
+from proofplay_dagster.warehouse.errors import Superseded
+from proofplay_dagster.warehouse.errors import WarehouseUnavailable as WarehouseUnavailable
 
 Tables = Mapping[str, pa.Table]
 QuerySettings = Mapping[str, int | str]
@@ -43,14 +41,6 @@ _TYPES = {
 }
 
 
-class WarehouseUnavailable(ProofplayError):
-    """No answer came. A write may or may not have happened."""
-
-
-class AnotherHome(ProofplayError):
-    """The warehouse is written from another home. This one can only read it."""
-
-
 @dataclass(frozen=True)
 class Warehouse:
     """A database whose migrations have been applied. Threads may share it.
@@ -64,8 +54,7 @@ class Warehouse:
     home: Home
     database: str
     run_id: str = ""  # Goes with every query, for the server's query log.
-    writer: str = ""
-    turn: tuple[str, int] | None = None  # A writer's name, and when it got its lock, for `local/fence.py`.
+    epochs: tuple[fence.Epoch, ...] = ()  # One for each writer's lock that is held.
 
     @property
     def zone(self) -> ZoneInfo:
@@ -126,47 +115,39 @@ class Warehouse:
         settings: QuerySettings | None = None,
         **values: Any,
     ) -> None:
+        """Run a statement. A writer's is fenced, if it inserts a `SELECT`, deletes, or changes a table."""
+        guarded, needed = fence.guarded(sql, self.epochs, is_replicated=bool(self.cluster))
         with self._write(is_insert=bool(_INSERT.search(sql))):
-            self.client.raw_query(sql, values, self._settings(settings), external_data=_external(tables))
+            self.client.raw_query(
+                guarded, values, self._settings(settings) | needed, external_data=_external(tables)
+            )
 
     def insert(self, table: str, rows: pa.Table, settings: QuerySettings | None = None) -> None:
         """Insert by column name. Durable on return; atomic within one partition and a million rows."""
         if not rows.num_rows:
             return
+        columns = ", ".join(map(quote_identifier, rows.column_names))
+        statement = fence.guarded_rows(f"INSERT INTO {quote_identifier(table)} ({columns})", self.epochs)
+        buffers = [f"{statement} FORMAT ArrowStream\n".encode(), *_serialized(_without_nullable(rows))]
         # The driver sends bytes again when a connection drops, but cannot rewind a generator.
-        body: Any = (memoryview(buffer) for buffer in _serialized(_without_nullable(rows)))
+        body: Any = (memoryview(buffer) for buffer in buffers)
         with self._write(is_insert=True):
-            self.client.raw_insert(
-                quote_identifier(table), rows.column_names, body, self._settings(settings), "ArrowStream"
-            )
+            self.client.raw_insert(None, None, body, self._settings(settings) | fence.IN_ORDER)
 
     @contextmanager
     def exclusive_writer(self, name: str) -> Iterator["Warehouse"]:
         """Be the only writer called `name`, waiting for the present one to finish.
 
-        Whatever its predecessor left under way has ended by then. Raises `AnotherHome`, here or at a
-        write, unless this is the warehouse's home.
+        Nothing that an earlier one sent can land from then on. Write through what this yields, and only
+        inside the block. A write raises `Superseded` if this lock, or one around it, has passed to another
+        writer. Raises `AnotherHome`, here or at a write, unless this is the warehouse's home.
         """
-        writer = f"{self.database}.{name}"
-        if self.writer == writer:
-            yield self
+        held = tuple(epoch for epoch in self.epochs if not epoch.is_over)
+        if any(epoch.writer == name for epoch in held):
+            yield replace(self, epochs=held)
             return
-        with locks.hold(self.home, writer):
-            successor = replace(self, turn=(writer, time.monotonic_ns()))
-            begun = self.home.folder("locks") / f"{writer}.begun"
-            handover.fence_previous_writer(successor, writer, cut_short=begun.exists())
-            begun.touch()
-            try:
-                yield replace(successor, writer=writer)
-            except ProofplayError as error:
-                if not isinstance(error, WarehouseUnavailable):  # A refusal leaves no request under way.
-                    begun.unlink(missing_ok=True)
-                raise
-            begun.unlink(missing_ok=True)
-
-    def owning_home(self) -> dict[str, str]:
-        """The `id` and `place` of the home that may write a warehouse on a server."""
-        return replace(self, turn=None).row(SQL["owning_home"])  # This must not fence a running writer.
+        with handover.epoch(replace(self, epochs=()), name) as epoch:
+            yield replace(self, epochs=(*held, epoch))
 
     def _read(
         self,
@@ -190,24 +171,17 @@ class Warehouse:
 
     @contextmanager
     def _write(self, *, is_insert: bool) -> Iterator[None]:
-        takes_turns = is_insert and self.cluster  # See `insert_quorum_parallel`.
-        with locks.hold(self.home, f"{self.database}.quorum") if takes_turns else nullcontext():
-            self._check_home()
+        with ExitStack() as stack:
+            if is_insert and self.cluster:  # See `insert_quorum_parallel`.
+                stack.enter_context(locks.hold(self.home, f"{self.database}.quorum"))
+            for epoch in self.epochs:
+                stack.enter_context(epoch.writing())
             with self._reachable():
                 yield
 
-    def _check_home(self) -> None:
-        if not (self.turn and self.home.settings.clickhouse_url):
-            return
-        if (owner := self.owning_home())["id"] != locks.home_id(self.home):
-            raise AnotherHome(
-                f"The warehouse {self.database} is written from another home, {owner['place']}, "
-                f"so {self.home.path} can only read it. If this home replaces that one, "
-                "run `proofplay take-over` here."
-            )
-
     def _settings(self, extra: QuerySettings | None) -> dict[str, int | str]:
-        comment = {"run_id": self.run_id, "writer": self.writer, "turn": self.turn}
+        epochs = {epoch.writer: epoch.number for epoch in self.epochs if not epoch.is_over}
+        comment = {"run_id": self.run_id, "epochs": epochs}
         return {"log_comment": json.dumps(comment), **(extra or {})}
 
     @contextmanager
@@ -219,6 +193,12 @@ class Warehouse:
                 "The warehouse stopped answering. Nothing is lost: see `proofplay status`, then try again."
             ) from error
         except DatabaseError as error:
+            if self.epochs and fence.is_refusal(error):
+                handover.latest_epoch(replace(self, epochs=()), "")  # Names the home, if another took over.
+                raise Superseded(
+                    f"Another writer of {' or '.join(epoch.writer for epoch in self.epochs)} has taken over, "
+                    "so this one's write was refused. Nothing is lost: try again."
+                ) from error
             if self.cluster and error.name in cluster.OUTAGES:
                 raise WarehouseUnavailable(
                     f"The cluster {self.cluster} cannot serve the warehouse now ({error.name}). "

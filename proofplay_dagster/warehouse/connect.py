@@ -40,6 +40,7 @@ _SETTINGS: dict[str, int | str] = {
     "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
     "use_query_condition_cache": 0,  # A filter often rests on a table that came with its query.
     "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
+    "kill_throw_if_noop": 0,  # A writer's predecessor has seldom left a query running.
     "output_format_arrow_compression_method": "none",
 }
 

@@ -1,16 +1,24 @@
 """What a new writer does first, so that nothing of its predecessor's can land among its own writes.
 
-A lock dies with its process, but a request outlives its client. It may be running, or still on its way,
-or on a cluster be stored and not yet visible.
+It raises the epoch, so that the engine refuses what is still on its way (`fence.py`), and ends what is
+running. Neither is needed if the predecessor was on this machine and had every write confirmed, so its
+epoch is used again.
 """
 
-import logging
+import socket
 import time
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from string import Template
 from typing import TYPE_CHECKING
 
+import psutil
+
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.warehouse import cluster
+from proofplay_dagster.warehouse import cluster, locks
+from proofplay_dagster.warehouse.errors import AnotherHome
+from proofplay_dagster.warehouse.fence import Epoch
 from proofplay_dagster.warehouse.sql import statements
 
 if TYPE_CHECKING:
@@ -18,30 +26,79 @@ if TYPE_CHECKING:
 
 SQL = statements(__file__)
 
-ON_ITS_WAY_SECONDS = 10.0  # For a request that has reached a server to begin, so that it can be ended.
 SETTLE_SECONDS = 120.0
 
-log = logging.getLogger(__name__)
+
+@contextmanager
+def epoch(warehouse: "Warehouse", writer: str) -> Iterator[Epoch]:
+    """Hold a writer's lock, and the epoch that goes with it. `warehouse` must carry no epoch itself."""
+    name = f"{warehouse.database}.{writer}"
+    note = warehouse.home.folder("locks") / f"{name}.settled"
+    with locks.hold(warehouse.home, name):
+        settled = _take(note)
+        number = latest_epoch(warehouse, writer)
+        if settled != _note(note, number):
+            number += 1
+            _execute(warehouse, SQL["raise"], writer=writer, epoch=number)
+            if number > 1:
+                _end_running(warehouse, writer, number)
+        if warehouse.cluster:
+            _catch_up(warehouse)
+        current = Epoch(writer, number)
+        try:
+            yield current
+        finally:
+            if current.end():
+                with suppress(OSError):  # Without the note, the next writer raises the epoch.
+                    note.write_text(_note(note, number))
 
 
-def fence_previous_writer(warehouse: "Warehouse", writers: str, *, cut_short: bool) -> None:
-    """End what is still running of the writer with this full name, or of all the database's writers.
-
-    `cut_short` says that the predecessor may not have waited for its last answer.
-    """
-    if cut_short and not refuses_late_requests(warehouse):
-        log.warning("Waiting %.0f seconds for the last request of an earlier writer.", ON_ITS_WAY_SECONDS)
-        time.sleep(ON_ITS_WAY_SECONDS)
-    # One that was cut short may have written through another replica.
-    ending = cluster.on(warehouse.cluster if cut_short else None, SQL["end_writers"])
-    warehouse.execute(ending, writers=writers, settings={"kill_throw_if_noop": 0})
-    if warehouse.cluster:
-        _catch_up(warehouse)
+def latest_epoch(warehouse: "Warehouse", writer: str) -> int:
+    """Raises `AnotherHome` unless this home may write the warehouse."""
+    home_id = locks.home_id(warehouse.home)
+    latest = warehouse.row(_with_owner(warehouse, SQL["latest"]), writer=writer, home=home_id)
+    if latest["id"] != home_id:
+        raise AnotherHome(
+            f"The warehouse {warehouse.database} is written from another home, {latest['place']}, "
+            f"so {warehouse.home.path} can only read it. If this home replaces that one, "
+            "run `proofplay take-over` here."
+        )
+    return int(latest["epoch"])
 
 
-def refuses_late_requests(warehouse: "Warehouse") -> bool:
-    """Whether the engine refuses a replaced writer's requests. Only the embedded one does."""
-    return bool(replace(warehouse, turn=None).value(SQL["is_embedded"]))  # A turn would wait at the fence.
+def fence_all_writers(warehouse: "Warehouse") -> None:
+    """On return, no write of any present writer can land."""
+    number = warehouse.value(SQL["above_all"])
+    warehouse.execute(SQL["raise_all"], epoch=number)
+    _end_running(warehouse, "", number)
+
+
+def _with_owner(warehouse: "Warehouse", statement: str) -> str:
+    owner = "owning_home" if warehouse.home.settings.clickhouse_url else SQL["this_home"]
+    return Template(statement).substitute(owner=owner)
+
+
+def _execute(warehouse: "Warehouse", statement: str, **values: str | int) -> None:
+    warehouse.execute(_with_owner(warehouse, statement), home=locks.home_id(warehouse.home), **values)
+
+
+def _note(path: Path, number: int) -> str:
+    """Void in a copy of the home, and after a power cut, which may bring a deleted file back."""
+    return ascii([number, socket.gethostname(), str(path), psutil.boot_time()])
+
+
+def _take(note: Path) -> str:
+    try:
+        text = note.read_text(errors="replace")
+        note.unlink()
+    except FileNotFoundError:
+        return ""
+    return text
+
+
+def _end_running(warehouse: "Warehouse", writer: str, number: int) -> None:
+    ending = cluster.on(warehouse.cluster, SQL["end_running"])  # They may run on another replica.
+    warehouse.execute(ending, database=warehouse.database, writer=writer, epoch=number)
 
 
 def _catch_up(warehouse: "Warehouse") -> None:

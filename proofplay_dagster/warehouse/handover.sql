@@ -1,10 +1,27 @@
--- name: is_embedded
-SELECT count() FROM system.functions WHERE name = 'chdb';
+-- name: this_home
+(SELECT {home:String} AS id, '' AS place);
 
--- name: end_writers
--- A writer's full name is `database.name`, so a database's name alone stands for all its writers.
+-- name: latest
+SELECT id, place, (SELECT max(epoch) FROM writer_epochs WHERE writer IN ('', {writer:String})) AS epoch FROM $owner;
+
+-- name: raise
+-- The number is fixed beforehand, so this does no harm if it comes late itself. The home is checked again,
+-- in case the number was read during a take-over.
+INSERT INTO writer_epochs SELECT {writer:String}, {epoch:UInt64} FROM $owner WHERE id = {home:String};
+
+-- name: above_all
+-- Also above those that are being raised at this moment.
+SELECT max(epoch) + 1000000 FROM writer_epochs;
+
+-- name: raise_all
+INSERT INTO writer_epochs SELECT '', {epoch:UInt64};
+
+-- name: end_running
 KILL QUERY $on_cluster
-WHERE startsWith(JSONExtractString(Settings['log_comment'], 'writer') || '.', {writers:String} || '.') SYNC;
+WHERE current_database = {database:String} AND arrayExists(
+    held -> ({writer:String} = '' OR held.1 = {writer:String}) AND held.2 < {epoch:UInt64},
+    JSONExtractKeysAndValues(Settings['log_comment'], 'epochs', 'UInt64')
+) SYNC;
 
 -- name: unsettled
 -- Inserts that lack their quorum, and deletions that this replica has yet to carry out.

@@ -1,7 +1,7 @@
 """The one home that may write a warehouse on a server.
 
-Writers exclude each other with file locks, which another home cannot see. So the warehouse names its
-home, and every writer checks that name before each write. A warehouse inside its home needs no such name.
+Writers exclude each other with locks, which only the homes that share them can see. So the warehouse names
+its home, and a writer reads that name with its epoch. A warehouse inside its home needs no such name.
 """
 
 import socket
@@ -27,10 +27,10 @@ def take_over(warehouse: Warehouse) -> None:
         return
     home_id = locks.home_id(warehouse.home)
     with locks.hold(warehouse.home, f"{warehouse.database}.take-over"):
-        if warehouse.owning_home()["id"] != home_id:
+        if warehouse.value(SQL["owner"]) != home_id:
             # Nobody in between, or this home's writers could start beside the last write of the other's.
             _record(warehouse, SQL["replace"], _NOBODY)
-            handover.fence_previous_writer(warehouse, warehouse.database, cut_short=True)
+            handover.fence_all_writers(warehouse)
             _record(warehouse, SQL["replace"], home_id)
 
 

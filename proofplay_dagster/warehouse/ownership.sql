@@ -5,3 +5,6 @@ CREATE VIEW IF NOT EXISTS owning_home AS SELECT unhex('$id') AS id, unhex('$plac
 
 -- name: replace
 CREATE OR REPLACE VIEW owning_home AS SELECT unhex('$id') AS id, unhex('$place') AS place;
+
+-- name: owner
+SELECT id FROM owning_home;

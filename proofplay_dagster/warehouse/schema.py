@@ -40,6 +40,8 @@ def select_database(warehouse: Warehouse) -> None:
     warehouse.client.database = warehouse.database
     if warehouse.home.settings.clickhouse_url and not state["has_home"]:
         ownership.claim(warehouse)
+    if not state["has_epochs"]:
+        warehouse.execute(filled(SQL["create_epochs"], warehouse.cluster))
     if not state["has_ledger"]:
         warehouse.execute(filled(SQL["create_ledger"], warehouse.cluster))
 

@@ -1,6 +1,7 @@
 -- name: database_state
 SELECT
     countIf(name = 'migrations') AS has_ledger,
+    countIf(name = 'writer_epochs') AS has_epochs,
     countIf(name = 'owning_home') AS has_home,
     (SELECT any(engine) FROM system.databases WHERE name = {database:String}) AS database_engine
 FROM system.tables WHERE database = {database:String};
@@ -20,12 +21,19 @@ CREATE TABLE IF NOT EXISTS migrations (
     applied_at DateTime64(3, 'UTC') DEFAULT now64(3)
 ) ENGINE = MergeTree ORDER BY name SETTINGS $durable;
 
+-- name: create_epochs
+-- No migration makes this, as the migrations' own writer needs it. It is no data for a backup to copy.
+CREATE TABLE IF NOT EXISTS writer_epochs (
+    writer String COMMENT 'Empty for all of them',
+    epoch  UInt64
+) ENGINE = ReplacingMergeTree(epoch) ORDER BY writer SETTINGS $durable;
+
 -- name: applied
 SELECT name, timezone FROM migrations;
 
 -- name: tables
 SELECT name, engine, partition_key, sorting_key, as_select AS definition
-FROM system.tables WHERE database = currentDatabase() AND name != 'owning_home' ORDER BY name;
+FROM system.tables WHERE database = currentDatabase() AND name NOT IN ('owning_home', 'writer_epochs') ORDER BY name;
 
 -- name: columns
 -- A view's columns have no comments, so they take those of the table that it reads.

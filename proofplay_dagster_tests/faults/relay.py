@@ -6,6 +6,23 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 
+class Hold:
+    def __init__(self, marker, passing_bytes):
+        self.marker, self._passing_bytes = marker, passing_bytes
+        self.caught, self.released = threading.Event(), threading.Event()
+
+    def keep(self, data, client, engine):
+        if self._passing_bytes:
+            end = data.index(self.marker) + self._passing_bytes
+            while len(data) <= end and (more := client.recv(1 << 20)):
+                data += more
+            engine.sendall(data[:end])
+            data = data[end:]
+        self.caught.set()
+        self.released.wait()
+        return data
+
+
 class Relay:
     def __init__(self, url):
         self._target = urlsplit(url)
@@ -16,7 +33,13 @@ class Relay:
         ).geturl()
         self.losing = threading.Event()  # Set it, and the next answer is lost.
         self.on_loss = lambda: None
+        self._hold = None
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def hold(self, marker, passing_bytes=None):
+        """Hold the next request that has `marker`, whole or from so many bytes after the marker."""
+        self._hold = Hold(marker, passing_bytes)
+        return self._hold
 
     def close(self):
         self._server.shutdown(socket.SHUT_RDWR)
@@ -45,5 +68,8 @@ class Relay:
     def _forward(self, client, engine):
         with suppress(OSError):
             while data := client.recv(1 << 20):
+                if (hold := self._hold) and hold.marker in data:
+                    self._hold = None
+                    data = hold.keep(data, client, engine)
                 engine.sendall(data)
             engine.shutdown(socket.SHUT_RDWR)

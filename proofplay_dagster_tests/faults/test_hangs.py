@@ -4,8 +4,6 @@ import logging
 import signal
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from unittest.mock import Mock
@@ -14,12 +12,10 @@ import dagster as dg
 import psutil
 import pyarrow as pa
 import pytest
-from clickhouse_connect.driver.exceptions import DatabaseError
 from dagster._daemon.monitoring.run_monitoring import execute_run_monitoring_iteration
 
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import dagster_home, hangs, ports
-from proofplay_dagster.local.fence import Fence
 from proofplay_dagster.local.lease import Lease, Service
 from proofplay_dagster.local.service_files import Launch, ServiceFiles
 from proofplay_dagster.runs import dead_runs
@@ -140,31 +136,6 @@ def test_a_run_that_hangs_is_killed_and_failed(home, impatient, how):
             assert worker.wait(30) == -signal.SIGKILL
         finally:
             worker.kill()
-
-
-def test_a_request_that_arrives_after_its_writer_was_replaced_is_refused(warehouse, numbers):
-    with warehouse.exclusive_writer("import") as dead:
-        dead.insert("numbers", ONE_ROW)
-    with warehouse.exclusive_writer("import"), pytest.raises(DatabaseError, match="has taken over"):
-        dead.insert("numbers", ONE_ROW)
-    assert numbers() == 1
-
-
-def test_a_new_writer_waits_for_a_request_that_was_let_in_and_had_not_begun():
-    fence, has_ended = Fence(), threading.Event()
-
-    def successor():
-        with fence.passing("import", 2):
-            pass
-        return has_ended.is_set()
-
-    with ThreadPoolExecutor(1) as thread:
-        with fence.passing("import", 1):
-            saw_the_end = thread.submit(successor)
-            with fence.passing("catalog", 3), pytest.raises(TimeoutError):
-                saw_the_end.result(0.2)
-            has_ended.set()
-        assert saw_the_end.result()
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 
 from proofplay_dagster.home import Home
 from proofplay_dagster.settings import Settings
-from proofplay_dagster.warehouse.client import AnotherHome
 from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_dagster.warehouse.errors import AnotherHome
 from proofplay_dagster_tests.conftest import with_fresh_path
 from proofplay_dagster_tests.network import Network, an_upload, plays
 from proofplay_dagster_tests.warehouse.writes import A_ZONE, a_slow_query

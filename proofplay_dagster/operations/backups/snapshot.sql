@@ -2,7 +2,7 @@
 -- Those that feed a materialized view come first, so that a restore can empty what they have fed.
 -- Watermarks come before the rows that they vouch for, which are written first and so are then sure to be there.
 SELECT name FROM system.tables
-WHERE database = {database:String} AND engine LIKE '%MergeTree'
+WHERE database = {database:String} AND engine LIKE '%MergeTree' AND name != 'writer_epochs'
 ORDER BY empty(dependencies_table), NOT endsWith(name, '_marks'), name;
 
 -- name: drop

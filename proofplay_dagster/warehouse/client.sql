@@ -1,2 +1,0 @@
--- name: owning_home
-SELECT id, place FROM owning_home;
