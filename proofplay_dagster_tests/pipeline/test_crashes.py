@@ -11,6 +11,7 @@ from clickhouse_connect.driver.exceptions import DatabaseError
 
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
 from proofplay_dagster.days import DAY_MS, now_ms
+from proofplay_dagster.home import Home
 from proofplay_dagster.operations.alerts import watches
 from proofplay_dagster.operations.recovery import reprocessing
 from proofplay_dagster.operations.recovery.set_aside import Choice
@@ -42,7 +43,7 @@ def expected(screens):
     return tuple({key: value * screens for key, value in each.items()} for each in (books, days))
 
 
-def import_until_killed(writes):
+def import_until_killed(settings, writes):
     """SIGKILL this process just after that many writes, when it has not yet seen the last one's answer."""
     written = count(1)
 
@@ -55,7 +56,7 @@ def import_until_killed(writes):
         return write
 
     Warehouse.insert, Warehouse.execute = dying(Warehouse.insert), dying(Warehouse.execute)
-    with open_warehouse() as warehouse:
+    with open_warehouse(Home(settings)) as warehouse:
         Network(warehouse).catch_up()
 
 
@@ -64,7 +65,7 @@ def test_killing_the_importer_after_any_write_changes_no_count(network):
     processes.set_forkserver_preload([__name__])  # Imports would take longer than the work.
     for writes in count(1):
         network.publish(*a_days_uploads(f"LIFT-{writes}"))
-        importer = processes.Process(target=import_until_killed, args=[writes])
+        importer = processes.Process(target=import_until_killed, args=[network.home.settings, writes])
         importer.start()
         importer.join()
         network.books()  # They balance at every moment, not only once the work is done.
@@ -104,9 +105,9 @@ def with_a_fatal_screen(stumble):
     return lambda text, **options: stumble() if b";FATAL;" in bytes(text) else scan(text, **options)
 
 
-def import_and_die_on_the_fatal_screen():
+def import_and_die_on_the_fatal_screen(settings):
     scanning.scan = with_a_fatal_screen(lambda: os.kill(os.getpid(), signal.SIGKILL))
-    with open_warehouse() as warehouse:
+    with open_warehouse(Home(settings)) as warehouse:
         Network(warehouse).import_waiting()
 
 
@@ -143,7 +144,7 @@ def test_an_upload_that_kills_the_importer_is_set_aside_by_the_next_runs(network
     network.publish(*a_days_uploads("LIFT-1"), an_upload(plays(2, screen="FATAL")))
     exit_codes = []
     for _ in range(6):
-        importer = processes.Process(target=import_and_die_on_the_fatal_screen)
+        importer = processes.Process(target=import_and_die_on_the_fatal_screen, args=[network.home.settings])
         importer.start()
         importer.join()
         exit_codes.append(importer.exitcode)
