@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 
@@ -84,6 +84,15 @@ def rows(warehouse: Warehouse, month: Month, language: Language = ENGLISH, by: s
             }
         )
     return result
+
+
+def item_table(listed: Sequence[Invoice], items: Mapping[str, Sequence[ItemRow]]) -> list[Row]:
+    """Some invoices' or drafts' own rows as one table. They add up to each `amount`."""
+    return [
+        {"number": invoice.number, "order_id": invoice.order_id, **vars(row)}
+        for invoice in listed
+        for row in items.get(invoice.order_id, ())
+    ]
 
 
 def as_csv(table: Sequence[Row], language: Language = ENGLISH) -> str:

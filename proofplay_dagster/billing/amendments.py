@@ -59,6 +59,20 @@ def add(
 ) -> Amendment:
     """Load rows that a program has made, such as `{"orders": [...]}`, with the columns of the files."""
     made = [sheets.from_rows(name, rows) for name, rows in tables.items() if rows]
+    return add_sheets(warehouse, source, made, author, timing=timing, reason=reason, dry_run=dry_run)
+
+
+def add_sheets(
+    warehouse: Warehouse,
+    source: str,
+    made: Sequence[sheets.Sheet],
+    author: str | None = None,
+    *,
+    timing: Timing | None = None,
+    reason: str = "",
+    dry_run: bool = False,
+) -> Amendment:
+    """Load sheets that are of no file. `source` names them in the history."""
 
     def planner(revision: Revision) -> CatalogPlan:
         return replace(plan_load(revision, made), source=source)

@@ -36,7 +36,9 @@ def export(
         raise ProofplayError("The catalogue is empty. Load one with `proofplay catalog load`.")
     if version is not None and not 0 < version <= current:
         raise ProofplayError(f"The catalogue has no version {version}. Its versions are 1 to {current}.")
-    entries = {kind: _entries(warehouse, kind, version or current, day or FOREVER) for kind in KINDS.values()}
+    entries = {
+        kind: entries_on(warehouse, kind, version or current, day or FOREVER) for kind in KINDS.values()
+    }
     is_workbook, images = path.suffix.lower() == ".xlsx", {}
     if (network := entries[NETWORK].get(())) and network["logo"]:
         suffix, image = logo.as_file(network["logo"])
@@ -99,7 +101,7 @@ def workbook(tables: Tables, hints: Mapping[str, Mapping[str, str]] | None = Non
     return content.getvalue()
 
 
-def _entries(warehouse: Warehouse, kind: Kind, version: int, day: date) -> dict[Key, Terms]:
+def entries_on(warehouse: Warehouse, kind: Kind, version: int, day: date) -> dict[Key, Terms]:
     stored = store.timelines(warehouse, kind, version)
     return {key: terms for key, entry in stored.items() if (terms := timeline.on(entry.timeline, day))}
 

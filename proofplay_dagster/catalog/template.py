@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from proofplay_dagster.catalog import export
-from proofplay_dagster.catalog.kinds import KINDS, REQUIRED
+from proofplay_dagster.catalog.kinds import KINDS, REQUIRED, Column, Kind
 from proofplay_dagster.errors import ProofplayError
 
 _DAY = "such as 2026-10-31 or 31/10/2026"
@@ -69,13 +69,16 @@ _HINTS = {
 }
 
 
+def hint(kind: Kind, column: Column) -> str:
+    return _HINTS.get(f"{kind.name}.{column.name}", _HINTS[column.name])
+
+
 def write(path: Path, overwrite: bool = False) -> None:
     if path.suffix.lower() != ".xlsx":
         raise ProofplayError(f"{path}: the template is a workbook, so its name must end in .xlsx.")
     hints = {
         name: {
-            column.name: "Required. " * (column.blank is REQUIRED)
-            + _HINTS.get(f"{name}.{column.name}", _HINTS[column.name])
+            column.name: "Required. " * (column.blank is REQUIRED) + hint(kind, column)
             for column in kind.columns
         }
         for name, kind in KINDS.items()

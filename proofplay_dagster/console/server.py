@@ -1,4 +1,4 @@
-"""The console's process: `python -m proofplay_dagster.console.server`. It logs no request."""
+"""The console's and the API's process: `python -m proofplay_dagster.console.server`. It logs no request."""
 
 import gc
 import logging
@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from proofplay_dagster import logs
+from proofplay_dagster.console.api.app import create_api
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
 from proofplay_dagster.console.pages import months, morning
 from proofplay_dagster.console.query_cache import View
@@ -32,18 +33,22 @@ def create_server(console: Console) -> uvicorn.Server:
     pages, settings = create_app(console), console.home.settings
     direct, proxied = WsgiToAsgi(pages), WsgiToAsgi(ProxyFix(pages, x_for=1, x_host=1, x_proto=1))  # type: ignore[no-untyped-call]
 
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+    async def serve_page(scope: Scope, receive: Receive, send: Send) -> None:
         # WSGI would read `X_Forwarded_For`, which a proxy passes on, as `X-Forwarded-For`.
         scope["headers"] = [(name, value) for name, value in scope["headers"] if b"_" not in name]
         is_proxy = scope["client"][0] == ports.LOOPBACK  # Only this machine's `X-Forwarded-*` are believed.
         async with ThreadSensitiveContext():
             await (proxied if is_proxy else direct)(scope, receive, send)
 
+    api = create_api(console)
+    limited = RequestBodyLimitMiddleware(serve_page, 2 * MAX_UPLOAD_MIB << 20)  # Below this, a page refuses.
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (api if scope["path"].startswith("/api/") else limited)(scope, receive, send)
+
     gc.freeze()  # Or a page would sometimes wait while the collector scans every imported module.
     config = uvicorn.Config(
-        RequestBodyLimitMiddleware(
-            app, 2 * MAX_UPLOAD_MIB << 20
-        ),  # Below this, the refusal is a page of ours.
+        app,
         settings.console_host,
         settings.console_port,
         ws="none",
@@ -51,6 +56,7 @@ def create_server(console: Console) -> uvicorn.Server:
         log_config=None,
         log_level="warning",
         proxy_headers=False,
+        reset_contextvars=True,  # Or a request could inherit the ended thread of the one before it.
         server_header=False,
         timeout_graceful_shutdown=5,
     )

@@ -28,6 +28,10 @@ class Report:
         standing = asdict(self.standing)
         return [{**dict(_plain(*cell) for cell in row.items()), **standing} for row in self.rows]
 
+    def plain_total(self) -> Row:
+        """The total, under the names that `records` has."""
+        return dict(_plain(*cell) for cell in self.total.items())
+
     def heading(self) -> Row:
         return {**self.facts, **asdict(self.standing)}
 

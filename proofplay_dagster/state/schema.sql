@@ -21,4 +21,13 @@ CREATE TABLE IF NOT EXISTS links (
     expires_ms BIGINT NOT NULL,
     revoked BIGINT NOT NULL DEFAULT 0
 );
+CREATE TABLE IF NOT EXISTS api_keys (
+    name TEXT PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    author TEXT NOT NULL,
+    made_ms BIGINT NOT NULL,
+    used_ms BIGINT,
+    held BIGINT NOT NULL DEFAULT 0  -- 1 from a restore until someone confirms it.
+);
 CREATE TABLE IF NOT EXISTS changes (at_ms BIGINT NOT NULL, author TEXT NOT NULL, action TEXT NOT NULL, subject TEXT NOT NULL);

@@ -319,14 +319,11 @@ def _print_invoices(
     output_format: str,
     item_rows: Mapping[str, Sequence["ItemRow"]] | None = None,
 ) -> None:
+    from proofplay_dagster.billing import accounting
     from proofplay_dagster.gaps.make_goods import listing
 
     if item_rows is not None:
-        rows = [
-            {"number": invoice.number, "order_id": invoice.order_id, **asdict(row)}
-            for invoice in invoices
-            for row in item_rows.get(invoice.order_id, ())
-        ]
+        rows = accounting.item_table(invoices, item_rows)
     else:
         rows = [asdict(invoice) for invoice in invoices]
         if output_format == "table":

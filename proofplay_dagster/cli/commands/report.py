@@ -1,10 +1,10 @@
 """`proofplay report`: each report, printed or saved."""
 
 from collections.abc import Callable
-from datetime import date, timedelta
+from datetime import date
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, get_args
 
 import click
 
@@ -13,9 +13,7 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.destination import Destination
 from proofplay_dagster.cli.options import DAY, MONTH, check_period
 from proofplay_dagster.gaps.kinds import KINDS
-
-if TYPE_CHECKING:
-    from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_dagster.reports import choices
 
 _Decorator = Callable[[Any], Any]
 
@@ -30,17 +28,25 @@ def _options(*options: _Decorator) -> _Decorator:
 
 
 def _period_options(first: str, last: str) -> _Decorator:
-    return _options(
-        click.option("--from", "first", type=DAY, help=f"The first day.  [default: {first}]"),
-        click.option("--to", "last", type=DAY, help=f"The last day, included.  [default: {last}]"),
-    )
+    def decorate(function: Callable[..., None]) -> Any:
+        @wraps(function)
+        def run(**values: Any) -> None:
+            check_period(values["first"] or date.min, values["last"] or date.max)
+            function(**values)
+
+        return _options(
+            click.option("--from", "first", type=DAY, help=f"The first day.  [default: {first}]"),
+            click.option("--to", "last", type=DAY, help=f"The last day, included.  [default: {last}]"),
+        )(run)
+
+    return decorate
 
 
-def _by_option(*choices: str) -> _Decorator:
+def _by_option(breakdowns: object) -> _Decorator:
     return click.option(
         "--by",
-        type=click.Choice(choices),
-        default=choices[0],
+        type=click.Choice(get_args(breakdowns)),
+        default=get_args(breakdowns)[0],
         show_default=True,
         help="What a row stands for.",
     )
@@ -82,13 +88,6 @@ _place_options = _options(
 _month_to_date_options = _period_options("the first of the last day's month", "today")
 
 
-def _month_to_date(warehouse: "Warehouse", first: date | None, last: date | None) -> tuple[date, date]:
-    last = last or max(days.today(warehouse.zone), first or date.min)
-    first = first or last.replace(day=1)
-    check_period(first, last)
-    return first, last
-
-
 @click.group()
 def command() -> None:
     """Print a report, or save it as a file.
@@ -101,9 +100,7 @@ def command() -> None:
 @click.argument("order")
 @_period_options("the flight's first, or the first airing's", "the flight's last, or the last airing's")
 @click.option("--invoice", "month", type=MONTH, help="This closed month, exactly as its invoice saw it.")
-@_by_option(
-    "day", "item", "screen", "content", "window", "hour", "venue", "venue_type", "city", "month", "order"
-)
+@_by_option(choices.ProofBy)
 @_place_options
 @_to_destination("pdf")
 def proof(
@@ -121,7 +118,6 @@ def proof(
     from proofplay_dagster.reports.proof import BREAKDOWNS
     from proofplay_dagster.warehouse.connect import open_warehouse
 
-    check_period(first or date.min, last or date.max)
     if month and (first or last or any(chosen.values())):
         raise click.UsageError(
             "--invoice covers its whole month and every screen, so it takes no days or places."
@@ -137,7 +133,7 @@ def proof(
 
 @command.command()
 @_period_options("today", "a week from the first")
-@_by_option("screen", "venue", "venue_type", "city", "package", "tag", "day", "hour", "hour_of_week")
+@_by_option(choices.AvailabilityBy)
 @_place_options
 @_to_destination()
 def availability(
@@ -149,10 +145,8 @@ def availability(
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        first = first or min(days.today(warehouse.zone), last or date.max)
-        last = last or first + timedelta(days=6)
-        check_period(first, last)
-        destination.send(availability.report(warehouse, first, last, by, Places(**chosen)))
+        period = choices.week_ahead(days.today(warehouse.zone), first, last)
+        destination.send(availability.report(warehouse, *period, by, Places(**chosen)))
 
 
 @command.command()
@@ -181,7 +175,7 @@ def venues(month: Month, owner: str | None, destination: Destination) -> None:
 
 @command.command()
 @_month_to_date_options
-@_by_option("screen", "venue", "venue_type", "city", "day", "hour", "hour_of_week")
+@_by_option(choices.OccupancyBy)
 @_place_options
 @_to_destination()
 def occupancy(
@@ -197,7 +191,7 @@ def occupancy(
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        period = _month_to_date(warehouse, first, last)
+        period = choices.month_to_date(days.today(warehouse.zone), first, last)
         destination.send(occupancy.report(warehouse, *period, by, Places(**chosen)))
 
 
@@ -221,13 +215,13 @@ def gaps(
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        _, last = _month_to_date(warehouse, first, last)
-        destination.send(report(warehouse, first or last, last, Places(**chosen), kinds, order))
+        period = choices.one_day(days.today(warehouse.zone), first, last)
+        destination.send(report(warehouse, *period, Places(**chosen), kinds, order))
 
 
 @command.command()
 @_period_options("the last day", "today")
-@_by_option("order", "item")
+@_by_option(choices.PacingBy)
 @_to_destination()
 def pacing(first: date | None, last: date | None, by: str, destination: Destination) -> None:
     """The projected finish of each order in flight in the period. Those that need attention come first."""
@@ -235,13 +229,13 @@ def pacing(first: date | None, last: date | None, by: str, destination: Destinat
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        _, last = _month_to_date(warehouse, first, last)
-        destination.send(pacing.report(warehouse, first or last, last, by))
+        period = choices.one_day(days.today(warehouse.zone), first, last)
+        destination.send(pacing.report(warehouse, *period, by))
 
 
 @command.command()
 @_month_to_date_options
-@_by_option("seller", "order")
+@_by_option(choices.SellersBy)
 @_to_destination()
 def sellers(first: date | None, last: date | None, by: str, destination: Destination) -> None:
     """Each seller's delivered revenue and fulfilment, and the revenue still to come in the period."""
@@ -249,7 +243,8 @@ def sellers(first: date | None, last: date | None, by: str, destination: Destina
     from proofplay_dagster.warehouse.connect import open_warehouse
 
     with open_warehouse() as warehouse:
-        destination.send(sellers.report(warehouse, *_month_to_date(warehouse, first, last), by))
+        period = choices.month_to_date(days.today(warehouse.zone), first, last)
+        destination.send(sellers.report(warehouse, *period, by))
 
 
 @command.command()

@@ -181,7 +181,7 @@ def work_ahead(cached: View, warehouse: Warehouse) -> None:
     for close in closes.ledger(warehouse)[-1:]:
         cached.peek(None, _issued, close.month)
     for month in _due_months(warehouse):
-        cached.peek(cached.gaps(), _survey, month)
+        cached.peek(cached.gaps(), survey, month)
         cached.peek(cached.books(month.last_day), drafts.preview, month)
 
 
@@ -195,7 +195,7 @@ def _due_months(warehouse: Warehouse) -> list[Month]:
 def _open_month(month: Month) -> dict[str, Any]:
     cached, warehouse = view(), console().warehouse
     cached.begin(cached.books(month.last_day), drafts.preview, month)
-    surveyed = cached.recent(cached.gaps(), _survey, month)
+    surveyed = cached.recent(cached.gaps(), survey, month)
     coming = (
         cached.peek(cached.live(), readiness.on_its_way, month, surveyed.value.per_line) if surveyed else None
     )
@@ -215,7 +215,7 @@ def _open_month(month: Month) -> dict[str, Any]:
     }
 
 
-def _survey(warehouse: Warehouse, month: Month) -> readiness.Survey:
+def survey(warehouse: Warehouse, month: Month) -> readiness.Survey:
     return readiness.survey(warehouse, month, terms.current_version(warehouse))
 
 
