@@ -34,7 +34,7 @@ def epoch(warehouse: "Warehouse", writer: str) -> Iterator[Epoch]:
     """Hold a writer's lock, and the epoch that goes with it. `warehouse` must carry no epoch itself."""
     name = f"{warehouse.database}.{writer}"
     note = warehouse.home.folder("locks") / f"{name}.settled"
-    with locks.hold(warehouse.home, name):
+    with locks.hold(warehouse.home, name) as held:
         settled = _take(note)
         number = latest_epoch(warehouse, writer)
         if settled != _note(note, number):
@@ -44,6 +44,7 @@ def epoch(warehouse: "Warehouse", writer: str) -> Iterator[Epoch]:
                 _end_running(warehouse, writer, number)
         if warehouse.cluster:
             _catch_up(warehouse)
+        held.check()  # A lock that expired before this line may have given its next holder the same number.
         current = Epoch(writer, number)
         try:
             yield current
@@ -51,6 +52,8 @@ def epoch(warehouse: "Warehouse", writer: str) -> Iterator[Epoch]:
             if current.end():
                 with suppress(OSError):  # Without the note, the next writer raises the epoch.
                     note.write_text(_note(note, number))
+        if not current.writes:
+            held.check()  # The engine has checked a write, but nothing has checked what was only read.
 
 
 def latest_epoch(warehouse: "Warehouse", writer: str) -> int:
