@@ -1,4 +1,4 @@
-"""Every page of the console, over HTTP, on a month of the full network.
+"""Every page of the console and every report of the API, over HTTP, on a month of the full network.
 
     python benchmarks/console.py [--screens 15000] [--orders 2000] [--home FOLDER]
 
@@ -7,6 +7,7 @@ for the disputed venue. That takes minutes; `--home` keeps them for the next run
 
 `first_ms` is until a page is complete for its first visitor: the console holds only what it works out
 ahead by itself. `unaided_ms` is without even that, as just after a start. Both are medians of three.
+A row of the API is its first page, of up to 1,000 rows.
 Exits 1 if a page's `first_ms` is half a second or more.
 """
 
@@ -30,6 +31,7 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.console import server
+from proofplay_dagster.console.api_keys import ApiKeys
 from proofplay_dagster.console.query_cache import QueryCache
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.gaps import mapping
@@ -128,6 +130,46 @@ def open_month_pages(warehouse, order_id):
     }
 
 
+def of_api(reports):
+    return {f"API: {name}": (f"/api/v1/{path}", parameters) for name, (path, parameters) in reports.items()}
+
+
+def open_month_reports(warehouse, order_id):
+    """What the pages of the same names show."""
+    (_, screens), order = disputed_venue(warehouse, order_id), {"order": order_id}
+    monday = days.today(warehouse.zone) + timedelta(days=7 - days.today(warehouse.zone).weekday())
+    return {
+        "screen's gaps": ("reports/gaps", {"screen": screens[0], "from": DAY, "to": DAY}),
+        "today's gaps": ("reports/gaps", {}),
+        "orders": ("reports/pacing", {}),
+        **{
+            f"order by {by}": ("reports/proof", {**order, "by": by})
+            for by in ("day", "screen", "venue", "hour")
+        },
+        **{
+            f"occupancy by {by}": ("reports/occupancy", {"by": by})
+            for by in ("city", "venue", "hour_of_week")
+        },
+        "sellers": ("reports/sellers", {}),
+        **{
+            f"availability by {by}": ("reports/availability", {"from": monday, "by": by})
+            for by in ("city", "screen", "hour")
+        },
+        "fleet": ("reports/screens", {}),
+        "venues' draft statements": ("reports/venues", {"month": month.MONTH}),
+        "open month": ("invoices", {"month": month.MONTH}),
+        "readiness": (f"months/{month.MONTH}/readiness", {}),
+        "catalogue": ("catalog/versions", {}),
+    }
+
+
+def closed_month_reports():
+    return {
+        "closed month": ("invoices", {"month": month.MONTH}),
+        "venues' statements": ("reports/venues", {"month": month.MONTH}),
+    }
+
+
 def copy_of(cache):
     copy = QueryCache()
     copy._entries.update(cache._entries)
@@ -154,7 +196,7 @@ def measure(console, client, pages):
 def measure_all(warehouse, order_id, clock):
     for table in ("closes", "invoices", "earlier_deliveries"):  # Of the last run in this home.
         warehouse.execute(SQL["reopen"], table=table)
-    pages = open_month_pages(warehouse, order_id)
+    pages = open_month_pages(warehouse, order_id) | of_api(open_month_reports(warehouse, order_id))
     os.environ["PROOFPLAY_CONSOLE_PORT"] = str(port := ports.free_port())
     console = Console(Home.open(Settings.load()))
     threading.Thread(target=(listener := server.create_server(console)).run, daemon=True).start()
@@ -162,6 +204,8 @@ def measure_all(warehouse, order_id, clock):
         time.sleep(0.05)
     with httpx.Client(base_url=ports.http_url(ports.LOOPBACK, port), timeout=600, trust_env=False) as client:
         harness.sign_in(client, console.accounts.login_link())
+        key = ApiKeys(console.store).add(f"benchmark {time.time_ns()}", "viewer", "benchmark")
+        client.headers["Authorization"] = f"Bearer {key}"
         rows = list(measure(console, client, pages))
         clock.return_value += days.DAY_MS
         month.close(warehouse)
@@ -173,6 +217,7 @@ def measure_all(warehouse, order_id, clock):
             "venues' statements": (f"/months/{month.MONTH}/venues", {}),
             "adjustment": (f"/months/{month.MONTH.next}/adjustment", {"order": order_id}),
             "advertiser's link": (f"/proof/{console.links.of_order(order_id)[0]['token']}", {}),
+            **of_api(closed_month_reports()),
         }
         rows += measure(console, client, pages)
     console.close()

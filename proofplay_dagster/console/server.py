@@ -13,7 +13,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import Receive, Scope, Send
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from proofplay_dagster import logs
+from proofplay_dagster import days, logs
+from proofplay_dagster.console.api import reports
 from proofplay_dagster.console.api.app import create_api
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
 from proofplay_dagster.console.pages import months, morning
@@ -64,10 +65,11 @@ def create_server(console: Console) -> uvicorn.Server:
 
 
 def work_ahead(console: Console) -> None:
-    """Work out the morning check and the open months, if their inputs have changed."""
+    """Work out the morning check, the open months and pacing, if their inputs have changed."""
     view = View(console.cache, console.warehouse, patience=3600)
     morning.figures(view, console.warehouse)
     months.work_ahead(view, console.warehouse)
+    reports.work_ahead(view, days.today(console.home.settings.timezone))
 
 
 def keep_working_ahead(console: Console) -> None:

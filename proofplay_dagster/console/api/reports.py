@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -14,6 +15,7 @@ from proofplay_dagster.console.api.paging import Listing
 from proofplay_dagster.console.api.queries import Id, Paged, Period, Placed, Text, YearAndMonth
 from proofplay_dagster.console.api.report_rows import GapKind
 from proofplay_dagster.console.api.shapes import NOTES, STANDING, file_of, page_of
+from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.reports import (
     availability,
     choices,
@@ -161,6 +163,11 @@ def report_screens(call: ThisCall, query: Annotated[_Screens, Query()]) -> Respo
         return call.figure((call.view.batch(), call.view.state["version"]), screens.report, query.places)
 
     return _page(call, query, report)
+
+
+def work_ahead(cached: View, today: date) -> None:
+    """Today's pacing, which the pages have ready too."""
+    cached.peek(cached.books(), pacing.report, *choices.one_day(today, None, None), _Pacing().by)
 
 
 def _page(call: Call, query: Paged, make: Callable[[], Report], blamed: str | None = None) -> Response:
