@@ -2,15 +2,17 @@
 
     python benchmarks/billing.py [--screens 15000] [--orders 2000] [--lines 2000000] [--part lines]
 
-A month's six billion lines would not fit, so it is measured in two parts. The pricing, the freezing and a sample
-of the pack's statements and proofs read generated `summaries` of the whole network's month. The checks, the
-evidence and `verify` read two days of real `lines` on fewer screens. Each screen's loop has 25 spots: one is the
-large order's, and the others belong to orders of the usual size. Start-up is not timed.
+A month's six billion lines would not fit, so it is measured in two parts. The pricing, the freezing and a
+sample of the pack's statements and proofs read generated `summaries` of the whole network's month. The
+checks, the evidence and `verify` read two days of real `lines` on fewer screens. Each screen's loop has 25
+spots: one is the large order's, and the others belong to orders of the usual size. Start-up is not timed.
 
 `for_the_month` scales a step's seconds to the whole network's month, fixed costs and all.
 """
 
-from dataclasses import astuple
+import json
+import subprocess
+import sys
 from datetime import timedelta
 
 import click
@@ -27,7 +29,6 @@ from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.reports import pack
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.sql import statements
-from proofplay_verify import verify
 
 SQL = statements(__file__)
 
@@ -43,7 +44,7 @@ def step(name, work, lines=None, scale=None):
     """Runs it once. Returns its row of the table, and its result."""
     clock = harness.Clock()
     result = work()
-    seconds, cpu_seconds = astuple(clock.spent())
+    seconds, cpu_seconds = clock.spent()
     return {
         "step": name,
         "seconds": round(seconds, 2),
@@ -128,9 +129,10 @@ def one_evidence(warehouse, airings):
     file, plays = warehouse.home.path / "evidence.jsonl.gz", airings // LOOP
     key, scale = keys.signing_key(warehouse.home).public_key(), LINES_A_MONTH / airings
     written, _ = step("evidence", lambda: export.save(warehouse, month.MONTH, "LARGE", file), plays, scale)
-    read, verified = step("verify", lambda: verify.verify(file, [key]), plays, scale)
-    if verified.verdicts != {"billable": plays}:
-        raise click.ClickException(f"verify counted {verified.verdicts} of {plays:,} plays.")
+    command = [sys.executable, "-m", "proofplay_verify", file, "--key", keys.text(key), "--format", "json"]
+    read, output = step("verify, with its start-up", lambda: subprocess.check_output(command), plays, scale)
+    if (counted := json.loads(output)["billable_plays"]) != plays:
+        raise click.ClickException(f"verify counted {counted:,} of {plays:,} plays.")
     say(f"The evidence file has {plays:,} of {airings:,} lines in {file.stat().st_size / 10**6:.0f} MB.")
     return [written, read]
 

@@ -11,7 +11,7 @@ from proofplay_verify.envelope import Rejected
 from proofplay_verify.months import Month
 from proofplay_verify.records import AnyHeader, FirstHeader, FirstScreenDay, OrderDay, ScreenDay
 
-_BLOCK_BYTES = 2 << 20
+_BLOCK_BYTES = 4 << 20
 _SCREEN_BYTES = 32 << 20  # Only a screen with more airings than this in a day is cut in two.
 
 

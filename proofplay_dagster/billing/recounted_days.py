@@ -90,20 +90,24 @@ def _unproven_screens(
     """The screens that the day's last recount no longer vouches for, or None if there has been none."""
     for last in warehouse.rows(SQL["last_recount"], day=day, **vars(watermark)):
         proven = dict(zip(last["screen_ids"], last["fingerprints"], strict=True))
-        bounds = days.bounds(day, day, warehouse.zone)
-        touched = (
-            warehouse.query(
-                SQL["with_new_lines"], day=day, after=last["batch"], batch=watermark.batch, **bounds
-            ),
-            watermarks.screens_to_rejudge(
-                warehouse, [day], last["catalog_version"], watermark.catalog_version
-            ),
+        rejudged = watermarks.screens_to_rejudge(
+            warehouse, [day], last["catalog_version"], watermark.catalog_version
         )
         return {
             *(screen_id for screen_id, _ in proven.items() ^ stated.items()),
-            *(screen_id for rows in touched for screen_id in rows["screen_id"].to_pylist()),
+            *with_new_lines(warehouse, day, last["batch"], watermark.batch),
+            *rejudged["screen_id"].to_pylist(),
         }
     return None
+
+
+def with_new_lines(warehouse: Warehouse, day: date, after: int, batch: int) -> set[str]:
+    """The screens whose verdicts on a day the batches from `after` + 1 to `batch` may have changed."""
+    if batch <= after:
+        return set()
+    bounds = days.bounds(day, day, warehouse.zone)
+    rows = warehouse.query(SQL["with_new_lines"], day=day, after=after, batch=batch, **bounds)
+    return set(rows["screen_id"].to_pylist())
 
 
 def _fingerprints(rows: pa.Table) -> dict[str, int]:

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from proofplay_dagster.billing import accounting, closes, issued
-from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.evidence import export
 from proofplay_dagster.billing.invoices import Invoice
 from proofplay_dagster.billing.months import Month
@@ -16,6 +15,7 @@ from proofplay_dagster.home import write_durably
 from proofplay_dagster.reports import proof_sources, venues, workbook
 from proofplay_dagster.reports.pdf import document, statements
 from proofplay_dagster.reports.proof import BREAKDOWNS
+from proofplay_dagster.reports.recounts import SinceClose
 from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.language import Language
@@ -41,10 +41,12 @@ def folders(warehouse: Warehouse, month: Month, out: Path, language_code: str) -
     figures: dict[int, list[Row]] = {}
     for row in accounting.rows(warehouse, month, language, by="item"):
         figures.setdefault(row["number"], []).append(row)
-    for invoice in issued.invoices(warehouse, month):
+    invoices = issued.invoices(warehouse, month)
+    since_close = SinceClose(warehouse, close, [invoice.order_id for invoice in invoices])
+    for invoice in invoices:
         path = out / file_name(f"{invoice.number:06}-{invoice.order_id}")
         its_figures = figures.get(invoice.number or 0, [])
-        write = partial(_write_invoice, warehouse, path, invoice, its_figures, close, network, language)
+        write = partial(_write_invoice, warehouse, path, invoice, its_figures, since_close, network, language)
         yield Folder(path, write, invoice)
     owners = venues.by_owner(venues.report(warehouse, month), month)
     for number, (owner, report) in enumerate(
@@ -81,14 +83,15 @@ def _write_invoice(
     path: Path,
     invoice: Invoice,
     figures: list[Row],
-    close: Close,
+    since_close: SinceClose,
     network: Network,
     language: Language,
 ) -> None:
-    proof = proof_sources.as_invoiced(warehouse, invoice.order_id, close.month, BREAKDOWNS)
+    proof = proof_sources.of_invoice(warehouse, invoice, since_close, BREAKDOWNS)
     path.mkdir(parents=True, exist_ok=True)
     write_durably(
-        path / "statement.pdf", statements.render_invoice(invoice, figures, close, network, language)
+        path / "statement.pdf",
+        statements.render_invoice(invoice, figures, since_close.close, network, language),
     )
     write_durably(path / "proof.xlsx", workbook.render_proof(proof, language))
     if proof.has_aired:

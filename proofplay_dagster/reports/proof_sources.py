@@ -10,7 +10,6 @@ import numpy as np
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, commitments, contracts, delivery, issued, pricing
-from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.contracts import Contract
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms as catalog
@@ -28,6 +27,7 @@ from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.invoices import Invoice
 
 SQL = statements(__file__)
 
@@ -61,15 +61,23 @@ def gather(
         last = last or max(*known, first)
     places.check(warehouse, version)
     selection = Selection(order_id, first, last, version, places)
-    return _gather(warehouse, selection, contract, breakdowns, invoiced_until, close=None)
+    return _gather(warehouse, selection, contract, breakdowns, invoiced_until, since_close=None)
 
 
 def as_invoiced(warehouse: Warehouse, order_id: str, month: Month, breakdowns: Iterable[str] = ()) -> Proof:
     """A closed month as its invoice saw it, whatever has come or changed since."""
-    close, invoice = closes.require(warehouse, month), issued.invoice(warehouse, month, order_id)
+    since_close = recounts.SinceClose(warehouse, closes.require(warehouse, month), [order_id])
+    return of_invoice(warehouse, issued.invoice(warehouse, month, order_id), since_close, breakdowns)
+
+
+def of_invoice(
+    warehouse: Warehouse, invoice: Invoice, since_close: recounts.SinceClose, breakdowns: Iterable[str]
+) -> Proof:
+    """Like `as_invoiced`. The invoices of a month can share the work of `since_close`."""
+    order_id, close, month = invoice.order_id, since_close.close, since_close.close.month
     selection = Selection(order_id, month.first_day, month.last_day, close.catalog_version)
     contract = contracts.load(warehouse, close.catalog_version, order_id).get(order_id, [])
-    proof = _gather(warehouse, selection, contract, breakdowns, month.last_day, close)
+    proof = _gather(warehouse, selection, contract, breakdowns, month.last_day, since_close)
     total = proof.total()
     if (total.get("billable", 0), total.get("amount", 0)) != (invoice.billable_plays, invoice.amount):
         raise ProofplayError(
@@ -89,8 +97,9 @@ def _gather(
     contract: Contract,
     breakdowns: Iterable[str],
     invoiced_until: date,
-    close: Close | None,
+    since_close: recounts.SinceClose | None,
 ) -> Proof:
+    close = since_close.close if since_close else None
     order_id, first, last = selection.order_id, selection.first, selection.last
     made_at = close.closed_at if close else days.now(warehouse.zone)
     stands = (
@@ -101,9 +110,9 @@ def _gather(
 
     for _ in range(_ATTEMPTS):
         before = watermarks.load_watermarks(warehouse, last=through)
-        if close:
+        if since_close:
             since = min([first, *(terms.starts_on for terms in contract)])
-            selection = replace(selection, recounts=recounts.as_closed(warehouse, order_id, since, close))
+            selection = replace(selection, recounts=since_close.recounts(order_id, since))
         with ThreadPoolExecutor() as pool:
             counting = {by: pool.submit(airings.count, warehouse, selection, by) for by in wanted}
             deliveries = airings.billable(warehouse, selection, through)

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import reduce
+from operator import or_
 from string import Template
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from proofplay_dagster import days
-from proofplay_dagster.billing import recount
+from proofplay_dagster.billing import recount, recounted_days
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
@@ -19,6 +21,7 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 _COUNTS = {"reason": pa.int8(), "plays": pa.int64(), "airtime_ms": pa.int64()}
+_SUMS = ("plays", "airtime_ms", "millionths")
 _KEYS = {"day": pa.date32(), "screen_id": pa.string(), "item": pa.uint64(), "content_id": pa.string()}
 _SCHEMAS = {
     "delivery": pa.schema({**_KEYS, **_COUNTS, "millionths": pa.int64()}),
@@ -41,27 +44,95 @@ class Recounts:
         return {"recounted_days": list(self.days), "tables": tables}
 
 
-def as_closed(warehouse: Warehouse, order_id: str, since: date, close: Close) -> Recounts:
-    """The days that late lines, corrections, new terms or new rules have touched since a close.
+class SinceClose:
+    """How some orders' summaries have moved since a close: by late lines, corrections or new terms.
 
-    It has their `delivery` from the day `since` on, and their `windows` within the closed month.
+    Only the screens that were touched are judged again, for all of the orders at once.
     """
-    then = Watermark(close.batch, close.catalog_version, close.rules)
-    now = watermarks.load_watermarks(warehouse, since, close.month.last_day)
-    changed = set(warehouse.query(SQL["touched_days"], batch=close.batch)["day"].to_pylist()) & now.keys()
-    changed |= {day for day, watermark in now.items() if watermark.rules != close.rules}
-    newest = max((watermark.catalog_version for watermark in now.values()), default=0)
-    if newest > close.catalog_version:
-        rejudged = watermarks.screens_to_rejudge(warehouse, list(now), close.catalog_version, newest)
-        changed.update(rejudged["day"].unique().to_pylist())
 
-    rows: dict[str, list[pa.Table]] = {name: [] for name in _SCHEMAS}
-    for day in changed:
-        screens = warehouse.query(SQL["screens"], order_id=order_id, **days.bounds(day, day, warehouse.zone))
-        names = list(_SCHEMAS) if day in close.month else ["delivery"]
-        for name, table in _judge(warehouse, order_id, day, then, screens, names):
-            rows[name].append(table)
-    return Recounts(sorted(changed), rows)
+    def __init__(self, warehouse: Warehouse, close: Close, order_ids: Sequence[str]) -> None:
+        self._warehouse, self.close, self._order_ids = warehouse, close, list(order_ids)
+        self._then = Watermark(close.batch, close.catalog_version, close.rules)
+        self._known: dict[date, tuple[Watermark, dict[str, pa.Table]]] = {}
+
+    def recounts(self, order_id: str, since: date) -> Recounts:
+        """The order's days that have moved, as the close saw them.
+
+        It has their `delivery` from the day `since` on, and their `windows` within the closed month.
+        """
+        warehouse, close = self._warehouse, self.close
+        now = watermarks.load_watermarks(warehouse, since, close.month.last_day)
+        rows: dict[str, list[pa.Table]] = {name: [] for name in _SCHEMAS}
+        whole = [day for day, watermark in now.items() if watermark.rules != close.rules]
+        for day in whole:  # Other rules may have judged any line otherwise.
+            screens = warehouse.query(SQL["screens"], day=day, tables=_wanted([order_id]))
+            for name, table in _judge(warehouse, [order_id], day, self._then, screens, self._names(day)):
+                rows[name].append(table.drop_columns("order_id"))
+
+        moved, differences = [], {name: [schema.empty_table()] for name, schema in _SCHEMAS.items()}
+        for day, by_name in self._differences({day: now[day] for day in now if day not in whole}).items():
+            its = {
+                name: table.filter(pc.equal(table["order_id"], order_id)) for name, table in by_name.items()
+            }
+            if any(map(len, its.values())):
+                moved.append(day)
+                for name, table in its.items():
+                    differences[name].append(table.drop_columns("order_id"))
+        for name, schema in _SCHEMAS.items() if moved else ():
+            its_days = [day for day in moved if name in self._names(day)]
+            summarized = warehouse.query(SQL[f"summarized_{name}"], order_id=order_id, days=its_days)
+            rows[name].append(_netted([summarized.cast(schema), *differences[name]]))
+        return Recounts(sorted(whole + moved), rows)
+
+    def _names(self, day: date) -> list[str]:
+        return list(_SCHEMAS) if day in self.close.month else ["delivery"]
+
+    def _differences(self, now: Mapping[date, Watermark]) -> dict[date, dict[str, pa.Table]]:
+        """What has to be added to each day's summaries, as they are `now`, to give what the close saw."""
+        warehouse, then = self._warehouse, self._then
+        unknown = {
+            day: mark for day, mark in now.items() if day not in self._known or self._known[day][0] != mark
+        }
+        newest = max((mark.catalog_version for mark in unknown.values()), default=0)
+        rejudged = watermarks.NO_SCREENS
+        if newest > then.catalog_version:
+            rejudged = watermarks.screens_to_rejudge(warehouse, list(unknown), then.catalog_version, newest)
+        for day, mark in unknown.items():
+            screen_ids = set(rejudged.filter(pc.field("day") == day)["screen_id"].to_pylist())
+            screen_ids |= recounted_days.with_new_lines(warehouse, day, then.batch, mark.batch)
+            self._known[day] = mark, self._difference(day, mark, screen_ids) if screen_ids else {}
+        return {day: self._known[day][1] for day in now}
+
+    def _difference(self, day: date, now: Watermark, screen_ids: set[str]) -> dict[str, pa.Table]:
+        theirs = self._warehouse.query(SQL["screens"], day=day, tables=_wanted(self._order_ids))
+        among = theirs.filter(pc.field("screen_id").isin(pa.array(screen_ids, pa.string())))
+        signed: dict[str, list[pa.Table]] = {}
+        for as_of, sign in ((self._then, 1), (now, -1)):
+            for name, table in _judge(self._warehouse, self._order_ids, day, as_of, among, self._names(day)):
+                columns = {
+                    n: pc.multiply(table[n], sign) if n in _SUMS else table[n] for n in table.column_names
+                }
+                signed.setdefault(name, []).append(pa.table(columns))
+        return {name: _netted(tables) for name, tables in signed.items()}
+
+
+def as_closed(warehouse: Warehouse, order_id: str, since: date, close: Close) -> Recounts:
+    return SinceClose(warehouse, close, [order_id]).recounts(order_id, since)
+
+
+def _netted(tables: Sequence[pa.Table]) -> pa.Table:
+    """Their rows added up, without those that cancel out."""
+    rows = pa.concat_tables(tables)
+    keys, sums = (
+        [n for n in rows.column_names if n not in _SUMS],
+        [n for n in rows.column_names if n in _SUMS],
+    )
+    added = rows.group_by(keys).aggregate([(name, "sum") for name in sums]).rename_columns(keys + sums)
+    return added.filter(reduce(or_, (pc.field(name) != 0 for name in sums))).select(rows.column_names)
+
+
+def _wanted(order_ids: list[str]) -> dict[str, pa.Table]:
+    return {"wanted_orders": pa.table({"order_id": pa.array(order_ids, pa.string())})}
 
 
 def windows_on_screens(
@@ -70,23 +141,28 @@ def windows_on_screens(
     """No summary has order, screen and window together. Each day is judged as its summaries were."""
     by_day = watermarks.load_watermarks(warehouse)
     return [
-        table
+        table.drop_columns("order_id")
         for day, ids in screens.items()
         for _, table in _judge(
-            warehouse, order_id, day, by_day[day], pa.table({"screen_id": ids}), ["windows"]
+            warehouse, [order_id], day, by_day[day], pa.table({"screen_id": ids}), ["windows"]
         )
     ]
 
 
 def _judge(
-    warehouse: Warehouse, order_id: str, day: date, as_of: Watermark, among: pa.Table, names: list[str]
+    warehouse: Warehouse, order_ids: list[str], day: date, as_of: Watermark, among: pa.Table, names: list[str]
 ) -> Iterator[tuple[str, pa.Table]]:
     if not among.num_rows:
         return
     screens = recount.screens(warehouse, day, as_of.batch, among)
     for arguments in recount.queries(
-        warehouse, day, as_of.batch, as_of.catalog_version, screens, [order_id], as_of.rules
+        warehouse, day, as_of.batch, as_of.catalog_version, screens, order_ids, as_of.rules
     ):
         for name in names:
             sql = Template(SQL[name]).substitute(judged=recount.judged(as_of.rules))
-            yield name, warehouse.query(sql, **arguments).cast(_SCHEMAS[name])
+            yield (
+                name,
+                warehouse.query(sql, **arguments).cast(
+                    _SCHEMAS[name].append(pa.field("order_id", pa.string()))
+                ),
+            )

@@ -2,8 +2,13 @@ import gzip
 import json
 import os
 import random
+import re
 import subprocess
 import sys
+import tomllib
+import zlib
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -14,8 +19,11 @@ from proofplay_dagster_tests.billing.conftest import ORDERS
 from proofplay_dagster_tests.network import Line, at, plays
 from proofplay_verify import blocks, envelope, verify
 from proofplay_verify.envelope import Rejected
+from proofplay_verify.keys import parse
 
 ODD = "Ipê \\N '\"{☃}/"
+RELEASED = Path(__file__).parents[1] / "releases" / "0.1.0"
+RELEASED_KEY = json.loads((RELEASED / "facts.json").read_text())["public_key"]
 
 
 @pytest.fixture
@@ -41,7 +49,7 @@ def evidence(finance):
     return finance.evidence("2026-10", ODD)
 
 
-def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path, monkeypatch):
+def test_evidence_stands_alone_is_recounted_and_shows_nobody_else(finance, evidence, tmp_path, monkeypatch):
     text = gzip.decompress(evidence.read_bytes()).decode()
     header, *records, _ = map(json.loads, text.splitlines())
     airings = [
@@ -74,6 +82,8 @@ def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path
     assert json.loads(audited.stdout)["total"] == "1.75"
     assert not (tmp_path / "auditor").exists()
 
+    check_that_verify_recounts(finance, evidence)
+
     # Later: more lines, other terms, no UUIDs and no raw uploads. And the work is cut up another way.
     finance.air(
         [
@@ -94,47 +104,33 @@ def test_evidence_stands_alone_and_shows_nobody_else(finance, evidence, tmp_path
     (tmp_path / "key").write_text(key)
     assert finance.json("verify", evidence, "--key", tmp_path / "key")["lines"] == 6
 
-
-def test_verify_refuses_what_was_altered_cut_short_or_signed_by_another(finance, evidence, monkeypatch):
-    whole = evidence.read_bytes()
-    lines = gzip.decompress(whole).splitlines(keepends=True)
-    trusted = keys.trusted_by_default(finance.home.settings)
-
-    def refusal(content):
-        evidence.write_bytes(content)
-        with pytest.raises(Rejected) as refused:
-            verify.verify(evidence, trusted)
-        return str(refused.value)
-
-    for n, line in enumerate(lines[:-1]):
-        for instead in ([], [line, line], [line.replace(b"1", b"2", 1)]):
-            assert "was altered" in refusal(gzip.compress(b"".join([*lines[:n], *instead, *lines[n + 1 :]])))
-    for size in range(len(whole)):
-        assert "cut short" in refusal(whole[:size])
-    assert "does not end in a signature" in refusal(whole + gzip.compress(lines[3]))
-    assert "does not end in a signature" in refusal(gzip.compress(b"[" * 100_000))
-    assert "not a gzipped" in refusal(random.Random(0).randbytes(1000))
-    assert "has a line of over" in refusal(gzip.compress(bytes(1 << 20)) * 5000)
-
-    evidence.write_bytes(whole)
-    other = keys.text(Ed25519PrivateKey.generate().public_key())
-    assert "not signed with the key" in finance.run("verify", evidence, "--key", other, exit_code=1).stderr
-    finance.run("verify", evidence, "--key", other, "--key", keys.text(trusted[0]))
-    assert "not a public key" in finance.run("verify", evidence, "--key", "x" * 500, exit_code=1).stderr
-    assert "cannot be read" in finance.run("verify", finance.folder, exit_code=1).stderr
-    monkeypatch.setenv("PROOFPLAY_HOME", str(finance.folder / "auditor"))
-    assert "Give --key" in finance.run("verify", evidence, exit_code=1).stderr
+    # A pack writes the same in its one pass, and an order that has lost a line holds up no other.
+    lose = "ALTER TABLE plays DELETE WHERE screen_id = 'THEIRS'"
+    finance.warehouse.execute(lose, settings={"mutations_sync": 2})
+    packed = finance.run("invoice", "pack", "2026-10", "--out", tmp_path / "pack", exit_code=1)
+    assert "RIVAL is incomplete. Invoice 2 does not match the lines" in packed.stderr
+    (only,) = (tmp_path / "pack").glob("*/evidence.jsonl.gz")
+    assert zlib.decompress(only.read_bytes(), 31).decode() == text  # It reads one gzip member.
+    assert not list((tmp_path / "pack").glob(".*"))
 
 
-def test_verify_recounts_rather_than_trust_the_signature(finance, evidence):
+def check_that_verify_recounts(finance, evidence):
     """The network holds the key, so it can sign whatever it likes."""
     *lines, _ = gzip.decompress(evidence.read_bytes()).splitlines(keepends=True)
     body, play, key = b"".join(lines), lines[5], keys.signing_key(finance.home)
+    forged = evidence.with_name("forged")
     start = at("2026-10-05 09:00")
     forgeries = [
         (b'"total":"1.75"', b'"total":"2.75"', "total is 2.75, but the lines give 1.75"),
         (play, b"", "billable_plays is 4, but the lines give 3"),
         (play, play * 2, "there twice"),
+        (play + lines[6], lines[6] + play, "out of order"),
+        (
+            lines[7],
+            lines[7] + lines[7].replace(b"%d,0," % (start + 20_000), b"%d,60000," % (start + 80_000)),
+            "there twice",
+        ),
+        (b'"total":"1.75"', b'"total":"1.75","paid":true', "not evidence that this release reads"),
         (b'"short"', b'"billable"', "the rule says 'short'"),
         (b'4000,"overlap"', b'4000,"billable"', "the rule says 'overlap'"),
         (str(start + 10_000).encode(), str(start + 1000).encode(), "the rule says 'overlap'"),
@@ -160,13 +156,66 @@ def test_verify_recounts_rather_than_trust_the_signature(finance, evidence):
     ]
     for old, new, cause in forgeries:
         assert old in body
-        with evidence.open("wb") as file:
+        with forged.open("wb") as file:
             envelope.seal([body.replace(old, new)], key, file)
         with pytest.raises(Rejected, match=cause):
-            verify.verify(evidence, [key.public_key()])
+            verify.verify(forged, [key.public_key()])
 
 
-def test_evidence_of_an_invoice_with_no_lines_and_of_none(finance):
+def test_verify_refuses_what_was_altered_cut_short_or_signed_by_another(tmp_path):
+    whole, evidence = (RELEASED / "evidence.jsonl.gz").read_bytes(), tmp_path / "evidence"
+    lines = gzip.decompress(whole).splitlines(keepends=True)
+    trusted = [parse(RELEASED_KEY)]
+
+    def refusal(content):
+        evidence.write_bytes(content)
+        with pytest.raises(Rejected) as refused:
+            verify.verify(evidence, trusted)
+        return str(refused.value)
+
+    for n, line in enumerate(lines[:-1]):
+        for instead in ([], [line, line], [line.replace(b"1", b"2", 1)]):
+            assert "was altered" in refusal(gzip.compress(b"".join([*lines[:n], *instead, *lines[n + 1 :]])))
+    for size in range(len(whole)):
+        assert "cut short" in refusal(whole[:size])
+    assert "does not end in a signature" in refusal(whole + gzip.compress(lines[3]))
+    assert "does not end in a signature" in refusal(gzip.compress(b"[" * 100_000))
+    assert "not a gzipped" in refusal(random.Random(0).randbytes(1000))
+    assert "has a line of over" in refusal(gzip.compress(bytes(1 << 20)) * 5000)
+
+
+def test_an_auditor_needs_only_the_small_package(tmp_path):
+    """Nothing can be imported but the standard library and what the package asks for."""
+    package = Path(verify.__file__).parent
+    asked = tomllib.loads((package / "pyproject.toml").read_text())["project"]["dependencies"]
+    for name in (*(re.split("[<>=]", each)[0] for each in asked), "_cffi_backend", package.name):
+        found = Path(find_spec(name).origin)
+        found = found.parent if found.stem == "__init__" else found
+        (tmp_path / found.name).symlink_to(found)
+
+    def audit(*arguments):
+        command = [
+            sys.executable,
+            "-ES",
+            "-m",
+            "proofplay_verify",
+            RELEASED / "evidence.jsonl.gz",
+            *arguments,
+        ]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    other = keys.text(Ed25519PrivateKey.generate().public_key())
+    audited = audit("--key", other, "--key", RELEASED_KEY, "--format", "json")
+    assert (audited.returncode, json.loads(audited.stdout)["payable"]) == (0, "1.75")
+    assert "The signature is good" in audited.stderr
+    assert "payable         1.75" in audit("--key", RELEASED_KEY).stdout
+    for key, cause in ((other, "not signed with the key"), ("x" * 500, "not a public key")):
+        refused = audit("--key", key)
+        assert (refused.returncode, refused.stdout) == (1, "")
+        assert cause in refused.stderr
+
+
+def test_evidence_of_an_invoice_with_no_lines_and_of_none(finance, monkeypatch):
     finance.soda()
     finance.close("2026-10")
 
@@ -180,3 +229,6 @@ def test_evidence_of_an_invoice_with_no_lines_and_of_none(finance):
     assert "cannot be written" in refusal("2026-10", "SODA", finance.folder / "nowhere" / "file")
     assert "is not a file" in refusal("2026-10", "SODA", finance.folder)
     finance.run("verify", path)
+    assert "cannot be read" in finance.run("verify", finance.folder, exit_code=1).stderr
+    monkeypatch.setenv("PROOFPLAY_HOME", str(finance.folder / "auditor"))
+    assert "Give --key" in finance.run("verify", path, exit_code=1).stderr

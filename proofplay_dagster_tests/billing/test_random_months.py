@@ -16,6 +16,7 @@ from proofplay_dagster.billing.months import Month
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import VoidLines, Withdraw
 from proofplay_dagster.pipeline.verdicts import REASONS
+from proofplay_dagster.reports import proof_sources
 from proofplay_dagster_tests.billing import naive
 from proofplay_dagster_tests.network import Line, at
 from proofplay_verify import verify
@@ -262,6 +263,8 @@ def test_random_months_agree_with_the_naive_model(finance, seed):
             previews = drafts.preview(warehouse, month, earlier)
 
         closed[name] = finance.close(name, earlier)
+        if wave == 1:
+            proof = proof_sources.as_invoiced(warehouse, f"O{seed}", month, ["screen", "window"])
 
         known = [
             line for line in lines if arrival[line] <= wave and not naive.is_voided(line, voids.values())
@@ -298,6 +301,9 @@ def test_random_months_agree_with_the_naive_model(finance, seed):
     assert {month: finance.invoices(month) for month in MONTHS} == closed
     april, trusted = Month.parse("2026-04"), [keys.signing_key(finance.home).public_key()]
     assert audit.problems(warehouse, april) == []
+    assert (
+        proof_sources.as_invoiced(warehouse, f"O{seed}", april, ["screen", "window"]).counted == proof.counted
+    )
     assert any(invoice.late_units for invoice in closed["2026-04"].values())
     paths = {invoice: finance.folder / order_id for order_id, invoice in closed["2026-04"].items()}
     export.save_all(warehouse, april, paths, finance.folder)

@@ -27,7 +27,6 @@ from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.importing import corrections
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
-from proofplay_verify import records
 
 SQL = statements(__file__)
 
@@ -65,7 +64,6 @@ def _answers(
     is_first = close.rules == verdicts.FIRST_RULES
     has_voids = any(each.batch <= close.batch for each in corrections.ledger(warehouse))
     stored = verdicts.STORED_AIRINGS if has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
-    columns = ", ".join("toString(boot)" if name == "boot" else name for name in records.columns(close.rules))
     values: dict[str, Any] = {"all_overlaps": is_first, "batch": close.batch}
 
     for first in range(0, len(period), _DAYS_AT_ONCE):
@@ -92,7 +90,7 @@ def _answers(
                 warehouse, day, close.batch, close.catalog_version, screens, order_ids, close.rules, known
             ):
                 judged = recount.judged_sparingly(close.rules, stored, screens, arguments)
-                sql = Template(SQL["lines"]).substitute(judged=judged, columns=columns)
+                sql = Template(SQL["lines"]).substitute(judged=judged, ending=SQL[f"ending_{close.rules}"])
                 blocks = warehouse.stream(sql, reasons=[*verdicts.REASONS], **arguments | values)
                 if head := next(blocks := filter(len, blocks), None):
                     yield day, terms, chain([head], blocks)
@@ -100,7 +98,8 @@ def _answers(
 
 def _part(day: date, terms: DayLines, block: pa.RecordBatch, last_place: dict[str, tuple[date, str]]) -> Part:
     """Puts the terms between a block's airings. A screen's may go on in the next block."""
-    ends = np.union1d(*(pc.run_end_encode(block[name]).run_ends for name in ("of_order", "screen")))
+    by_order = pc.run_end_encode(block["of_order"])
+    ends = np.union1d(by_order.run_ends, pc.run_end_encode(block["screen"]).run_ends)
     _, offsets, text = block["text"].buffers()
     edges = np.frombuffer(offsets, np.int32)[np.append(0, ends)].tolist()
     runs = block.select(["of_order", "screen"]).take(ends - 1).to_pydict()
@@ -114,10 +113,14 @@ def _part(day: date, terms: DayLines, block: pa.RecordBatch, last_place: dict[st
         its_pieces.append(text[edges[n] : edges[n + 1]])
         last_place[order_id] = day, screen_id
 
-    sums = pa.table(block).group_by(["of_order", "item", "billable"], use_threads=False)
-    airings, billable = dict.fromkeys(pieces, 0), []
-    for row in sums.aggregate([([], "count_all"), ("audience", "sum")]).to_pylist():
-        airings[row["of_order"]] += row["count_all"]
-        if row["billable"]:
-            billable.append((row["of_order"], row["item"], row["count_all"], row["audience_sum"]))
+    order_ids, order_ends = list(pieces), by_order.run_ends.to_numpy()
+    airings = dict(zip(order_ids, (sizes := np.diff(order_ends, prepend=0)).tolist(), strict=True))
+    billed = block.select(["item", "audience"]).append_column(
+        "order", pa.array(np.repeat(np.arange(len(sizes)), sizes))
+    )
+    sums = pa.table(billed.filter(block["billable"])).group_by(["order", "item"], use_threads=False)
+    billable = [
+        (order_ids[row["order"]], row["item"], row["count_all"], row["audience_sum"])
+        for row in sums.aggregate([([], "count_all"), ("audience", "sum")]).to_pylist()
+    ]
     return Part(day, {order_id: b"".join(texts) for order_id, texts in pieces.items()}, airings, billable)

@@ -29,8 +29,19 @@ WITH
     {reasons:Array(String)}[reason + 1] AS verdict,
     if({all_overlaps:Bool} OR verdict = 'overlap', greatest(earlier_end_ms - start_ms, 0), 0) AS overlap_ms
 SELECT CAST(order_id AS String) AS of_order, CAST(screen_id AS String) AS screen, CAST(reason = 0, 'Bool') AS billable, item, audience,
-       CAST(concat(toJSONString(tuple($columns)), '\n') AS String) AS text
+       -- The columns of `records.py`. toJSONString of them all would take twice as long: here, each distinct text is quoted once.
+       CAST(concat(
+           concat('[', toJSONString(screen_id), ',"'), toString(boot), '",', toString(seq), ',', toString(start_ms), ',',
+           toString(clock_offset_ms), ',', toString(duration_ms),
+           concat(',', toJSONString(type), ','), toJSONString(content_id), concat(',', toJSONString(source), ','),
+           toString(received_ms), ',', toString(batch), ',', toString(overlap_ms), ',"', verdict, $ending
+       ) AS String) AS text
 FROM ($judged)
 ORDER BY order_id, screen_id, started_at, boot, seq, clock_offset_ms
-SETTINGS output_format_json_quote_64bit_integers = 0, output_format_json_escape_forward_slashes = 0,
-    output_format_json_named_tuples_as_objects = 0;
+SETTINGS output_format_json_escape_forward_slashes = 0, output_format_decimal_trailing_zeros = 0;
+
+-- name: ending_1
+'"]\n';
+
+-- name: ending_2
+'",', toString(item), ',', toString(audience), ',', ifNull(toString(logged_audience), 'null'), ']\n';
