@@ -5,6 +5,7 @@ from typing import Any
 
 from proofplay_dagster.billing import closes, credits, delivery, invoices, issued, recount, scope
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -17,9 +18,10 @@ def problems(warehouse: Warehouse, month: Month) -> list[str]:
     batch, version, rules = close.batch, close.catalog_version, close.rules
     audited = scope.orders(warehouse, month, batch, version, rules)
     counted: list[dict[str, Any]] = []
-    for day in scope.days_with_lines(warehouse, month, batch, audited):
+    reader = day_terms.Reader(warehouse, period := scope.days_with_lines(warehouse, month, batch, audited))
+    for day in period:
         screens = recount.screens(warehouse, day, batch)
-        counted += recount.delivered(warehouse, day, batch, version, screens, list(audited), rules)
+        counted += recount.delivered(warehouse, day, batch, version, screens, list(audited), rules, reader)
     priced = delivery.price_all(audited, delivery.by_order(counted), month.last_day, rules)
     invoiced, credited = issued.invoiced(warehouse, month), credits.of_month(warehouse, month)
     by_order = {invoice.order_id: invoice for invoice in frozen}

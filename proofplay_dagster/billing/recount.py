@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import day_terms
-from proofplay_dagster.catalog.day_terms import DayTerms
 from proofplay_dagster.pipeline import first_rules, verdicts
 from proofplay_dagster.pipeline.verdicts import FIRST_RULES, RULES
 from proofplay_dagster.warehouse.client import Warehouse
@@ -82,11 +81,11 @@ def queries(
     on_screens: pa.Table,
     orders: list[str],
     rules: int = RULES,
-    known: DayTerms | None = None,
+    reader: day_terms.Reader | None = None,
 ) -> Iterator[dict[str, Any]]:
     """The arguments for `judged`: one set for each run of `screens` that is small enough to sort at once.
 
-    `known` is the day's terms, if the caller has read them already.
+    A caller that goes through many days saves queries with a `reader` of them.
     """
     if not on_screens.num_rows:
         return
@@ -94,7 +93,7 @@ def queries(
     if rules == FIRST_RULES:
         tables = first_rules.tables(warehouse, day, version, wanted_orders)
     else:
-        known = known or day_terms.for_day(warehouse, day, version, screen_ids)
+        known = (reader or day_terms.Reader(warehouse, [day], screen_ids)).on(day, version)
         tables = verdicts.tables(known.of_orders(orders))
     runs = np.cumsum(on_screens["airings"].to_numpy()) // _LINES_AT_ONCE
     for run in np.unique(runs):
@@ -126,9 +125,10 @@ def delivered(
     on_screens: pa.Table,
     orders: list[str],
     rules: int = RULES,
+    reader: day_terms.Reader | None = None,
 ) -> Iterator[dict[str, Any]]:
     """The rows of `billable` for some orders on some `screens`. Several may have the same item."""
-    for arguments in queries(warehouse, day, batch, version, on_screens, orders, rules):
+    for arguments in queries(warehouse, day, batch, version, on_screens, orders, rules, reader):
         yield from warehouse.rows(billable(judged(rules)), **arguments)
 
 

@@ -5,7 +5,7 @@ fingerprint of each screen's figures that a recount has borne out. The next one 
 lines, terms or summaries have changed since, which leaves a close little to do.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import date, timedelta
 from string import Template
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, recount
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.warehouse.client import Warehouse
@@ -45,17 +45,18 @@ def catch_up(warehouse: Warehouse) -> list[str]:
     return problems(warehouse, watermarks.load_watermarks(warehouse, first, yesterday))
 
 
-def problems(warehouse: Warehouse, some_days: Iterable[date]) -> list[str]:
+def problems(warehouse: Warehouse, some_days: Collection[date]) -> list[str]:
     """A sentence for each of these days whose summaries do not give what its lines do."""
+    reader = day_terms.Reader(warehouse, some_days)
     return [
         f"The summaries of {day} differ from a recount of its lines on {len(screen_ids):,} of its screens, "
         f"such as {screen_ids[0]!r}. Run `proofplay recalculate --from {day} --to {day}`."
         for day in some_days
-        if (screen_ids := _misstated_screens(warehouse, day))
+        if (screen_ids := _misstated_screens(warehouse, day, reader))
     ]
 
 
-def _misstated_screens(warehouse: Warehouse, day: date) -> list[str]:
+def _misstated_screens(warehouse: Warehouse, day: date, reader: day_terms.Reader) -> list[str]:
     with warehouse.exclusive_writer(watermarks.writer(day)):  # So that the two are of one moment.
         watermark = watermarks.load_watermark(warehouse, day)
         stated = _fingerprints(warehouse.query(_OF_SUMMARIES, day=day))
@@ -69,7 +70,13 @@ def _misstated_screens(warehouse: Warehouse, day: date) -> list[str]:
     screens = recount.screens(warehouse, day, watermark.batch, among)
     version, counted = watermark.catalog_version, dict[str, int]()
     for arguments in recount.queries(
-        warehouse, day, watermark.batch, version, screens, list(terms.orders(warehouse, version))
+        warehouse,
+        day,
+        watermark.batch,
+        version,
+        screens,
+        list(terms.orders(warehouse, version)),
+        reader=reader,
     ):
         counted |= _fingerprints(warehouse.query(_OF_LINES, **arguments))
     misstated = [name for name in unproven or {*stated, *counted} if stated.get(name) != counted.get(name)]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from proofplay_dagster.billing import closes, contracts, delivery, pricing, recount
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.importing import batches
@@ -66,11 +66,12 @@ def effect(warehouse: Warehouse, old_version: int, new_version: int) -> list[Eff
     ]
     tables = {"wanted_orders": orders, "rejudged": pa.Table.from_pylist(pairs, _SCREEN_DAYS)}
     unaffected = warehouse.rows(SQL["not_rejudged"], tables=tables)
+    reader = day_terms.Reader(warehouse, rejudged, sorted({pair["screen_id"] for pair in pairs}))
 
     def amounts(version: int) -> _Amounts:
         rows = list(unaffected)
         for day, (batch, screens) in rejudged.items():
-            rows += recount.delivered(warehouse, day, batch, version, screens, order_ids)
+            rows += recount.delivered(warehouse, day, batch, version, screens, order_ids, reader=reader)
         return _amounts(warehouse, version, rows)
 
     return _effects(warehouse, amounts(old_version), amounts(new_version))

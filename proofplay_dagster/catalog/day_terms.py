@@ -1,6 +1,6 @@
 """All that it takes to judge the airings that start on one network day, and to count their audience."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -19,6 +19,8 @@ SQL = statements(__file__)
 NO_AUDIENCE = -1  # The catalogue gives none, so a play counts what its log gave, or else 1.
 
 FEW_SCREENS = 500  # A query can name this many.
+
+_BYTES_AHEAD, _MAX_DAYS_AHEAD = 32 << 20, 92
 
 _INSTANTS = pa.list_(pa.int64())
 _DAYPARTS = pa.schema(
@@ -75,13 +77,33 @@ class DayTerms:
 
 def for_day(warehouse: Warehouse, day: date, version: int, screen_ids: Sequence[str] = ()) -> DayTerms:
     """With `screen_ids`, it may be only enough to judge those screens."""
-    return by_day(warehouse, [day], version, screen_ids)[day]
+    return _by_day(warehouse, [day], version, screen_ids)[day]
 
 
-def by_day(
+class Reader:
+    """`for_day` for the days of a period in turn. It reads ahead, since many days take the queries of one.
+
+    The larger a day's terms, the fewer days it holds.
+    """
+
+    def __init__(self, warehouse: Warehouse, period: Iterable[date], screen_ids: Sequence[str] = ()) -> None:
+        self._warehouse, self._period, self._screen_ids = warehouse, sorted(period), screen_ids
+        self._held: dict[int, dict[date, DayTerms]] = {}  # By version, the last used last.
+        self._days_ahead = 0
+
+    def on(self, day: date, version: int) -> DayTerms:
+        if day not in (held := self._held.pop(version, {})):
+            near = [later for later in self._period if 0 < (later - day).days <= _MAX_DAYS_AHEAD]
+            held = _by_day(self._warehouse, [day, *near[: self._days_ahead]], version, self._screen_ids)
+            size = sum(rows.nbytes for rows in vars(held[day]).values() if isinstance(rows, pa.Table))
+            self._days_ahead = _BYTES_AHEAD // max(size, _BYTES_AHEAD // 16)
+        self._held = dict([*self._held.items()][-1:]) | {version: held}  # Two may be compared day by day.
+        return held[day]
+
+
+def _by_day(
     warehouse: Warehouse, period: Sequence[date], version: int, screen_ids: Sequence[str] = ()
 ) -> dict[date, DayTerms]:
-    """Like `for_day` for each of some days, with the queries of one."""
     tables = for_days(warehouse, period, version, screen_ids)
 
     def of_day(rows: pa.Table, day: date) -> pa.Table:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from proofplay_dagster.billing import recount, recounted_days
 from proofplay_dagster.billing.closes import Close
+from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.warehouse.client import Warehouse
@@ -97,18 +98,23 @@ class SinceClose:
         rejudged = watermarks.NO_SCREENS
         if newest > then.catalog_version:
             rejudged = watermarks.screens_to_rejudge(warehouse, list(unknown), then.catalog_version, newest)
+        reader = day_terms.Reader(warehouse, unknown)
         for day, mark in unknown.items():
             screen_ids = set(rejudged.filter(pc.field("day") == day)["screen_id"].to_pylist())
             screen_ids |= recounted_days.with_new_lines(warehouse, day, then.batch, mark.batch)
-            self._known[day] = mark, self._difference(day, mark, screen_ids) if screen_ids else {}
+            self._known[day] = mark, self._difference(day, mark, screen_ids, reader) if screen_ids else {}
         return {day: self._known[day][1] for day in now}
 
-    def _difference(self, day: date, now: Watermark, screen_ids: set[str]) -> dict[str, pa.Table]:
+    def _difference(
+        self, day: date, now: Watermark, screen_ids: set[str], reader: day_terms.Reader
+    ) -> dict[str, pa.Table]:
         theirs = self._warehouse.query(SQL["screens"], day=day, tables=_wanted(self._order_ids))
         among = theirs.filter(pc.field("screen_id").isin(pa.array(screen_ids, pa.string())))
         signed: dict[str, list[pa.Table]] = {}
         for as_of, sign in ((self._then, 1), (now, -1)):
-            for name, table in _judge(self._warehouse, self._order_ids, day, as_of, among, self._names(day)):
+            for name, table in _judge(
+                self._warehouse, self._order_ids, day, as_of, among, self._names(day), reader
+            ):
                 columns = {
                     n: pc.multiply(table[n], sign) if n in _SUMS else table[n] for n in table.column_names
                 }
@@ -150,13 +156,19 @@ def windows_on_screens(
 
 
 def _judge(
-    warehouse: Warehouse, order_ids: list[str], day: date, as_of: Watermark, among: pa.Table, names: list[str]
+    warehouse: Warehouse,
+    order_ids: list[str],
+    day: date,
+    as_of: Watermark,
+    among: pa.Table,
+    names: list[str],
+    reader: day_terms.Reader | None = None,
 ) -> Iterator[tuple[str, pa.Table]]:
     if not among.num_rows:
         return
     screens = recount.screens(warehouse, day, as_of.batch, among)
     for arguments in recount.queries(
-        warehouse, day, as_of.batch, as_of.catalog_version, screens, order_ids, as_of.rules
+        warehouse, day, as_of.batch, as_of.catalog_version, screens, order_ids, as_of.rules, reader
     ):
         for name in names:
             sql = Template(SQL[name]).substitute(judged=recount.judged(as_of.rules))

@@ -3,12 +3,13 @@
 `plays` is in order of hour and screen, so reading an order by itself reads most of every other order too.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 from string import Template
 from typing import Any
 
@@ -22,15 +23,15 @@ from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.evidence import stated_terms
 from proofplay_dagster.billing.evidence.stated_terms import DayLines
 from proofplay_dagster.catalog import day_terms
+from proofplay_dagster.catalog.day_terms import FEW_SCREENS
 from proofplay_dagster.pipeline import verdicts
-from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.importing import corrections
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
-_DAYS_AT_ONCE = 8  # Their terms take hardly longer to read than one day's.
+_QUERIES_AT_ONCE = 2  # Half of a query, from the merge of its sorted lines on, runs on one core.
 
 
 @dataclass(frozen=True)
@@ -49,51 +50,52 @@ def days_aired(warehouse: Warehouse, close: Close, order_ids: Sequence[str]) -> 
 
 
 def parts(warehouse: Warehouse, close: Close, order_ids: list[str], period: list[date]) -> Iterator[Part]:
-    """The engine works on the next query while the answer to one is being read."""
+    """The engine works on the next queries while the answer to one is being read."""
     last_place: dict[str, tuple[date, str]] = {}
-    with closing(one_ahead(_answers(warehouse, close, order_ids, period))) as answers:
-        for day, terms, blocks in answers:
-            for block in blocks:
-                yield _part(day, terms, block, last_place)
+    waiting = deque[tuple[date, DayLines, Future[Iterator[pa.RecordBatch]]]]()
+
+    def next_answer() -> Iterator[Part]:
+        day, terms, blocks = waiting.popleft()
+        return (_part(day, terms, block, last_place) for block in blocks.result() if len(block))
+
+    with ThreadPoolExecutor(_QUERIES_AT_ONCE) as pool:
+        for day, terms, blocks in _queries(warehouse, close, order_ids, period):
+            waiting.append((day, terms, pool.submit(_begun, blocks)))
+            if len(waiting) > _QUERIES_AT_ONCE:
+                yield from next_answer()
+        while waiting:
+            yield from next_answer()
 
 
-def _answers(
+def _begun(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    return chain(list(islice(blocks, 1)), blocks)
+
+
+def _queries(
     warehouse: Warehouse, close: Close, order_ids: list[str], period: list[date]
 ) -> Iterator[tuple[date, DayLines, Iterator[pa.RecordBatch]]]:
+    """Each is sent when its first block is asked for."""
     # The first format gives even a tolerated overlap, so it needs all of its screens' airings.
-    is_first = close.rules == verdicts.FIRST_RULES
+    is_first, wanted = close.rules == verdicts.FIRST_RULES, stated_terms.wanted(order_ids)
     has_voids = any(each.batch <= close.batch for each in corrections.ledger(warehouse))
     stored = verdicts.STORED_AIRINGS if has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
     values: dict[str, Any] = {"all_overlaps": is_first, "batch": close.batch}
+    some = warehouse.query(
+        SQL["some_screens"], tables=wanted, through=close.month.last_day, most=FEW_SCREENS + 1
+    )
+    reader = day_terms.Reader(warehouse, period, some["id"].to_pylist())
 
-    for first in range(0, len(period), _DAYS_AT_ONCE):
-        screens_by_day = {
-            day: warehouse.query(
-                SQL["screens"],
-                tables=stated_terms.wanted(order_ids),
-                day=day,
-                **values,
-                **days.bounds(day, day, warehouse.zone),
-            )
-            for day in period[first : first + _DAYS_AT_ONCE]
-        }
-        screen_ids = pa.concat_tables(screens_by_day.values())["screen_id"].unique().to_pylist()
-        by_day = (
-            {}
-            if is_first
-            else day_terms.by_day(warehouse, [*screens_by_day], close.catalog_version, screen_ids)
-        )
-        for day, screens in screens_by_day.items():
-            known = None if is_first else by_day.pop(day).of_orders(order_ids)
-            terms = DayLines(warehouse, close, day, known, order_ids, screens["screen_id"].combine_chunks())
-            for arguments in recount.queries(
-                warehouse, day, close.batch, close.catalog_version, screens, order_ids, close.rules, known
-            ):
-                judged = recount.judged_sparingly(close.rules, stored, screens, arguments)
-                sql = Template(SQL["lines"]).substitute(judged=judged, ending=SQL[f"ending_{close.rules}"])
-                blocks = warehouse.stream(sql, reasons=[*verdicts.REASONS], **arguments | values)
-                if head := next(blocks := filter(len, blocks), None):
-                    yield day, terms, chain([head], blocks)
+    for day in period:
+        bounds = days.bounds(day, day, warehouse.zone)
+        screens = warehouse.query(SQL["screens"], tables=wanted, day=day, **values, **bounds)
+        known = None if is_first else reader.on(day, close.catalog_version).of_orders(order_ids)
+        terms = DayLines(warehouse, close, day, known, order_ids, screens["screen_id"].combine_chunks())
+        for arguments in recount.queries(
+            warehouse, day, close.batch, close.catalog_version, screens, order_ids, close.rules, reader
+        ):
+            judged = recount.judged_sparingly(close.rules, stored, screens, arguments)
+            sql = Template(SQL["lines"]).substitute(judged=judged, ending=SQL[f"ending_{close.rules}"])
+            yield day, terms, warehouse.stream(sql, reasons=[*verdicts.REASONS], **arguments | values)
 
 
 def _part(day: date, terms: DayLines, block: pa.RecordBatch, last_place: dict[str, tuple[date, str]]) -> Part:

@@ -5,6 +5,12 @@ SELECT DISTINCT day FROM current_summaries
 WHERE grain = 'daily_delivery' AND order_id IN (SELECT order_id FROM wanted_orders) AND day <= {through:Date}
 ORDER BY day;
 
+-- name: some_screens
+-- If the orders have only a few, the other screens' terms need no reading.
+SELECT DISTINCT CAST(screen_id AS String) AS id FROM current_summaries
+WHERE grain = 'daily_delivery' AND order_id IN (SELECT order_id FROM wanted_orders) AND day <= {through:Date}
+LIMIT {most:UInt32};
+
 -- name: screens
 -- The orders' screens, and about how many of their airings have to be sorted.
 SELECT id AS screen_id, CAST({all_overlaps:Bool} OR is_crowded, 'Bool') AS may_overlap,

@@ -113,7 +113,10 @@ class DayLines:
             for screen_id, from_ms, millionths in _rows(
                 known.audiences.filter(theirs), "from_ms", "audience"
             ):
-                self._audiences[screen_id].append((from_ms, _audience(millionths)))
+                # Only changes, since how finely a day is cut depends on what else was read with it.
+                steps, audience = self._audiences[screen_id], _audience(millionths)
+                if not steps or steps[-1][1] != audience:
+                    steps.append((from_ms, audience))
             for row in known.creatives.sort_by(
                 [("item", "ascending"), ("content_id", "ascending")]
             ).to_pylist():
