@@ -4,10 +4,13 @@ import re
 
 UPLOAD_PATH = "/v1/uploads"
 HEALTH_PATH = "/healthz"
+ENROL_PATH = "/v1/enrol"
+DRY_RUN_PATH = "/v1/dry-run"
 
 MAX_UPLOAD_BYTES = 900_000
 MAX_INFLATED_BYTES = 16 * 1024 * 1024
 MAX_ID_CHARACTERS = 64
+MAX_LINE_BYTES = 1024  # Three ids of 64 four-byte characters, and room to spare.
 MAX_DURATION_MS = 3_600_000
 
 AIRING_TYPES = ("play", "partial")
@@ -23,6 +26,8 @@ UNVERIFIED_HEADER = "Proofplay-Unverified"  # "1": the true time of these lines 
 
 # On every answer: the server's clock, in Unix milliseconds.
 TIME_HEADER = "Proofplay-Time"
+# On a 202: when another player took this one's place, in Unix milliseconds. Later lines are set aside.
+REPLACED_HEADER = "Proofplay-Replaced"
 
 # A player whose clock is further than this from the server's is not believed.
 MAX_CLOCK_SKEW_MS = 120_000

@@ -19,6 +19,7 @@ from proofplay_dagster.console.pages import (
     catalog,
     corrections,
     credits,
+    enrolment,
     gaps,
     inventory,
     months,
@@ -38,7 +39,7 @@ from proofplay_dagster.warehouse.client import WarehouseUnavailable
 MAX_UPLOAD_MIB = 64
 
 _PAGES = (
-    *(auth, advertiser, morning, gaps, inventory, corrections),
+    *(auth, advertiser, morning, gaps, inventory, enrolment, corrections),
     *(orders, order_forms, sales, months, credits, catalog),
 )
 _HEADERS = {

@@ -4,27 +4,31 @@ import asyncio
 import logging
 import re
 import time
-from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
+from dataclasses import asdict, replace
 from http import HTTPStatus
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from player_agent import protocol
 from proofplay_dagster.broker.interface import BrokerUnavailable, Publisher, Upload
-from proofplay_dagster.days import now_ms
+from proofplay_dagster.days import start_ms
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.ingest import metrics
-from proofplay_dagster.ingest.inflate import GZIP_MAGIC, DamagedGzip, InflatesTooFar, inflate
-from proofplay_dagster.ingest.limits import RETRY_SECONDS, Buckets, InFlight, Limits, Rates, Refusal
+from proofplay_dagster.ingest import bodies, dry_run, metrics
+from proofplay_dagster.ingest.answers import answer, for_any_player
+from proofplay_dagster.ingest.bodies import Body
+from proofplay_dagster.ingest.enrolling import Enrolling
+from proofplay_dagster.ingest.enrolment import Enrolment
+from proofplay_dagster.ingest.inflate import InflatesTooFar
+from proofplay_dagster.ingest.limits import Buckets, InFlight, Limits, Rates, Refusal
 from proofplay_dagster.ingest.receipt import ReceiptClock
-from proofplay_dagster.ingest.tokens import KEY_HEADER, Holder, Tokens
+from proofplay_dagster.ingest.tokens import KEY_HEADER, Tokens
 
 # What each optional header must look like to be passed on. One that does not is left out.
 _OPTIONAL_HEADERS = {
@@ -35,14 +39,9 @@ _OPTIONAL_HEADERS = {
     protocol.CORRECTED_HEADER: re.compile(r"-?[0-9]{1,18}"),
     protocol.UNVERIFIED_HEADER: re.compile(r"[01]"),
 }
-_WORTH_RETRYING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 _REQUEST_COST_BYTES = 8 * 1024  # What a request holds before any of its body has come.
 _INFLATE_IN_LINE_BYTES = 16 * 1024  # Larger bodies go to a thread, so that they hold up no one.
-_MAX_DISCARDED_BYTES = 4 * protocol.MAX_INFLATED_BYTES
 _SHORTEST_LINE_BYTES = 50  # Shorter lines are charged as this, since each costs the importer as much.
-_JSON_TYPE = re.compile(r"[^;]*json", re.IGNORECASE)
-_JSON_BODY = re.compile(rb'\s*(\{\s*["}]|\[\s*[-"{\[\]0-9]|"[0-9])')
-_NOT_JSON = "The upload is JSON. Send plain text: one line for each record, of nine fields separated by ';'."
 
 log = logging.getLogger(__name__)
 
@@ -60,54 +59,14 @@ def create_app(tokens: Tokens, publisher: Publisher, limits: Limits) -> ASGIApp:
         routes=[
             Route(protocol.UPLOAD_PATH, endpoint.upload, methods=["POST"]),
             Route(protocol.HEALTH_PATH, endpoint.health),
+            Route(protocol.DRY_RUN_PATH, endpoint.dry_run, methods=["POST"]),
+            Route(protocol.ENROL_PATH, Enrolling(Enrolment(tokens.home), limits).enrol, methods=["POST"]),
             Route("/", endpoint.greeting),
         ],
         lifespan=lifespan,
     )
     app.router.redirect_slashes = False
-    return _telling_the_time(app)
-
-
-class _Body:
-    """A request's body, read against the clock."""
-
-    def __init__(self, request: Request, limits: Limits) -> None:
-        self._request = request
-        self._silence_seconds = limits.silence_seconds
-        self._deadline = time.monotonic() + limits.upload_seconds
-        self._is_asked_for = request.headers.get("expect", "").lower() != "100-continue"
-        self._declared_bytes = int(request.headers.get("content-length", 0))  # The server has checked it.
-        self._size = 0
-        self.has_ended = False
-
-    @property
-    def least_bytes(self) -> int:
-        return max(self._size, self._declared_bytes)
-
-    async def read(self) -> bytes:
-        self._is_asked_for = True
-        try:
-            async with asyncio.timeout(min(self._silence_seconds, self._deadline - time.monotonic())):
-                event = await self._request.receive()
-        except TimeoutError:
-            self.has_ended = True
-            raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The upload took too long to arrive.") from None
-        piece: bytes = event.get("body", b"")
-        self._size += len(piece)
-        self.has_ended = not event.get("more_body")
-        if event["type"] != "http.request" or (self.has_ended and self._size < self._declared_bytes):
-            raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The connection ended before the upload did.")
-        return piece
-
-    async def discard(self) -> None:
-        """A client that is still sending when the connection closes sees a reset, and never the answer.
-
-        It needs no token to get this far, so it is not given the time of a whole upload.
-        """
-        self._deadline = min(self._deadline, time.monotonic() + self._silence_seconds)
-        with suppress(Refusal):
-            while self._is_asked_for and not self.has_ended and self.least_bytes <= _MAX_DISCARDED_BYTES:
-                await self.read()
+    return for_any_player(app, request_headers=_OPTIONAL_HEADERS)
 
 
 class _Endpoint:
@@ -117,36 +76,60 @@ class _Endpoint:
         self._limits = limits
         self._clock = ReceiptClock()
         self._rates = Rates(limits)
+        self._dry_run_rates = Rates(replace(limits, burst=limits.dry_runs, uploads_per_second=1))
         self._in_flight = InFlight(limits)
         self._log_turns = Buckets(1, 1 / 60)
         self._inflaters = ThreadPoolExecutor(2, "inflate")
+        self._checker = ThreadPoolExecutor(1, "dry-run")
 
     async def greeting(self, _: Request) -> Response:
-        return _answer(
+        return answer(
             HTTPStatus.OK, f"This is Proofplay. Players POST their lines to {protocol.UPLOAD_PATH}."
         )
 
     async def health(self, _: Request) -> Response:
         try:
-            self._holder("")  # Refused if the revocations cannot be read.
+            self._sender("")  # Refused if the revocations cannot be read.
         except Refusal as refusal:
-            return _answer(refusal.status, str(refusal))
+            return answer(refusal.status, str(refusal))
         if await self._publisher.is_ready():
-            return _answer(HTTPStatus.OK, "Uploads are being accepted.")
-        return _answer(HTTPStatus.SERVICE_UNAVAILABLE, "The broker is not accepting uploads.")
+            return answer(HTTPStatus.OK, "Uploads are being accepted.")
+        return answer(HTTPStatus.SERVICE_UNAVAILABLE, "The broker is not accepting uploads.")
 
     async def upload(self, request: Request) -> Response:
-        began, body, screen_id = time.monotonic(), _Body(request, self._limits), None
-        status, sentence = HTTPStatus.ACCEPTED, "Accepted."
+        began, body, screen_id = time.monotonic(), Body(request, self._limits), None
         try:
-            screen_id, key_number = self._authenticate(request)
-            await self._accept(request, body, screen_id, key_number)
+            screen_id, vouched = self._authenticate(request)
+            await self._accept(request, body, screen_id, vouched)
+            response = answer(HTTPStatus.ACCEPTED, "Accepted.")
+            if protocol.REPLACED_HEADER in vouched:
+                response.headers[protocol.REPLACED_HEADER] = vouched[protocol.REPLACED_HEADER]
         except Refusal as refusal:
-            status, sentence = refusal.status, str(refusal)
-            self._log_refusal(screen_id, status.value, sentence)
+            self._log_refusal(screen_id, refusal.status.value, str(refusal))
             await body.discard()
-        metrics.count(status, time.monotonic() - began)
-        return _answer(status, sentence)
+            response = answer(refusal.status, str(refusal))
+        metrics.count(HTTPStatus(response.status_code), time.monotonic() - began)
+        return response
+
+    async def dry_run(self, request: Request) -> Response:
+        """It never answers 202, so no client takes it for a confirmation."""
+        body, settings = Body(request, self._limits), self._tokens.home.settings
+        try:
+            screen_id, vouched = self._authenticate(request)
+            passed_on = _optional_headers(request)
+            ignored = [
+                name for name in _OPTIONAL_HEADERS if name in request.headers and name not in passed_on
+            ]
+            received_ms, headers = self._clock.stamp(passed_on | vouched)
+            self._dry_run_rates.admit(screen_id)
+            async with self._received(request, body, screen_id, self._dry_run_rates) as (sent, gzipped):
+                upload = Upload(screen_id, received_ms, sent, gzipped, headers=headers)
+                first_ms = start_ms(settings.first_day, settings.timezone)
+                report = await asyncio.wrap_future(self._checker.submit(dry_run.check, upload, first_ms))
+        except Refusal as refusal:
+            await body.discard()
+            return answer(refusal.status, str(refusal))
+        return JSONResponse({**asdict(report), "ignored_headers": ignored})
 
     def _log_refusal(self, screen_id: str | None, status: int, sentence: str) -> None:
         """Once a minute for each screen and status, so that one broken player does not drown the log."""
@@ -155,12 +138,33 @@ class _Endpoint:
             fields = {"screen_id": screen_id, "status": status}
             log.warning("Answered %d to %s: %s", status, sender, sentence, extra=fields)
 
-    async def _accept(self, request: Request, body: _Body, screen_id: str, key_number: int) -> None:
-        received_ms, headers = self._clock.stamp({**_optional_headers(request), KEY_HEADER: str(key_number)})
+    async def _accept(self, request: Request, body: Body, screen_id: str, vouched: dict[str, str]) -> None:
+        received_ms, headers = self._clock.stamp(_optional_headers(request) | vouched)
         self._rates.admit(screen_id)
-        if _JSON_TYPE.match(request.headers.get("content-type", "")):
-            raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, _NOT_JSON)
-        gzipped = _is_gzipped(request)
+        async with self._received(request, body, screen_id, self._rates) as (sent, gzipped):
+            if gzipped and len(sent) > _INFLATE_IN_LINE_BYTES:
+                size, newlines = await asyncio.wrap_future(
+                    self._inflaters.submit(bodies.measure, sent, gzipped)
+                )
+            else:
+                size, newlines = bodies.measure(sent, gzipped)
+            try:
+                await self._publisher.publish(
+                    Upload(screen_id, received_ms, sent, gzipped, size, newlines, headers)
+                )
+            except BrokerUnavailable:  # The publisher has logged the cause, which is not for players to see.
+                raise Refusal(
+                    HTTPStatus.SERVICE_UNAVAILABLE,
+                    "The broker did not confirm the upload: keep it and try again.",
+                ) from None
+            self._rates.charge(screen_id, max(size, len(sent), newlines * _SHORTEST_LINE_BYTES))
+
+    @asynccontextmanager
+    async def _received(
+        self, request: Request, body: Body, screen_id: str, rates: Rates
+    ) -> AsyncIterator[tuple[bytes, bool]]:
+        """The body as sent, and whether it is gzip. It counts as in flight until the block ends."""
+        gzipped = bodies.is_gzipped(request)
         self._in_flight.add(screen_id, held := _REQUEST_COST_BYTES)
         try:
             content = bytearray()
@@ -176,72 +180,35 @@ class _Endpoint:
                 )
             sent = bytes(content)
             del content
-            if gzipped and len(sent) > _INFLATE_IN_LINE_BYTES:
-                size, newlines = await asyncio.wrap_future(self._inflaters.submit(_measure, sent, gzipped))
-            else:
-                size, newlines = _measure(sent, gzipped)
-            await self._publisher.publish(
-                Upload(screen_id, received_ms, sent, gzipped, size, newlines, headers)
-            )
-            self._rates.charge(screen_id, max(size, len(sent), newlines * _SHORTEST_LINE_BYTES))
+            yield sent, gzipped
         except InflatesTooFar as error:
-            self._rates.charge(screen_id, protocol.MAX_INFLATED_BYTES)
+            rates.charge(screen_id, protocol.MAX_INFLATED_BYTES)
             raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error)) from None
-        except BrokerUnavailable:  # The publisher has logged the cause, which is not for players to see.
-            raise Refusal(
-                HTTPStatus.SERVICE_UNAVAILABLE,
-                "The broker did not confirm the upload: keep it and try again.",
-            ) from None
         finally:
             self._in_flight.remove(screen_id, held)
 
-    def _authenticate(self, request: Request) -> Holder:
+    def _authenticate(self, request: Request) -> tuple[str, dict[str, str]]:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(
                 HTTPStatus.UNAUTHORIZED, "Send the screen's token as 'Authorization: Bearer TOKEN'."
             )
-        if not (holder := self._holder(token.strip())):
+        if not (sender := self._sender(token.strip())):
             raise Refusal(HTTPStatus.UNAUTHORIZED, "The token is wrong, or has been revoked.")
-        return holder
+        return sender
 
-    def _holder(self, token: str) -> Holder | None:
+    def _sender(self, token: str) -> tuple[str, dict[str, str]] | None:
+        """The token's screen, and the headers by which the endpoint tells the importer of the token."""
         try:
-            return self._tokens.holder(token)
+            if not (holder := self._tokens.holder(token)):
+                return None
+            vouched = {KEY_HEADER: str(holder.key_number)}
+            if replaced_ms := self._tokens.replaced_ms(holder.screen_id, token):
+                vouched[protocol.REPLACED_HEADER] = str(replaced_ms)
         except (ProofplayError, OSError) as error:
             log.error("Tokens cannot be checked: %s", error)
             raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Tokens cannot be checked just now.") from None
-
-
-def _is_gzipped(request: Request) -> bool:
-    encoding = request.headers.get("content-encoding", "").lower()
-    if encoding not in ("", "identity", "gzip", "x-gzip"):
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The Content-Encoding must be gzip, or be left out.")
-    return encoding.endswith("gzip")
-
-
-def _measure(sent: bytes, gzipped: bool) -> tuple[int, int]:
-    """The bytes and newlines of an upload's text."""
-    try:
-        text = inflate(sent) if gzipped and sent else sent
-    except DamagedGzip as error:
-        raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
-    if not text:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The upload is empty.")
-    _refuse_other_formats(text)
-    return len(text), text.count(b"\n")
-
-
-def _refuse_other_formats(text: bytes) -> None:
-    """No line of these could be read, and after a 202 their sender would delete them."""
-    if text.startswith(GZIP_MAGIC):
-        raise Refusal(
-            HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
-            "The upload is gzip. Compress it once, and send it with 'Content-Encoding: gzip'.",
-        )
-    # Both ends must look like JSON, so that one damaged line does not get a file of good ones refused.
-    if _JSON_BODY.match(text.removeprefix(BOM_UTF8)) and text.rstrip().endswith((b"}", b"]", b'"')):
-        raise Refusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, _NOT_JSON)
+        return holder.screen_id, vouched
 
 
 def _optional_headers(request: Request) -> dict[str, str]:
@@ -250,27 +217,3 @@ def _optional_headers(request: Request) -> dict[str, str]:
         for name, form in _OPTIONAL_HEADERS.items()
         if form.fullmatch(value := request.headers.get(name, ""))
     }
-
-
-def _answer(status: HTTPStatus, sentence: str) -> Response:
-    headers = {}
-    if status in _WORTH_RETRYING:
-        headers["Retry-After"] = str(RETRY_SECONDS)
-    elif status == HTTPStatus.UNAUTHORIZED:
-        headers["WWW-Authenticate"] = "Bearer"
-    return PlainTextResponse(f"{sentence}\n", status.value, headers)
-
-
-def _telling_the_time(app: ASGIApp) -> ASGIApp:
-    """Outside Starlette, so that its own answers, such as 404 and 500, carry the time too."""
-    name = protocol.TIME_HEADER.lower().encode()
-
-    async def with_time(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_time(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], (name, b"%d" % now_ms())]
-            await send(message)
-
-        await app(scope, receive, send_with_time)
-
-    return with_time

@@ -8,6 +8,9 @@ from player_agent.protocol import CLOCK_HEADER, MAX_CLOCK_SKEW_MS, UNVERIFIED_HE
 from proofplay_dagster.broker.interface import DOUBTED_RECEIPT
 from proofplay_dagster.days import now_ms
 
+MAX_AHEAD_MS = 600_000  # How long after its receipt a line may start.
+YEAR_2000_MS = 946_684_800_000
+
 
 def milliseconds(header: str | None) -> int | None:
     return int(header) if header and re.fullmatch(r"[-+]?[0-9]{1,18}", header) else None
@@ -21,6 +24,13 @@ def player_clock_ms(headers: Mapping[str, str], received_ms: int) -> int | None:
     """The player's clock, if it sent it. A right clock that was sent in seconds is still a right clock."""
     clock = milliseconds(headers.get(CLOCK_HEADER))
     return clock * 1000 if clock is not None and agree(clock * 1000, received_ms) else clock
+
+
+def skew_ms(headers: Mapping[str, str], received_ms: int) -> int | None:
+    """What to add to the player's clock: 0 if it is near enough, and None if it was not sent."""
+    if (clock := player_clock_ms(headers, received_ms)) is None:
+        return None
+    return 0 if agree(clock, received_ms) else received_ms - clock
 
 
 class ReceiptClock:

@@ -31,3 +31,12 @@ CREATE TABLE IF NOT EXISTS api_keys (
     held BIGINT NOT NULL DEFAULT 0  -- 1 from a restore until someone confirms it.
 );
 CREATE TABLE IF NOT EXISTS changes (at_ms BIGINT NOT NULL, author TEXT NOT NULL, action TEXT NOT NULL, subject TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS enrolment_codes (
+    digest TEXT PRIMARY KEY,
+    screen_id TEXT NOT NULL,
+    author TEXT NOT NULL,
+    expires_ms BIGINT NOT NULL,
+    used_ms BIGINT,
+    attempt TEXT  -- A hash that only the player that used the code can give again.
+);
+CREATE INDEX IF NOT EXISTS enrolment_codes_by_screen ON enrolment_codes (screen_id);

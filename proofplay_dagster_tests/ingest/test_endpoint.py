@@ -2,6 +2,7 @@
 
 import gzip
 import http.client
+import json
 import os
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from proofplay_dagster.broker.connect import open_publisher, open_reader
 from proofplay_dagster.broker.interface import Position
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.endpoint import create_app
+from proofplay_dagster.ingest.enrolment import Enrolment
 from proofplay_dagster.ingest.limits import Limits
 from proofplay_dagster.ingest.server import serve
 from proofplay_dagster.ingest.tokens import KEY_HEADER, Tokens
@@ -200,6 +202,7 @@ def test_upload_cut_off_by_the_link_is_never_published(endpoint, framing, sent):
 def test_optional_headers_are_passed_on_unless_malformed(endpoint):
     good = {protocol.AGENT_HEADER: "agent/1.0", protocol.CORRECTED_HEADER: "-5", protocol.BOOT_HEADER: "7"}
     bad = {protocol.CLOCK_HEADER: "noon\xe9", protocol.BACKLOG_HEADER: "9" * 5000, KEY_HEADER: "9"}
+    bad[protocol.REPLACED_HEADER] = "1"
     assert endpoint.post(LINE, good | bad).status == 202
     assert [upload.headers for upload in endpoint.new_uploads()] == [good | {KEY_HEADER: "1"}]
 
@@ -210,6 +213,67 @@ def test_revoked_token_is_refused_at_once(endpoint):
     endpoint.tokens.revoke(["stolen"])
     assert endpoint.post(LINE, old).status == 401
     assert endpoint.post(LINE, screen="stolen").status == 202
+
+
+def test_a_page_from_anywhere_may_upload_and_read_the_answer(endpoint):
+    asking = {
+        "Origin": "null",
+        "Access-Control-Request-Method": "POST",
+        "Access-Control-Request-Headers": "authorization,content-encoding,proofplay-boot,proofplay-clock",
+        "Access-Control-Request-Private-Network": "true",
+    }
+    preflight = endpoint.ask("OPTIONS", protocol.UPLOAD_PATH, headers=asking)
+    assert preflight.status == 200
+    assert "Access-Control-Allow-Credentials" not in preflight.headers
+    for answer in (endpoint.post(body, {"Origin": "null"}) for body in (LINE, b"")):
+        assert answer.headers["Access-Control-Allow-Origin"] == "*"
+        assert {protocol.TIME_HEADER, "Retry-After"} < {
+            *answer.headers["Access-Control-Expose-Headers"].split(", ")
+        }
+
+
+def test_dry_run_names_each_bad_line_and_reaches_no_broker(endpoint):
+    def dry_run(body, headers=None):
+        headers = {"Authorization": endpoint.authorization("SP-1"), **(headers or {})}
+        return endpoint.ask("POST", protocol.DRY_RUN_PATH, body, headers)
+
+    seconds = LINE.replace(b"1791205200000;1791205215020", b"1791205200;1791205215")
+    body = gzip.compress(LINE + b"\n" + seconds + LINE.replace(b";1;", b";one;") + b"7,1\n")
+    answer = dry_run(body, GZIP | {protocol.CLOCK_HEADER: "noon"})
+    report = json.loads(answer.text)
+    assert (answer.status, report["lines"], report["good"]) == (200, 4, 1)
+    assert [(bad["line"], bad["reason"], bad["field"]) for bad in report["bad"]] == [
+        (3, "before_first_day", "start"),
+        (4, "unreadable", "seq"),
+        (5, "unreadable", None),
+    ]
+    assert "in seconds" in report["bad"][0]["cause"]
+    assert report["ignored_headers"] == [protocol.CLOCK_HEADER]
+    refused = [dry_run(b"\n" * 5001), dry_run(b'{"seq": 1}'), dry_run(LINE, {"Authorization": "Bearer x"})]
+    assert [answer.status for answer in refused] == [413, 415, 401]
+    assert endpoint.new_uploads() == []
+
+
+def test_guessing_codes_is_cut_short_and_locks_out_only_the_guesser(endpoint):
+    def enrol(body, address):
+        return endpoint.ask("POST", protocol.ENROL_PATH, body, {"X-Forwarded-For": f"10.9.9.9, {address}"})
+
+    screens = [f"NEW-{number}" for number in range(12)]
+    right = [json.dumps({"code": row["code"]}) for row in Enrolment(endpoint.home).make_codes(screens, "ana")]
+    malformed = [
+        b"",
+        b"[]",
+        b'{"code": 7}',
+        b'{"code": "\xff"}',
+        b'{"code": "A", "attempt": "1"}',
+        bytes(9000),
+    ]
+    assert [enrol(body, "2001:db8::1").status for body in malformed] == [400] * 5 + [413]
+    guesses = [enrol(json.dumps({"code": f"{n:010}"}), f"2001:db8::{n}").status for n in range(11)]
+    assert guesses == [403] * 10 + [429]
+    assert enrol(right[0], "2001:db8::1").status == 429
+    answers = [json.loads(enrol(body, "192.0.2.7").text) for body in right]
+    assert [endpoint.tokens.holder(answer["token"]).screen_id for answer in answers] == screens
 
 
 def test_every_answer_tells_the_time(endpoint):

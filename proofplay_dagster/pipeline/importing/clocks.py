@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from player_agent import protocol
 from proofplay_dagster import days
-from proofplay_dagster.ingest.receipt import agree, milliseconds, player_clock_ms
+from proofplay_dagster.ingest.receipt import MAX_AHEAD_MS, YEAR_2000_MS, milliseconds, skew_ms
 from proofplay_dagster.pipeline import voids
+from proofplay_dagster.pipeline.parsing import upload_text
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, OFFSET, Reason, beside, changes, column
 from proofplay_dagster.pipeline.parsing.parser import Parsed
 from proofplay_dagster.warehouse.client import Warehouse
@@ -24,8 +25,6 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), voids=voids.standing())
 
-MAX_AHEAD_MS = 600_000
-_YEAR_2000_MS = 946_684_800_000
 _FINDING = pa.schema({"row": pa.int64(), "kind": pa.string(), "offset_ms": pa.int64(), "author": pa.string()})
 
 
@@ -39,8 +38,8 @@ def settle(
 ) -> tuple[pa.Table, pa.Table]:
     """The batch's lines whose time can be believed, and those that are held, with the `hold`'s reason.
 
-    Each has its `start_ms`. Lines that start too early or too late are rejected. `unstored` are the
-    batch's own `findings`, unless they are stored already.
+    Each has its `start_ms`. Lines that start too early, too late, or after their player was replaced are
+    rejected. `unstored` are the batch's own `findings`, unless they are stored already.
     """
     lines = parsed.lines
     corrections = warehouse.rows(SQL["corrections"], tables={"ranges": ranges}, batch=batch)
@@ -58,7 +57,7 @@ def settle(
             if correction["kind"] == "corrected":
                 moved = sent[rows] + correction["offset_ms"]
                 latest_ms = (correction.get("received_ms") or receipts.max()) + MAX_AHEAD_MS
-                is_possible = (moved >= _YEAR_2000_MS) & (moved <= latest_ms)
+                is_possible = (moved >= YEAR_2000_MS) & (moved <= latest_ms)
                 start[rows[is_possible]] = moved[is_possible]
                 is_corrected[rows[is_possible]] = True
                 # An offset that gives a line an impossible time was mismeasured, and only casts doubt on it.
@@ -80,6 +79,10 @@ def settle(
         Reason.BEFORE_FIRST_DAY: start < days.start_ms(first_day, warehouse.zone),
         Reason.IN_THE_FUTURE: start > received + MAX_AHEAD_MS,
     }
+    replaced = upload_text.header(parsed.uploads, protocol.REPLACED_HEADER)
+    if replaced.null_count < len(replaced):
+        until = np.array([milliseconds(text) or np.iinfo(np.int64).max for text in replaced.to_pylist()])
+        faults[Reason.REPLACED_PLAYER] = start >= until[column(lines, "upload")]
     return parsed.rejects.sift(lines, faults), on_hold
 
 
@@ -95,16 +98,9 @@ def _vouched(parsed: Parsed) -> NDArray[np.bool_]:
     vouched = []
     for upload in parsed.uploads.select(["headers", "received_ms"]).to_pylist():
         headers = dict(upload["headers"])
-        is_right = _skew_ms(headers, upload["received_ms"]) == 0
+        is_right = skew_ms(headers, upload["received_ms"]) == 0
         vouched.append(is_right and protocol.UNVERIFIED_HEADER not in headers)
     return np.array(vouched)
-
-
-def _skew_ms(headers: Mapping[str, str], received_ms: int) -> int | None:
-    """What to add to the player's clock: 0 if it is near enough, and None if it was not sent."""
-    if (clock := player_clock_ms(headers, received_ms)) is None:
-        return None
-    return 0 if agree(clock, received_ms) else received_ms - clock
 
 
 def ranges_of(parsed: Parsed) -> pa.Table:
@@ -146,7 +142,7 @@ def _findings(headers: Mapping[str, str], received_ms: int, boot: int) -> list[t
         kinds.append(("corrected_by_player", offset))
     if headers.get(protocol.UNVERIFIED_HEADER) == "1":
         kinds.append(("unverified_clock", 0))
-    elif skew := _skew_ms(headers, received_ms):
+    elif skew := skew_ms(headers, received_ms):
         is_its_boot = headers.get(protocol.BOOT_HEADER) == str(boot)
         kinds.append(("corrected", skew) if is_its_boot else ("wrong_clock", 0))
     return kinds

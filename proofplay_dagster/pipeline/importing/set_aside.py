@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from player_agent.protocol import MAX_LINE_BYTES
 from proofplay_dagster.days import DAY_MS
 from proofplay_dagster.pipeline.importing.raw import INSTANT, PLAYER
 from proofplay_dagster.pipeline.parsing import parser, upload_text
@@ -88,7 +89,7 @@ class _JunkAllowance:
         is_bounded = uploads["source"][0].as_py() == PLAYER and upload_text.header(uploads, AUTHOR).null_count
         self._is_bounded = bool(is_bounded)
         day_ms = int(column(uploads, "received_ms").min()) // DAY_MS * DAY_MS
-        used = warehouse.rows(SQL["junk"], since_ms=day_ms, max_line_bytes=parser.MAX_LINE_BYTES)
+        used = warehouse.rows(SQL["junk"], since_ms=day_ms, max_line_bytes=MAX_LINE_BYTES)
         self._lines = Counter({row["screen_id"]: row["lines"] for row in used})
         self._bytes = Counter({row["screen_id"]: row["bytes"] for row in used})
         self._excess: Counter[str] = Counter()
@@ -99,7 +100,7 @@ class _JunkAllowance:
             return rows
         sizes = pc.binary_length(rows["text"]).to_numpy()
         is_junk = pc.equal(rows["reason"], "unreadable").to_numpy() & (
-            rows["seq"].is_null().to_numpy() | (sizes >= parser.MAX_LINE_BYTES)
+            rows["seq"].is_null().to_numpy() | (sizes >= MAX_LINE_BYTES)
         )
         screens = rows["screen_id"].combine_chunks().dictionary_encode()
         is_kept = np.ones(rows.num_rows, np.bool_)

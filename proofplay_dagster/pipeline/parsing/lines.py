@@ -47,6 +47,7 @@ class Reason(IntEnum):
     UNMAPPED_ID = auto()
     OVERLAY = auto()
     SECOND_PLAYER = auto()
+    REPLACED_PLAYER = auto()
 
 
 class Rejects:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_DURATION_MS, is_id
+from player_agent.protocol import AIRING_TYPES, EVENT_TYPES, MAX_DURATION_MS, MAX_LINE_BYTES, is_id
 from proofplay_dagster.pipeline.parsing import scanning, upload_text
 from proofplay_dagster.pipeline.parsing.formats import rows
 from proofplay_dagster.pipeline.parsing.formats.options import READING
@@ -26,7 +26,6 @@ from proofplay_dagster.pipeline.parsing.lines import (
 )
 from proofplay_dagster.pipeline.parsing.upload_text import Piece
 
-MAX_LINE_BYTES = 1024  # Three ids of 64 four-byte characters, and room to spare.
 _BLANK = r"^[[:space:]]*$"
 _TYPE_NUMBERS = {name.encode(): TYPES.index(name) for name in AIRING_TYPES + EVENT_TYPES}
 
