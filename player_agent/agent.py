@@ -68,6 +68,7 @@ class Agent:
         runtime: str | os.PathLike[str] | None = None,
         ca_file: str | None = None,
         allow_http: bool = False,
+        proxy: str | None = None,
         flush_seconds: float = FLUSH_MS / 1000,
         upload_seconds: float = UPLOAD_MS / 1000,
     ) -> None:
@@ -85,7 +86,7 @@ class Agent:
             raise AgentError(
                 "Intervals run from 0.1 s to a day, and uploads come no more often than flushes."
             )
-        link = HttpLink(url, ca_file, allow_http)
+        link = HttpLink(url, ca_file, allow_http, proxy)
         self._host = ThisHost()
         self._under_way: dict[Play, bool] = {}
         self._stopping = threading.Event()

@@ -13,11 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from player_agent import __version__
+from player_agent import __version__, enrolment
 from player_agent.agent import Agent, default_runtime
 from player_agent.core import FLUSH_MS, UPLOAD_MS
 from player_agent.errors import AgentError
 from player_agent.feed import Conversation, ask, listening
+from player_agent.link import HttpLink
 from player_agent.spool import waiting_lines
 
 PREFIX = "PROOFPLAY_AGENT_"
@@ -78,6 +79,15 @@ def _flush(options: argparse.Namespace) -> int:
     return 0 if status["uploaded"] else 1
 
 
+def _enrol(options: argparse.Namespace) -> int:
+    if not options.url:
+        raise AgentError(f"Enrolling needs --url or {PREFIX}URL.")
+    link = HttpLink(options.url, options.ca_file, options.allow_http, options.proxy)
+    enrolled = enrolment.enrol(link, options.url, options.code, options.spool)
+    print(f"Enrolled as screen {enrolled.screen_id}.", file=sys.stderr)
+    return 0
+
+
 def _print(status: dict[str, object]) -> None:
     print(json.dumps(status, indent=1))
 
@@ -89,21 +99,27 @@ def _agent(options: argparse.Namespace) -> Agent:
             token = options.token_file.read_text("utf-8-sig")
         except (OSError, ValueError) as error:
             raise AgentError(f"{options.token_file} cannot be read: {error}.") from None
+    url, screen_id = options.url, options.screen
+    if enrolled := enrolment.load(options.spool):
+        if token:  # Enrolling ended that token's right to new plays.
+            logging.warning("Using the token in %s, not the one given.", options.spool / enrolment.FILE)
+        url, screen_id, token = url or enrolled.url, enrolled.screen_id, enrolled.token
     for value, ways in (
-        (options.url, f"--url or {PREFIX}URL"),
-        (options.screen, f"--screen or {PREFIX}SCREEN"),
+        (url, f"--url or {PREFIX}URL"),
+        (screen_id, f"--screen or {PREFIX}SCREEN"),
         (token, f"--token-file or {PREFIX}TOKEN"),
     ):
         if not value:
-            raise AgentError(f"Starting an agent needs {ways}.")
+            raise AgentError(f"Starting an agent needs {ways}, or else `proofplay-agent enrol`.")
     return Agent(
-        options.url,
-        options.screen,
+        url,
+        screen_id,
         token,
         options.spool,
         runtime=None if options.runtime == default_runtime(options.spool) else options.runtime,
         ca_file=options.ca_file,
         allow_http=options.allow_http,
+        proxy=options.proxy,
         flush_seconds=options.flush_seconds,
         upload_seconds=options.upload_seconds,
     )
@@ -128,17 +144,19 @@ def _parser() -> argparse.ArgumentParser:
     option(folders, "runtime", Path, "a folder in RAM, for the journal and the socket")
     server = _Parser(add_help=False)
     option(server, "url", str, "the ingest endpoint, such as https://ingest.example.com")
-    option(server, "screen", str, "this screen's id")
-    option(server, "token-file", Path, f"a file with this screen's token, in place of {PREFIX}TOKEN")
     option(server, "ca-file", str, "certificates to trust in place of the system's")
-    option(server, "flush-seconds", float, "time between writes to the card", FLUSH_MS // 1000)
-    option(server, "upload-seconds", float, "time between uploads", UPLOAD_MS // 1000)
+    option(server, "proxy", str, "an HTTP proxy, such as http://proxy.example.com:3128")
     server.add_argument(
         "--allow-http",
         action="store_true",
         default=os.environ.get(PREFIX + "ALLOW_HTTP") == "1",
         help="send the token without TLS to another machine, as inside a VPN",
     )
+    running = _Parser(add_help=False, parents=[server, folders])
+    option(running, "screen", str, "this screen's id")
+    option(running, "token-file", Path, f"a file with this screen's token, in place of {PREFIX}TOKEN")
+    option(running, "flush-seconds", float, "time between writes to the card", FLUSH_MS // 1000)
+    option(running, "upload-seconds", float, "time between uploads", UPLOAD_MS // 1000)
 
     parser = _Parser(
         prog="proofplay-agent",
@@ -148,12 +166,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, dest="command")
     for name, act, parents, text in (
-        ("run", _run, [server, folders], "take airings from a local socket until SIGTERM"),
+        ("enrol", _enrol, [server, folders], "trade a one-time code for this screen's token, and keep it"),
+        ("run", _run, [running], "take airings from a local socket until SIGTERM"),
         ("status", _status, [folders], "print the backlog, the clock and any error; exit 1 if not running"),
-        ("flush", _flush, [server, folders], "write and upload now; exit 1 if anything is left"),
+        ("flush", _flush, [running], "write and upload now; exit 1 if anything is left"),
     ):
         command = commands.add_parser(name, parents=parents, help=text, description=text)
         command.set_defaults(act=act)
+        if name == "enrol":
+            command.add_argument("--code", required=True, help="from the console, or `proofplay enrol codes`")
         if name == "run":
             command.add_argument(
                 "--stdin", action="store_true", help="also read standard input, until it ends"

@@ -159,6 +159,7 @@ class Core:
             "clock": SOURCE_NAMES[now.source],
             "clock_correction_ms": now.corrected_ms,
             "seconds_since_upload": None if confirmed_ms is None else (now.taken_ms - confirmed_ms) // 1000,
+            "replaced": self._sender.is_replaced,
             "upload_error": self._sender.last_error,
             "card_error": self._spool.card_error,
         }

@@ -27,6 +27,7 @@ _FEWEST_LINES = 16  # One packet. Only a 413 goes below.
 _MEANINGS = {
     400: "the upload was damaged on its way",
     401: "the token is wrong or revoked",
+    407: "the proxy wants a user name and a password, or refuses these",
     413: "even one line is too large",
     429: "it asks for a pause",
     503: "it cannot take uploads now",
@@ -68,6 +69,7 @@ class Sender:
         self.not_before_ms = 0  # and of the pause that the server asked for.
         self.last_confirmed_ms: int | None = None
         self.last_error: str | None = None
+        self.is_replaced = False
 
     def send(self, through: int) -> bool:
         """Upload the pieces numbered up to `through`, oldest first, until a request fails."""
@@ -137,6 +139,9 @@ class Sender:
             return True
         if answer.status != 202:
             raise _Refused(answer)
+        was_replaced, self.is_replaced = self.is_replaced, protocol.REPLACED_HEADER.lower() in answer.headers
+        if self.is_replaced and not was_replaced:
+            log.warning("Another player has enrolled for this screen, so new plays are set aside.")
         self._confirmed += len(lines)
         self._lines_at_once = min(self._lines_at_once * 9 // 8 + 1, MAX_PIECE_LINES)
         with self._turn() as now:

@@ -96,7 +96,7 @@ def test_status_and_flush_work_with_no_daemon(options, server):
 def test_missing_setting_is_named(options):
     del options["env"]["PROOFPLAY_AGENT_TOKEN"]
     result = agent(options, "run")
-    assert result.stderr == "Error: Starting an agent needs --token-file or PROOFPLAY_AGENT_TOKEN.\n"
+    assert result.stderr.startswith("Error: Starting an agent needs --token-file or PROOFPLAY_AGENT_TOKEN,")
 
 
 def test_agent_imports_only_the_standard_library():

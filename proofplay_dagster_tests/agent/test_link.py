@@ -1,5 +1,10 @@
 import ipaddress
+import select
+import socket
+import socketserver
 import ssl
+import threading
+from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from player_agent import Agent, link
+from player_agent import Agent, AgentError, link
 from player_agent.link import HttpLink, Request
 
 PROBE = Request("GET", "/healthz", {})
@@ -75,6 +80,50 @@ def test_board_whose_clock_is_behind_the_certificate_can_ask_the_time_and_then_u
     trusting.hang_up()
     with pytest.raises(OSError, match="certificate verify failed"):
         doubting.exchange(PROBE, None)
+
+
+class Proxy(socketserver.StreamRequestHandler):
+    """A building's proxy, which wants a login. It connects only to the test's server."""
+
+    rbufsize = 0
+
+    def handle(self):
+        head = b"".join(iter(lambda: self.rfile.readline() or b"\r\n", b"\r\n")) + b"\r\n"
+        self.server.seen += head
+        if b"Proxy-Authorization: Basic " + b64encode(b"lift:p@ss/word") not in head:
+            self.wfile.write(b"HTTP/1.1 407 Login\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+            return
+        with socket.create_connection(self.server.behind.server_address) as upstream:
+            if head.startswith(b"CONNECT"):
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                upstream.sendall(head)
+            other = {upstream: self.connection, self.connection: upstream}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                self.server.seen += data
+                other[ready].sendall(data)
+
+
+@pytest.mark.parametrize("is_tls", [True, False])
+def test_agent_goes_through_a_proxy_that_never_sees_a_token_under_tls(
+    start_tls_server, server, tmp_path, is_tls
+):
+    server, ca_file = start_tls_server() if is_tls else (server, None)
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        proxy.seen, proxy.behind, proxy.daemon_threads = b"", server, True
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"127.0.0.1:{proxy.server_address[1]}"
+        assert not uploads(server, tmp_path, ca_file=ca_file, proxy=address)
+        assert server.requests == []
+        assert uploads(server, tmp_path, ca_file=ca_file, proxy=f"http://lift:p%40ss%2Fword@{address}/")
+        proxy.shutdown()
+    target = f"127.0.0.1:{server.server_port}"
+    assert (f"CONNECT {target} " if is_tls else f"POST http://{target}/v1/uploads ").encode() in proxy.seen
+    assert (b"Bearer token" in proxy.seen) != is_tls
+    for wrong in (f"http://lift:sesame/1@{address}", f"socks5://lift:sesame@{address}"):
+        with pytest.raises(AgentError, match="The proxy is not") as refusal:
+            HttpLink(server.url, proxy=wrong)
+        assert "sesame" not in str(refusal.value)
 
 
 def test_redirect_is_not_followed(server, tmp_path):
