@@ -13,11 +13,12 @@ test: .venv/installed
 test-fast: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal -m 'not service' $(ARGS)
 
-lint: .venv/installed
+lint: .venv/installed node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 docs: .venv/installed
 	$(BIN)/python docs/reference/generate.py
@@ -38,3 +39,6 @@ lock: .venv/installed
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund --ignore-scripts
