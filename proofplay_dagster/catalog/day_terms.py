@@ -1,6 +1,7 @@
 """All that it takes to judge the airings that start on one network day, and to count their audience."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
 from zoneinfo import ZoneInfo
@@ -138,8 +139,21 @@ def for_days(
         )
 
     bounds = {day: (days.start_ms(day, warehouse.zone), days.end_ms(day, warehouse.zone)) for day in period}
-    openings = terms.openings(warehouse, min(period), max(period), version, screen_ids, billable=True)
-    items, screens = query("items"), query("screens", hours=of_each_day("day", openings.of_day))
+
+    def what_is_sold() -> dict[str, pa.Table]:
+        items = query("items")
+        has_creatives = pc.any(items["has_creatives"]).as_py()
+        return {
+            "items": items,
+            "bookings": query("bookings", flying=items.group_by("order_id").aggregate([])),
+            "creatives": query("creatives") if has_creatives else _CREATIVES.empty_table(),
+        }
+
+    with ThreadPoolExecutor(1) as thread:
+        selling = thread.submit(what_is_sold)
+        openings = terms.openings(warehouse, min(period), max(period), version, screen_ids, billable=True)
+        screens, orders = query("screens", hours=of_each_day("day", openings.of_day)), query("orders")
+    items = selling.result()["items"]
     zones = [ZoneInfo(name) for name in screens["timezone"].unique().to_pylist()]
     if pc.any(screens["audience_varies"]).as_py():
         audiences = audience_steps(warehouse, period, version, zones, screen_ids)
@@ -147,12 +161,9 @@ def for_days(
         starts = pa.array([start for start, _ in bounds.values()])
         from_ms = starts.take(pc.index_in(screens["on_day"], pa.array(list(bounds))))
         audiences = screens.select(["on_day", "screen_id", "audience"]).add_column(2, "from_ms", from_ms)
-    has_creatives = pc.any(items["has_creatives"]).as_py()
     return {
-        "orders": query("orders"),
-        "items": items,
-        "bookings": query("bookings", flying=items.group_by("order_id").aggregate([])),
-        "creatives": query("creatives") if has_creatives else _CREATIVES.empty_table(),
+        "orders": orders,
+        **selling.result(),
         "screens": screens.drop_columns(["audience", "audience_varies"]),
         "dayparts": of_each_day(
             "on_day", lambda day: daypart_times(items.filter(pc.field("on_day") == day), zones, bounds[day])

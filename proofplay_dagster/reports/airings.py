@@ -24,7 +24,7 @@ SQL = statements(__file__)
 UNBILLED = tuple(reason for reason in verdicts.REASONS if reason not in ("billable", "house", "voided"))
 COUNTS = ("plays", "billable", *UNBILLED)
 
-_DELIVERY = Template(SQL["delivery"]).substitute(places=CONDITION)
+_DELIVERY = Template(SQL["delivery"]).substitute(aired=SQL["aired"], places=CONDITION)
 _DELIVERY_AND_BOOKINGS = f"{_DELIVERY} UNION ALL {Template(SQL['booked']).substitute(places=CONDITION)}"
 _SCREENS = "uniqExactIf(screen_id, NOT is_booked) AS screens"
 
@@ -68,7 +68,8 @@ def count(warehouse: Warehouse, selection: Selection, by: str) -> list[Row]:
                 _DELIVERY_AND_BOOKINGS, *_BY_PLACE[by], SQL["impressions"], is_booked="max(is_booked)"
             )
         else:
-            sql = _totals(_DELIVERY, _BY_OTHER[by], _BY_OTHER[by], SQL["impressions"])
+            airings = _DELIVERY if selection.places else SQL["aired"]
+            sql = _totals(airings, _BY_OTHER[by], _BY_OTHER[by], SQL["impressions"])
         rows = warehouse.rows(sql, **selection.arguments())
     for row in rows:
         row["airtime"] = timedelta(milliseconds=row.pop("airtime_ms"))
@@ -78,7 +79,7 @@ def count(warehouse: Warehouse, selection: Selection, by: str) -> list[Row]:
 def billable(warehouse: Warehouse, selection: Selection, through: date) -> list[Delivery]:
     """The order's deliveries on all screens, from the start of its flight, as pricing needs them."""
     whole = replace(selection, first=BEGINNING, last=through, places=ANYWHERE)
-    rows = warehouse.rows(Template(SQL["billable"]).substitute(delivery=_DELIVERY), **whole.arguments())
+    rows = warehouse.rows(Template(SQL["billable"]).substitute(aired=SQL["aired"]), **whole.arguments())
     return delivery.by_order(rows).get(selection.order_id, [])
 
 

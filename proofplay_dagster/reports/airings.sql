@@ -1,17 +1,18 @@
+-- name: aired
+SELECT day, CAST(screen_id AS String) AS screen_id, item, CAST(content_id AS String) AS content_id,
+       toInt8(reason) AS reason, plays, airtime_ms, impressions
+FROM daily_delivery
+WHERE order_id = {order_id:String} AND day BETWEEN {first:Date} AND {last:Date}
+    AND NOT has({recounted_days:Array(Date)}, day)
+UNION ALL
+SELECT toDate(day), screen_id, item, content_id, reason, plays, airtime_ms, toDecimal128(millionths, 6) / 1000000
+FROM recounted_delivery WHERE day BETWEEN {first:Date} AND {last:Date};
+
 -- name: delivery
 -- The order's airings in the chosen places, each screen as the catalogue had it on the day.
 SELECT day, screen_id, item, content_id, reason, plays, airtime_ms, impressions, venue, venue_type, city, address,
        false AS is_booked
-FROM (
-    SELECT day, CAST(screen_id AS String) AS screen_id, item, CAST(content_id AS String) AS content_id,
-           toInt8(reason) AS reason, plays, airtime_ms, impressions
-    FROM daily_delivery
-    WHERE order_id = {order_id:String} AND day BETWEEN {first:Date} AND {last:Date}
-        AND NOT has({recounted_days:Array(Date)}, day)
-    UNION ALL
-    SELECT toDate(day), screen_id, item, content_id, reason, plays, airtime_ms, toDecimal128(millionths, 6) / 1000000
-    FROM recounted_delivery WHERE day BETWEEN {first:Date} AND {last:Date}
-) AS d
+FROM ($aired) AS d
 LEFT JOIN (
     SELECT screen_id AS id, first_day, last_day, venue, venue_type, city, address FROM screen_terms(version = {version:UInt32})
 ) AS s ON d.screen_id = s.id AND d.day >= s.first_day AND d.day <= s.last_day
@@ -55,6 +56,6 @@ sumIf(a.impressions, reason = 0) AS impressions;
 
 -- name: billable
 SELECT {order_id:String} AS order_id, item, day, sum(d.plays) AS plays, sum(d.impressions) AS impressions
-FROM ($delivery) AS d
+FROM ($aired) AS d
 WHERE reason = 0
 GROUP BY item, day;

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
+import dagster as dg
 import openpyxl
 import pytest
 from playwright.sync_api import expect
@@ -15,6 +16,7 @@ from proofplay_dagster.catalog import history
 from proofplay_dagster.console import jobs
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.operations.mail import subscriptions
+from proofplay_dagster.runs import runner
 from proofplay_dagster_tests.console.conftest import (
     BUILDING,
     HOSTILE,
@@ -140,6 +142,9 @@ def correct(page, october, payable):
     assert preview(page, {"reason": "A player on the bench"})[0][-1] == "-R$13.00"
     apply(page)
     assert payable("TEA") == "0.00"
+    with runner.runner(october.warehouse) as dagster:
+        recorded = dagster.instance.get_latest_materialization_event(dg.AssetKey("plays"))
+    assert recorded.asset_materialization.description == "Correction 1"
     click(page, "Withdraw")
     preview(page, {"reason": "It was on the wall"})
     apply(page)

@@ -1,7 +1,8 @@
 """Corrections to the lines: their list, and the forms that make and withdraw them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from proofplay_dagster.console import language, params, proposals
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.proposals import Change, Field, Preview
 from proofplay_dagster.console.state import console
+from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import (
     ChangeOffset,
@@ -132,7 +134,9 @@ def reprocess() -> ResponseReturnValue:
             return Preview(outcome.effects, figures, [more] if planned.more else [])
 
         def apply(writer: Warehouse, _author: str) -> str:
-            counts = batches.counts(writer, [reprocessing.apply(writer, plan(writer))])
+            batch = reprocessing.apply(writer, plan(writer))
+            counts = batches.counts(writer, [batch])
+            _show_in_dagster(writer, [batch], "Reprocessed in the console")
             return phrase(
                 "Lines accepted: %(count)s. Reports follow at the next refresh.",
                 count=grouped(counts.accepted),
@@ -162,15 +166,25 @@ def _correction(
             return Preview(outcome.effects, [(lines_are, grouped(outcome.lines))])
 
         def apply(writer: Warehouse, author: str) -> str:
+            done = correcting.apply(writer, request, author, reason)
+            _show_in_dagster(writer, range(done.batch, done.last_batch + 1), f"Correction {done.number}")
             return phrase(
                 "Correction %(number)s is in the books. Reports follow at the next refresh.",
-                number=correcting.apply(writer, request, author, reason).number,
+                number=done.number,
             )
 
         return Change(preview, apply, url_for(".every"), imports.WRITER, syncs=True)
 
     reason_field = proposals.reason_field(_("Evidence files show it."))
     return proposals.serve(title, about, [*fields, reason_field], read)
+
+
+def _show_in_dagster(writer: Warehouse, numbers: Sequence[int], cause: str) -> None:
+    """The change is made whatever the checks find, and their findings raise an alert of their own."""
+    from proofplay_dagster.runs import runner  # Dagster takes seconds to load, and few consoles need it.
+
+    with suppress(ProofplayError):
+        runner.record_import(writer, numbers, cause)
 
 
 def _boot_field() -> Field:

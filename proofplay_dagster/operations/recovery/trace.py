@@ -1,7 +1,9 @@
 """One line's whole way: upload, batch, clock, verdict, window and invoice."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
+from functools import partial
 from string import Template
 from typing import Any
 from uuid import UUID
@@ -99,11 +101,14 @@ def _traces(
     warehouse: Warehouse, accepted: list[Trace], condition: str, values: dict[str, Any]
 ) -> list[Trace]:
     sql = Template(SQL["set_aside"]).substitute(condition=SQL[condition])
-    set_aside = warehouse.rows(sql, limit=MAX_LINES, shown=SHOWN_BYTES, **values)
+    with ThreadPoolExecutor(2) as threads:
+        onward = threads.map(partial(_onward, warehouse), accepted)
+        set_aside = warehouse.rows(sql, limit=MAX_LINES, shown=SHOWN_BYTES, **values)
+        uploads = [_upload(warehouse, line) for line in accepted]
     traces = [
         *(
-            _with_expired({**line, **_upload(warehouse, line), **_onward(warehouse, line)})
-            for line in accepted
+            _with_expired(line | came | went)
+            for line, came, went in zip(accepted, uploads, onward, strict=True)
         ),
         *({**line, "text": readable(line["text"])} for line in set_aside),
     ]
