@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from itertools import groupby
 
 from flask import g, request
 from jinja2 import pass_context
@@ -12,8 +11,9 @@ from jinja2 import pass_context
 from proofplay_dagster import days
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import titles
-from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS, Daypart
+from proofplay_dagster.catalog.opening import Daypart
 from proofplay_dagster.console.state import console
+from proofplay_dagster.reports import dayparts
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import LANGUAGES, Language
 from proofplay_dagster.translation.phrases import Phrase, translated
@@ -82,12 +82,7 @@ def duration(value: timedelta) -> str:
 
 
 def daypart(hours: Daypart) -> str:
-    """The weekdays and the hours, each left out if it is all of them."""
-    runs = groupby(enumerate(WEEKDAYS), lambda weekday: hours.weekdays >> weekday[0] & 1)
-    names = [[label(name) for _bit, name in run] for is_on, run in runs if is_on]
-    weekdays = ", ".join(NOTHING.join(dict.fromkeys((run[0], run[-1]))) for run in names)
-    times = NOTHING.join(f"{second // 3600:02}:{second // 60 % 60:02}" for second in hours[1:])
-    return f"{weekdays * (hours.weekdays != ALWAYS.weekdays)} {times * (hours[1:] != ALWAYS[1:])}".strip()
+    return dayparts.described(hours, reader())
 
 
 def said(text: object) -> str:

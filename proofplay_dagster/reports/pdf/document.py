@@ -7,8 +7,9 @@ from reportlab.platypus import Flowable, KeepTogether, Spacer, Table
 from proofplay_dagster.billing import progress
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.invoices import Invoice
-from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS
+from proofplay_dagster.catalog.opening import ALWAYS
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.reports import dayparts
 from proofplay_dagster.reports.airings import COUNTS
 from proofplay_dagster.reports.pdf import charts, layout
 from proofplay_dagster.reports.pdf.fonts import Style
@@ -227,12 +228,8 @@ def _item_terms(terms: ItemTerms, _: Language) -> Iterator[str]:
     }[terms.pricing]
     yield f"{_.number(terms.spot_ms / 1000)} s"
     yield _.period(terms.starts_on, max(progress.last_day(terms), terms.starts_on))
-    if terms.weekdays != ALWAYS.weekdays:
-        yield ", ".join(
-            labels.label(_, name) for bit, name in enumerate(WEEKDAYS) if terms.weekdays >> bit & 1
-        )
-    if (terms.from_s, terms.until_s) != (ALWAYS.from_s, ALWAYS.until_s):
-        yield "\N{EN DASH}".join(f"{s // 3600:02}:{s // 60 % 60:02}" for s in (terms.from_s, terms.until_s))
+    if terms.daypart != ALWAYS:
+        yield dayparts.described(terms.daypart, _)
 
 
 def _verdicts(proof: Proof, _: Language) -> Listing:
