@@ -115,6 +115,10 @@ def _gather(
             selection = replace(selection, recounts=since_close.recounts(order_id, since))
         with ThreadPoolExecutor() as pool:
             counting = {by: pool.submit(airings.count, warehouse, selection, by) for by in wanted}
+            if "venue" in wanted:
+                planned = pool.submit(
+                    _planned_plays, warehouse, selection, contract, min(last, made_at.date())
+                )
             deliveries = airings.billable(warehouse, selection, through)
         counted = {by: future.result() for by, future in counting.items()}
         if watermarks.load_watermarks(warehouse, last=through) == before:
@@ -132,8 +136,7 @@ def _gather(
         by_day = {row["day"]: row for row in (*rests, *counted["day"])}
         counted["day"] = [by_day[day] for day in sorted(by_day)]
     if "venue" in counted:
-        planned = _planned_plays(warehouse, selection, contract, min(last, made_at.date()))
-        counted["venue"] = [_against_plan(row, planned) for row in counted["venue"]]
+        counted["venue"] = [_against_plan(row, planned.result()) for row in counted["venue"]]
     if "content" in counted:
         values = {"order_id": order_id, "version": selection.version, "first": first, "last": last}
         names = {row["content_id"]: row["name"] for row in warehouse.rows(SQL["creatives"], **values)}

@@ -29,7 +29,7 @@ from proofplay_dagster.console.language import _, reader
 from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.reports import adjusted_days, proof_sources, readiness
+from proofplay_dagster.reports import adjusted_days, proof_sources, readiness, venues
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -183,6 +183,7 @@ def work_ahead(cached: View, warehouse: Warehouse) -> None:
     for month in _due_months(warehouse):
         cached.peek(cached.gaps(), survey, month)
         cached.peek(cached.books(month.last_day), drafts.preview, month)
+        cached.peek(cached.books(month.last_day), venues.report, month)
 
 
 def _due_months(warehouse: Warehouse) -> list[Month]:
