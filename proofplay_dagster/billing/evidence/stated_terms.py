@@ -109,7 +109,8 @@ class DayLines:
                 set(known.orders["order_id"].to_pylist()),
                 dict(_rows(screens, "timezone")),
             )
-            self._audiences, self._creatives = defaultdict(list), defaultdict(list)
+            self._audiences: dict[str, list[tuple[int, Decimal | None]]] = defaultdict(list)
+            self._creatives: dict[str, list[Creative]] = defaultdict(list)
             for screen_id, from_ms, millionths in _rows(
                 known.audiences.filter(theirs), "from_ms", "audience"
             ):
