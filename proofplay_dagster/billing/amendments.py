@@ -127,12 +127,13 @@ def _amend(
         plan = planner(Revision(writer, timing, closes.last_closed_day(writer)))
         if not plan.changes:
             return Amendment(plan, [])
-        with store.draft(writer, plan):
-            plan = replace(plan, notes=[*plan.notes, *commitments.oversold(writer, plan.version)])
+        version = store.PREVIEW if dry_run else plan.version
+        with (store.preview if dry_run else store.draft)(writer, plan) as drafter:
+            plan = replace(plan, notes=[*plan.notes, *commitments.oversold(writer, version)])
             try:
-                amendment = Amendment(plan, repricing.effect(writer, plan.base_version, plan.version))
+                amendment = Amendment(plan, repricing.effect(writer, plan.base_version, version))
             except repricing.TooManyLines as error:
                 amendment = Amendment(replace(plan, notes=[*plan.notes, error.args[0]]), None)
             if not dry_run:
-                store.publish(writer, plan, author, reason.strip())
+                store.publish(drafter, plan, author, reason.strip())
     return amendment

@@ -61,7 +61,7 @@ SELECT count() FROM {table:Identifier} WHERE month NOT IN (SELECT month FROM clo
 SELECT max(month) FROM closes;
 
 -- name: delete_unfinished
-ALTER TABLE {table:Identifier} DELETE WHERE month > {last_closed:Date} SETTINGS mutations_sync = 2;
+ALTER TABLE {table:Identifier} DELETE WHERE month > {last_closed:Date};
 
 -- name: next_number
 SELECT max(number) + 1 FROM invoices;

@@ -24,6 +24,8 @@ from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
+PREVIEW = 4_000_000_000  # Above every real version. Its rows have a partition of their own.
+
 _ROWS_AN_INSERT = 50_000
 
 
@@ -72,17 +74,19 @@ def timelines(
 
 @contextmanager
 def draft(warehouse: Warehouse, plan: CatalogPlan) -> Iterator[Warehouse]:
-    """Write the plan's rows, readable as `plan.version`. They go again unless the block publishes them."""
+    """Write the plan's rows, readable as `plan.version`. They count once the block publishes them."""
     with warehouse.exclusive_writer("catalog") as writer:
-        if current_version(writer) != plan.base_version:
-            raise ProofplayError("The catalogue has changed since these changes were shown. Load them again.")
-        _delete_drafts(writer)  # A killed load's rows would otherwise count as part of this version.
-        for kind in KINDS.values():
-            periods = (row for change in plan.changes if change.kind is kind for row in _periods(change))
-            _insert(writer, f"catalog_{kind.name}", plan.version, periods)
-        _insert(writer, "catalog_changes", plan.version, plan.rows())
+        _write(writer, plan, plan.version)
         yield writer
-        _delete_drafts(writer)
+
+
+@contextmanager
+def preview(warehouse: Warehouse, plan: CatalogPlan) -> Iterator[Warehouse]:
+    """Make the catalogue that the plan would give readable as the version `PREVIEW`, until the block ends."""
+    with warehouse.exclusive_writer("catalog") as writer:
+        _write(writer, plan, PREVIEW)
+        yield writer
+        _delete_unpublished(writer, plan.base_version)
 
 
 def publish(writer: Warehouse, plan: CatalogPlan, author: str | None = None, reason: str = "") -> None:
@@ -92,12 +96,22 @@ def publish(writer: Warehouse, plan: CatalogPlan, author: str | None = None, rea
         writer.insert("catalog_versions", pa.Table.from_pylist([{**row, "reason": reason}]))
 
 
-def _delete_drafts(writer: Warehouse) -> None:
-    version = current_version(writer)
+def _write(writer: Warehouse, plan: CatalogPlan, version: int) -> None:
+    if current_version(writer) != plan.base_version:
+        raise ProofplayError("The catalogue has changed since these changes were shown. Load them again.")
+    _delete_unpublished(writer, plan.base_version)  # A killed load's rows would count as this version's.
+    for kind in KINDS.values():
+        periods = (row for change in plan.changes if change.kind is kind for row in _periods(change))
+        _insert(writer, f"catalog_{kind.name}", version, periods)
+    _insert(writer, "catalog_changes", version, plan.rows())
+
+
+def _delete_unpublished(writer: Warehouse, published: int) -> None:
     tables = [f"catalog_{name}" for name in (*KINDS, "changes")]
-    drafts = " UNION ALL ".join(Template(SQL["has_draft"]).substitute(table=table) for table in tables)
-    for row in writer.rows(drafts, version=version):
-        writer.execute(SQL["delete_draft"], table=row["drafted"], version=version)
+    sql = " UNION ALL ".join(Template(SQL["unpublished"]).substitute(table=table) for table in tables)
+    for row in writer.rows(sql, version=published):
+        deletion = SQL["drop_preview" if row["version"] == PREVIEW else "delete_draft"]
+        writer.execute(deletion, table=row["drafted"], version=row["version"])
 
 
 def _decoded(kind: Kind, periods: pa.Table) -> list[dict[str, Any]]:

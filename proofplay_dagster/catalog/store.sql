@@ -9,8 +9,12 @@ ORDER BY version, first_day;
 -- name: columns
 SELECT * FROM {table:Identifier} LIMIT 0;
 
--- name: has_draft
-(SELECT '$table' AS drafted FROM $table WHERE version > {version:UInt32} LIMIT 1);
+-- name: unpublished
+(SELECT DISTINCT '$table' AS drafted, version FROM $table WHERE version > {version:UInt32});
+
+-- name: drop_preview
+ALTER TABLE {table:Identifier} DROP PARTITION ID '1';
 
 -- name: delete_draft
-ALTER TABLE {table:Identifier} DELETE WHERE version > {version:UInt32} SETTINGS mutations_sync = 2;
+-- Only a load that failed halfway leaves one.
+ALTER TABLE {table:Identifier} DELETE WHERE version = {version:UInt32};

@@ -21,6 +21,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.warehouse import cluster, fence, handover, locks
 from proofplay_dagster.warehouse.errors import Superseded
 from proofplay_dagster.warehouse.errors import WarehouseUnavailable as WarehouseUnavailable
+from proofplay_dagster.warehouse.values import within_limit
 
 Tables = Mapping[str, pa.Table]
 QuerySettings = Mapping[str, int | str]
@@ -46,7 +47,7 @@ class Warehouse:
     """A database whose migrations have been applied. Threads may share it.
 
     Every query takes its bound values as keywords, and `tables`: Arrow tables without nulls, which
-    it can read by name. Send long lists that way, as a server limits the size of a value.
+    it can read by name. Send long lists that way, which is faster.
     Nothing that writes is ever sent twice.
     """
 
@@ -116,6 +117,7 @@ class Warehouse:
         **values: Any,
     ) -> None:
         """Run a statement. A writer's is fenced, if it inserts a `SELECT`, deletes, or changes a table."""
+        sql, values = within_limit(sql, values)
         guarded, needed = fence.guarded(sql, self.epochs, is_replicated=bool(self.cluster))
         with self._write(is_insert=bool(_INSERT.search(sql))):
             self.client.raw_query(
@@ -158,6 +160,7 @@ class Warehouse:
         tables: Tables | None,
     ) -> _Answer:
         """Send a read, retrying while a replica refuses it, as one does when it drops a partition."""
+        sql, values = within_limit(sql, values)
         deadline = time.monotonic() + BEHIND_SECONDS
         while True:
             try:

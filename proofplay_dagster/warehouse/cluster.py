@@ -17,8 +17,9 @@ SETTINGS: dict[str, int | str] = {
     "distributed_ddl_output_mode": "throw_only_active",  # A replica that is down catches up later.
 }
 
-# Beside `$durable`, which leaves out the copy that makes the quorum.
-DURABLE = "min_compressed_bytes_to_fsync_after_fetch = 1"
+# Beside `$durable`, which leaves out the copy that makes the quorum. And a consistent read wants the last
+# part that reached a quorum, so that must stay even if a deletion has emptied it. A merge takes it in later.
+DURABLE = "min_compressed_bytes_to_fsync_after_fetch = 1, remove_empty_parts = 0"
 
 BEHIND = "REPLICA_IS_NOT_IN_QUORUM"
 OUTAGES = {

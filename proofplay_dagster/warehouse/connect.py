@@ -13,7 +13,7 @@ import clickhouse_connect
 from clickhouse_connect import common
 from clickhouse_connect.driver import httputil
 from clickhouse_connect.driver.client import Client
-from clickhouse_connect.driver.exceptions import DatabaseError
+from clickhouse_connect.driver.exceptions import DatabaseError, ProgrammingError
 from urllib3 import PoolManager
 
 from proofplay_dagster.errors import ProofplayError
@@ -26,6 +26,8 @@ from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
 from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
+
+OLDEST_VERSION = "26.7"  # The oldest engine that the tests have run on.
 
 _SETTINGS: dict[str, int | str] = {
     "async_insert": 0,  # An insert that has returned is on disk.
@@ -40,9 +42,11 @@ _SETTINGS: dict[str, int | str] = {
     "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
     "use_query_condition_cache": 0,  # A filter often rests on a table that came with its query.
     "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
-    "kill_throw_if_noop": 0,  # A writer's predecessor has seldom left a query running.
+    "mutations_sync": 1,  # A deletion is over on return. The other replicas follow, so one may be down.
     "output_format_arrow_compression_method": "none",
 }
+# An older server lacks these, and behaves as they ask.
+_NEWER_SETTINGS = {"kill_throw_if_noop": 0}
 
 
 @contextmanager
@@ -88,13 +92,12 @@ def _connect(url: str, settings: Settings) -> Client:
             "PROOFPLAY_CLICKHOUSE_URL must look like http(s)://user:password@host:port/database."
         ) from None
     try:
-        return clickhouse_connect.get_client(
+        client = clickhouse_connect.get_client(
             interface=parts.scheme,
             host=parts.hostname,
             port=port,
             username=unquote(parts.username or "default"),
             password=unquote(parts.password or ""),
-            settings=_SETTINGS | (cluster.SETTINGS if settings.clickhouse_cluster else {}),
             pool_mgr=_connections(os.getpid()),
             compress=False,
             autogenerate_session_id=False,
@@ -113,6 +116,25 @@ def _connect(url: str, settings: Settings) -> Client:
         raise WarehouseUnavailable(
             f"ClickHouse at {parts.hostname}:{port} {cause}. Check it and PROOFPLAY_CLICKHOUSE_URL."
         ) from error
+    _configure(client, _SETTINGS | (cluster.SETTINGS if settings.clickhouse_cluster else {}))
+    return client
+
+
+def _configure(client: Client, wanted: dict[str, int | str]) -> None:
+    if not client.min_version(OLDEST_VERSION):
+        raise ProofplayError(
+            f"ClickHouse is version {client.server_version}. Upgrade it to {OLDEST_VERSION} or later."
+        )
+    known = client.server_settings
+    wanted = wanted | {name: value for name, value in _NEWER_SETTINGS.items() if name in known}
+    for name, value in wanted.items():
+        try:
+            client.set_client_setting(name, value)
+        except ProgrammingError:
+            raise ProofplayError(
+                f"ClickHouse does not let this user set {name} to {value}. "
+                "Give it a profile with readonly = 0 and no constraint on that setting."
+            ) from None
 
 
 @cache

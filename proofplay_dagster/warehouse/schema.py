@@ -26,16 +26,23 @@ def select_database(warehouse: Warehouse) -> None:
     """Point the client at the warehouse's database, first creating it and its ledger if need be."""
     state = warehouse.row(SQL["database_state"], database=warehouse.database)
     if not state["database_engine"]:
+        _refuse_if_sharded(warehouse)
         creation = SQL["create_replicated_database" if warehouse.cluster else "create_database"]
         warehouse.execute(cluster.on(warehouse.cluster, creation), database=warehouse.database)
-    elif warehouse.cluster and state["database_engine"] != "Replicated":
+        state = warehouse.row(SQL["database_state"], database=warehouse.database)  # The server chooses.
+    if warehouse.cluster and state["database_engine"] != "Replicated":
         raise ProofplayError(
             f"PROOFPLAY_CLICKHOUSE_CLUSTER is set, but the database {warehouse.database} is not replicated. "
             "Name a new database in PROOFPLAY_CLICKHOUSE_URL, and restore a backup into it."
         )
-    elif not warehouse.cluster and state["database_engine"] == "Replicated":
+    if not warehouse.cluster and state["database_engine"] == "Replicated":
         raise ProofplayError(
             f"The database {warehouse.database} is replicated. Set PROOFPLAY_CLICKHOUSE_CLUSTER."
+        )
+    if state["database_engine"] not in ("Atomic", "Replicated"):
+        raise ProofplayError(
+            f"The database {warehouse.database} has the engine {state['database_engine']}. Proofplay needs "
+            "an Atomic one, or a Replicated one on a cluster of your own. ClickHouse Cloud is not supported."
         )
     warehouse.client.database = warehouse.database
     if warehouse.home.settings.clickhouse_url and not state["has_home"]:
@@ -44,6 +51,15 @@ def select_database(warehouse: Warehouse) -> None:
         warehouse.execute(filled(SQL["create_epochs"], warehouse.cluster))
     if not state["has_ledger"]:
         warehouse.execute(filled(SQL["create_ledger"], warehouse.cluster))
+
+
+def _refuse_if_sharded(warehouse: Warehouse) -> None:
+    """A table's path in Keeper has `{shard}` in it, so each shard would be a warehouse of its own."""
+    if warehouse.cluster and (shards := warehouse.value(SQL["shards"], cluster=warehouse.cluster)) > 1:
+        raise ProofplayError(
+            f"The cluster {warehouse.cluster} has {shards} shards, which would not copy each other's rows. "
+            "Name one of a single shard in PROOFPLAY_CLICKHOUSE_CLUSTER."
+        )
 
 
 def migrate(warehouse: Warehouse) -> None:

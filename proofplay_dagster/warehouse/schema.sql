@@ -6,11 +6,13 @@ SELECT
     (SELECT any(engine) FROM system.databases WHERE name = {database:String}) AS database_engine
 FROM system.tables WHERE database = {database:String};
 
+-- name: shards
+SELECT uniqExact(shard_num) FROM system.clusters WHERE cluster = {cluster:String};
+
 -- name: create_database
 CREATE DATABASE IF NOT EXISTS {database:Identifier};
 
 -- name: create_replicated_database
--- One shard, whatever the cluster's layout: every server holds every row.
 CREATE DATABASE IF NOT EXISTS {database:Identifier} $on_cluster
 ENGINE = Replicated('/proofplay/{database}', 'all', '{replica}');
 

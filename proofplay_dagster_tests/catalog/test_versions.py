@@ -173,7 +173,16 @@ def test_a_removed_screen_keeps_its_earlier_days_and_can_come_back(example, writ
     assert terms.screens(example, 3)["LIFT-1"].audience == Decimal("2.5")
 
 
-def test_the_rows_of_a_killed_load_never_count(example, write):
+def test_a_preview_runs_no_mutation_and_the_rows_of_a_killed_load_never_count(example, write):
+    with store.preview(example, plan(example, [write(orders=soda("8"))])):
+        assert prices(example, store.PREVIEW)[-1][1] == 8
+        assert prices(example, 2) == [(terms.BEGINNING, Decimal("0.35"))]
+    assert example.value("SELECT max(version) FROM catalog_orders") == 1
+    with pytest.raises(KeyboardInterrupt), store.preview(example, plan(example, [write(orders=soda("7"))])):
+        raise KeyboardInterrupt
+    with store.preview(example, plan(example, [write(screens="screen_id\nNEW\n")])):
+        assert prices(example, store.PREVIEW) == [(terms.BEGINNING, Decimal("0.35"))]
+    assert not example.value("SELECT count() FROM system.mutations WHERE database = currentDatabase()")
     with (
         pytest.raises(KeyboardInterrupt),
         store.draft(example, plan(example, [write(orders=soda("9"))])),

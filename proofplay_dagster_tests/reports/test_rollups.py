@@ -89,3 +89,10 @@ def test_a_refresh_that_dies_counts_for_nothing_and_is_cleared_away(rolled_up, m
     for table in ("order_days", "screen_days", "city_hours"):
         assert warehouse.value(f"SELECT uniqExact(generation) FROM {table}") == 2
     assert check(warehouse) == [("45", "13.33")]
+
+    for _ in range(2):  # Each takes the slot that the build before the last has left.
+        summarizing.recalculate(warehouse, FIFTH, Stopwatch())
+        assert refreshing.refresh(warehouse) == Refreshed(whole_days=1)
+        assert warehouse.value("SELECT max(_partition_value.2) FROM screen_days") <= 2
+    assert warehouse.value("SELECT max(generation % 16) FROM rollup_marks FINAL") == 1
+    assert check(warehouse) == [("45", "13.33")]

@@ -5,11 +5,13 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
+from clickhouse_connect.driver.binding import format_bind_value
 from clickhouse_connect.driver.exceptions import DatabaseError
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local.ports import free_port
+from proofplay_dagster.warehouse import values
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 
@@ -26,6 +28,14 @@ def test_a_bound_value_stays_text(warehouse, text):
         "a": text,
         "b": [text],
     }
+
+
+def test_a_list_longer_than_a_server_takes_is_bound_in_pieces(warehouse):
+    ids = [f"São Paulo's {number}" for number in range(15_000)]
+    sql = "SELECT {ids:Array(String)} AS every, {last:String} IN {ids:Array(String)} AS is_among"
+    assert warehouse.row(sql, ids=ids, last=ids[-1]) == {"every": ids, "is_among": 1}
+    _, sent = values.within_limit(sql, {"ids": ids})
+    assert max(len(format_bind_value(piece).encode()) for piece in sent.values()) < 131_072
 
 
 def test_a_large_result_arrives_whole(warehouse):

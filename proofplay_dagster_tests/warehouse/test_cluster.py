@@ -93,12 +93,13 @@ def test_the_same_migrations_make_every_table_replicated_and_durable(replica, st
     tables = replica.query(
         "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine NOT LIKE '%View'"
     )
-    created = {re.search(r"EXISTS (\w+)", sql)[1]: sql for sql in stand_in.parsed if "CREATE TABLE" in sql}
-    created["summaries"] = created.pop("summaries_copy")  # A migration exchanges the two.
-    assert sorted(created) == sorted(tables["name"].to_pylist())
-    for sql in created.values():
+    creating = [sql for sql in stand_in.parsed if re.match("CREATE (OR REPLACE )?TABLE", sql)]
+    created = {re.search(r"TABLE (?:IF NOT EXISTS )?(\w+)", sql)[1] for sql in creating}
+    assert created - {"summaries_copy", "repartitioned"} == set(tables["name"].to_pylist())
+    for sql in creating:
         assert re.search(
-            r"ENGINE = Replicated\w*MergeTree.*fsync_after_insert = 1.*fsync_after_fetch = 1", sql
+            r"Replicated\w*MergeTree.*fsync_after_insert = 1.*fsync_after_fetch = 1, remove_empty_parts = 0",
+            sql,
         )
     assert re.match(r"CREATE DATABASE .* ON CLUSTER `São Paulo.* ENGINE = Replicated\(", stand_in.parsed[0])
 

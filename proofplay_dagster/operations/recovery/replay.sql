@@ -48,12 +48,10 @@ WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64} -
 ALTER TABLE {table:Identifier} DELETE
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64} - 1, 3600000)
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
-    AND batch IN {batches:Array(UInt32)}
-SETTINGS mutations_sync = 2;
+    AND batch IN {batches:Array(UInt32)};
 
 -- name: widen_spans
 -- The airings may now last longer, and a later batch must still see that it overlaps them.
 ALTER TABLE line_spans UPDATE last_end_ms = greatest(last_end_ms, last_start_ms + {longest_ms:Int64})
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64} - 1, 3600000)
-    AND batch IN {batches:Array(UInt32)} AND airings > 0
-SETTINGS mutations_sync = 2;
+    AND batch IN {batches:Array(UInt32)} AND airings > 0;

@@ -14,4 +14,4 @@ WHERE batch IN (SELECT batch FROM wanted);
 SELECT count() FROM {table:Identifier} WHERE batch > {batch:UInt32};
 
 -- name: delete_after
-ALTER TABLE {table:Identifier} DELETE WHERE batch > {batch:UInt32} SETTINGS mutations_sync = 2;
+ALTER TABLE {table:Identifier} DELETE WHERE batch > {batch:UInt32};

@@ -14,6 +14,7 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 GRACE_SECONDS = 300  # For a reader that has chosen its builds.
+_SLOTS = 16  # The partitions that a day's builds take in turn. A build's is its number modulo this.
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Refreshed:
 
 def refresh(warehouse: Warehouse, first: date = BEGINNING, last: date = FOREVER) -> Refreshed:
     """Write a new build of each day that has changed, the latest month first."""
-    for row in warehouse.rows(SQL["superseded"], grace=GRACE_SECONDS):
-        warehouse.execute(SQL["drop_partition"], **row)
+    _drop_superseded(warehouse)
     every = builds.compare(warehouse, first, last, terms.current_version(warehouse))
     # Record the changes that altered nothing, so that they need no checking again.
     builds.record(
@@ -52,11 +52,35 @@ def _write(warehouse: Warehouse, month: str, its_days: list[date]) -> list[build
             if not rollup.is_current
         ]
         if stale:
-            # Numbers that no other day has, nor an attempt that died.
-            first = max(time.time_ns(), *(rollup.build + 1 for rollup in stale))
-            new = [replace(rollup, build=first + nth) for nth, rollup in enumerate(stale)]
+            new = _numbered(writer, stale)
             order_days.write(writer, new)
             screen_days.write(writer, stale, new, version)
             # If the summaries have moved on meanwhile, this claims less than the rows have.
             builds.record(writer, new)
         return stale
+
+
+def _numbered(writer: Warehouse, stale: list[builds.RollupDay]) -> list[builds.RollupDay]:
+    """Give each day a number that no other has, nor an attempt that died, in the day's first free slot.
+
+    If none is free, two builds share one. That only keeps the older for longer.
+    """
+    first = max(time.time_ns(), *(rollup.build for rollup in stale)) // _SLOTS + 1
+    stored = writer.rows(SQL["stored_builds"], days=[rollup.day for rollup in stale])
+    taken = {(row["day"], row["build"] % _SLOTS) for row in stored}
+
+    def free_slot(day: date) -> int:
+        return next((slot for slot in range(_SLOTS) if (day, slot) not in taken), 0)
+
+    return [
+        replace(rollup, build=(first + nth) * _SLOTS + free_slot(rollup.day))
+        for nth, rollup in enumerate(stale)
+    ]
+
+
+def _drop_superseded(warehouse: Warehouse) -> None:
+    for month in sorted({row["month"] for row in warehouse.rows(SQL["superseded"], grace=GRACE_SECONDS)}):
+        with warehouse.exclusive_writer(f"rollups-{month}") as writer:  # Or a slot could be taken meanwhile.
+            for row in writer.rows(SQL["superseded"], grace=GRACE_SECONDS):
+                if row["month"] == month:
+                    writer.execute(SQL["drop_partition"], table=row["table"], partition=row["partition"])
