@@ -60,15 +60,21 @@ def open_warehouse(
     With `take_over`, this home becomes the one that writes it, in the place of any other.
     """
     home = home or Home.load(create=create or bool(Settings.load().clickhouse_url))
-    if home.settings.clickhouse_cluster and not home.settings.clickhouse_url:
-        raise ProofplayError("PROOFPLAY_CLICKHOUSE_CLUSTER needs PROOFPLAY_CLICKHOUSE_URL to name a replica.")
-    with services.warehouse_url(home) as url, closing(_connect(url, home.settings)) as client:
-        warehouse = Warehouse(client, home, unquote(urlsplit(url).path.strip("/")) or "proofplay", run_id)
+    with open_server(home, run_id) as warehouse:
         schema.select_database(warehouse)
         if take_over:
             ownership.take_over(warehouse)
         schema.migrate(warehouse)
         yield warehouse
+
+
+@contextmanager
+def open_server(home: Home, run_id: str = "") -> Iterator[Warehouse]:
+    """A connection alone. The database may not exist, and is neither selected nor migrated."""
+    if home.settings.clickhouse_cluster and not home.settings.clickhouse_url:
+        raise ProofplayError("PROOFPLAY_CLICKHOUSE_CLUSTER needs PROOFPLAY_CLICKHOUSE_URL to name a replica.")
+    with services.warehouse_url(home) as url, closing(_connect(url, home.settings)) as client:
+        yield Warehouse(client, home, unquote(urlsplit(url).path.strip("/")) or "proofplay", run_id)
 
 
 def refuse_if_unused(warehouse: Warehouse) -> None:

@@ -6,6 +6,7 @@ Each statement of a migration can run twice, so one that was cut short is simply
 import re
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import pyarrow as pa
 
@@ -24,12 +25,26 @@ _DURABLE = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_
 
 def select_database(warehouse: Warehouse) -> None:
     """Point the client at the warehouse's database, first creating it and its ledger if need be."""
+    state = check_engine(warehouse)
+    if not state["database_engine"]:
+        creation = SQL["create_replicated_database" if warehouse.cluster else "create_database"]
+        warehouse.execute(cluster.on(warehouse.cluster, creation), database=warehouse.database)
+        state = check_engine(warehouse)  # The server chooses it.
+    warehouse.client.database = warehouse.database
+    if warehouse.home.settings.clickhouse_url and not state["has_home"]:
+        ownership.claim(warehouse)
+    if not state["has_epochs"]:
+        warehouse.execute(filled(SQL["create_epochs"], warehouse.cluster))
+    if not state["has_ledger"]:
+        warehouse.execute(filled(SQL["create_ledger"], warehouse.cluster))
+
+
+def check_engine(warehouse: Warehouse) -> dict[str, Any]:
+    """What the server has of the database. Raises if it could not keep the warehouse safely."""
     state = warehouse.row(SQL["database_state"], database=warehouse.database)
     if not state["database_engine"]:
         _refuse_if_sharded(warehouse)
-        creation = SQL["create_replicated_database" if warehouse.cluster else "create_database"]
-        warehouse.execute(cluster.on(warehouse.cluster, creation), database=warehouse.database)
-        state = warehouse.row(SQL["database_state"], database=warehouse.database)  # The server chooses.
+        return state
     if warehouse.cluster and state["database_engine"] != "Replicated":
         raise ProofplayError(
             f"PROOFPLAY_CLICKHOUSE_CLUSTER is set, but the database {warehouse.database} is not replicated. "
@@ -44,13 +59,7 @@ def select_database(warehouse: Warehouse) -> None:
             f"The database {warehouse.database} has the engine {state['database_engine']}. Proofplay needs "
             "an Atomic one, or a Replicated one on a cluster of your own. ClickHouse Cloud is not supported."
         )
-    warehouse.client.database = warehouse.database
-    if warehouse.home.settings.clickhouse_url and not state["has_home"]:
-        ownership.claim(warehouse)
-    if not state["has_epochs"]:
-        warehouse.execute(filled(SQL["create_epochs"], warehouse.cluster))
-    if not state["has_ledger"]:
-        warehouse.execute(filled(SQL["create_ledger"], warehouse.cluster))
+    return state
 
 
 def _refuse_if_sharded(warehouse: Warehouse) -> None:

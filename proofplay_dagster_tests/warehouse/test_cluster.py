@@ -18,6 +18,7 @@ from clickhouse_connect.driver.httpclient import HttpClient
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
+from proofplay_dagster.operations.doctor import clickhouse
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse import client, handover, schema
 from proofplay_dagster.warehouse.client import WarehouseUnavailable
@@ -112,6 +113,8 @@ def test_writes_want_a_majority_and_reads_are_consistent(replica):
         ("select_sequential_consistency", "1"),
         ("deduplicate_insert", "disable"),
     }
+    [unsafe] = [finding for finding in clickhouse.check(replica) if finding.state == "unsafe"]
+    assert "knows no cluster São Paulo" in unsafe.detail
 
 
 def test_inserts_go_one_at_a_time(replica, broker_url):

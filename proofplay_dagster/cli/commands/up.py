@@ -11,15 +11,21 @@ from proofplay_dagster.cli.output import say
     "--only", type=click.Choice(["ingest", "dagster", "console"]), help="Run one role, and what it needs."
 )
 def command(only: str | None) -> None:
-    """Run everything in the foreground, until Ctrl-C or SIGTERM."""
+    """Run everything in the foreground, until Ctrl-C or SIGTERM.
+
+    Refuses a server of yours that is set up unsafely, and says how to fix it. `doctor` checks more.
+    """
     from player_agent.protocol import HEALTH_PATH
     from proofplay_dagster.console.accounts import Accounts
     from proofplay_dagster.console.store import Store
     from proofplay_dagster.home import Home
     from proofplay_dagster.local import probe, stack
+    from proofplay_dagster.operations.doctor import examining
 
     with stack.until_interrupted():
         home = Home.load(create=True)
+        for finding in examining.before_starting(home, only):
+            say(finding.detail)
         with stack.running(home, only, say) as addresses:
             for role, address in addresses.items():
                 say(f"{role:8} {address}")
