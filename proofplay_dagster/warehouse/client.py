@@ -134,7 +134,7 @@ class Warehouse:
         # The driver sends bytes again when a connection drops, but cannot rewind a generator.
         body: Any = (memoryview(buffer) for buffer in buffers)
         with self._write(is_insert=True):
-            self.client.raw_insert(None, None, body, self._settings(settings) | fence.IN_ORDER)
+            self.client.raw_insert("", None, body, self._settings(settings) | fence.IN_ORDER)
 
     @contextmanager
     def exclusive_writer(self, name: str) -> Iterator["Warehouse"]:

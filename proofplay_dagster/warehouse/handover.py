@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
@@ -81,7 +81,7 @@ def _with_owner(warehouse: "Warehouse", statement: str) -> str:
     return Template(statement).substitute(owner=owner)
 
 
-def _execute(warehouse: "Warehouse", statement: str, **values: str | int) -> None:
+def _execute(warehouse: "Warehouse", statement: str, **values: Any) -> None:
     warehouse.execute(_with_owner(warehouse, statement), home=locks.home_id(warehouse.home), **values)
 
 
