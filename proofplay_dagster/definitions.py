@@ -3,6 +3,7 @@
 import dagster as dg
 
 from proofplay_dagster.defs import (
+    bi,
     drop_folder,
     gaps,
     housekeeping,
@@ -30,6 +31,8 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             gaps.gap_map,
             invoices.invoices,
             replay.replayed_uploads,
+            bi.bi_views,
+            bi.bi_parquet,
         ],
         asset_checks=[invoices.equals_lines_at_close],
         jobs=[
@@ -44,6 +47,8 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             housekeeping.housekeeping,
             mail.send_morning_check,
             mail.send_weekly_proofs,
+            bi.views_job,
+            bi.parquet_job,
         ],
         sensors=[
             lag_sensor.lag_sensor,
@@ -57,6 +62,8 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             housekeeping.hourly_housekeeping,
             mail.morning_check,
             mail.weekly_proof,
+            bi.refresh_bi,
+            bi.hourly_parquet,
         ],
         resources={"proofplay": proofplay or Proofplay()},
     )

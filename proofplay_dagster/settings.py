@@ -86,6 +86,19 @@ class Settings:
     metrics_port: Port | None = _setting(
         None, "Serve [Prometheus metrics](../operations/monitoring.md#metrics) on this port."
     )
+    bi_host: str = _setting("127.0.0.1", "The address on which the BI port listens.")
+    bi_port: Port | None = _setting(
+        None, "Open [the BI port](../bi.md#the-bi-port), on which the user `bi` can read the views."
+    )
+    bi_password: str | None = _setting(None, "That user's password, of 16 characters or more.", secret=True)
+    bi_refresh: bool = _setting(
+        False, "`true` keeps [every day of the views](../bi.md#how-fresh-they-are) up to date."
+    )
+    bi_parquet_url: str | None = _setting(
+        None,
+        "A folder or an S3 bucket in which to keep the views as [Parquet](../bi.md#parquet-files).",
+        secret=True,
+    )
     log_format: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = _setting(
         "text", "`text` or `json`, for the services' [logs](../operations/monitoring.md#logs)."
     )
@@ -110,6 +123,10 @@ class Settings:
         "`mailtos://user:password@host:port?from=ADDRESS`.",
         secret=True,
     )
+
+    @property
+    def refreshes_bi(self) -> bool:
+        return self.bi_refresh or bool(self.bi_parquet_url)
 
     @classmethod
     def load(cls) -> "Settings":

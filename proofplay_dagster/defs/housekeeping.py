@@ -8,7 +8,7 @@ import dagster as dg
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import recounted_days
-from proofplay_dagster.defs import checks, drop_folder, gaps, importing, mail, partitions, summaries
+from proofplay_dagster.defs import bi, checks, drop_folder, gaps, importing, mail, partitions, summaries
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.operations.backups import snapshot
 from proofplay_dagster.pipeline.checks import findings, reconciliation, retention
@@ -24,6 +24,8 @@ _ROUTINE_JOBS = (
     summaries.summaries_job.name,
     summaries.refresh_job.name,
     gaps.gaps_job.name,
+    bi.views_job.name,
+    bi.parquet_job.name,
     mail.send_morning_check.name,
     mail.send_weekly_proofs.name,
     "housekeeping",

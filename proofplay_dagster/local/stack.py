@@ -53,6 +53,8 @@ def running(
     }
     if home.settings.metrics_port:  # Shared, so that roles that run side by side have one page.
         shared[web.METRICS] = Lease(home, web.METRICS)
+    if home.settings.bi_port and only != "ingest":
+        shared[web.BI] = Lease(home, web.BI)
     exclusive = {service: Lease(home, service) for role in roles.values() for service in role.services}
     with ExitStack() as stack:
         for name in roles:
@@ -79,6 +81,8 @@ def running(
             }
         if metrics := shared.get(web.METRICS):
             addresses["metrics"] = f"{metrics.wait_until_ready()}/metrics"
+        if bi := shared.get(web.BI):
+            addresses["bi"] = bi.wait_until_ready()
         stack.enter_context(_watching([*shared.values(), *exclusive.values()], tell))
         yield addresses
 
@@ -119,10 +123,13 @@ def _sole_runner(home: Home, role: str) -> Iterator[None]:
 def _check(home: Home, exclusive: dict[Service, Lease]) -> None:
     """Refuse what can be known to fail before anything is downloaded or started."""
     settings = home.settings
-    if settings.metrics_port in (settings.ingest_port, settings.console_port, settings.dagster_port):
-        raise ProofplayError(
-            f"PROOFPLAY_METRICS_PORT is {settings.metrics_port}, which another service has. Choose another."
-        )
+    taken = [settings.ingest_port, settings.console_port, settings.dagster_port]
+    for name, port in (("METRICS", settings.metrics_port), ("BI", settings.bi_port)):
+        if port in taken:
+            raise ProofplayError(
+                f"PROOFPLAY_{name}_PORT is {port}, which another service has. Choose another."
+            )
+        taken += [port] if port else []
     if home.settings.broker_url:
         with broker_reader(home):  # Opening it checks the URL, and does not connect.
             pass

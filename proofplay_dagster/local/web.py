@@ -1,10 +1,11 @@
-"""Proofplay's web servers as local services: the endpoint, the console and the metrics."""
+"""Proofplay's web servers as local services: the endpoint, the console, the metrics and the BI port."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 
 from player_agent.protocol import HEALTH_PATH
+from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import kafka, ports
 from proofplay_dagster.local.lease import Service
@@ -54,6 +55,13 @@ def _for_endpoint(home: Home, launch: Launch) -> Launch:
     return replace(launch, variables=variables, ready_url=ready_url)
 
 
+def _for_bi(home: Home, launch: Launch) -> Launch:
+    if len(home.settings.bi_password or "") < 16:
+        raise ProofplayError("PROOFPLAY_BI_PORT needs a PROOFPLAY_BI_PASSWORD of 16 characters or more.")
+    return launch
+
+
+BI = _server("bi", "proofplay_dagster.bi.server", "/ping", _for_bi)
 ENDPOINT = _server("ingest", "proofplay_dagster.ingest.server", "/", _for_endpoint)
 CONSOLE = _server("console", "proofplay_dagster.console.server", "/healthz")
 METRICS = _server("metrics", "proofplay_dagster.operations.metrics.server", "/healthz")

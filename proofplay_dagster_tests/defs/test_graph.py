@@ -80,7 +80,8 @@ def test_the_graph_has_the_shape_of_the_path():
     unwatched = {
         spec.key.to_user_string() for spec in defs.resolve_all_asset_specs() if not spec.freshness_policy
     }
-    assert unwatched == {"upload_topic", "catalog", "replayed_uploads"}  # Nothing is due to write them.
+    # Nothing is due to write them.
+    assert unwatched == {"upload_topic", "catalog", "replayed_uploads", "bi_views", "bi_parquet"}
 
 
 def test_another_deployment_merges_the_definitions_and_its_process_is_left_alone():

@@ -1,0 +1,123 @@
+"""The views for BI, and their Parquet files. Nothing here runs until a setting asks for it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import date
+
+import dagster as dg
+from pydantic import Field
+
+from proofplay_dagster import days
+from proofplay_dagster.bi import parquet, refreshing
+from proofplay_dagster.defs import partitions, sources
+from proofplay_dagster.defs.resources import Proofplay
+from proofplay_dagster.errors import ProofplayError
+
+
+class ParquetConfig(dg.Config):
+    refresh: bool = Field(
+        default=False,
+        description="Write only the files whose rows have changed, rather than all of each day's.",
+    )
+
+
+@dg.asset(
+    deps=["plays", "daily_delivery", "gap_map", "invoices", sources.catalog],
+    group_name="bi",
+    kinds={"clickhouse"},
+    output_required=False,
+)
+def bi_views(context: dg.AssetExecutionContext, proofplay: Proofplay) -> Iterator[dg.MaterializeResult[None]]:
+    """Every day of the views `airings`, `delivery` and `gaps`. A query also builds those that it needs."""
+    if not proofplay.settings().refreshes_bi:
+        context.log.warning("Skipped, since PROOFPLAY_BI_REFRESH is not set.")
+        return
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        written = refreshing.refresh_all(warehouse, context.log.info)
+    yield dg.MaterializeResult(metadata={f"days_of_{view}": count for view, count in written.items()})
+
+
+@dg.asset(
+    deps=[bi_views],
+    group_name="bi",
+    kinds={"parquet"},
+    partitions_def=partitions.days,
+    backfill_policy=partitions.BACKFILL,
+    output_required=False,
+)
+def bi_parquet(
+    context: dg.AssetExecutionContext, config: ParquetConfig, proofplay: Proofplay
+) -> Iterator[dg.MaterializeResult[None]]:
+    """The views as Parquet files, in a folder or a bucket. They follow late lines and corrections."""
+    if not proofplay.settings().bi_parquet_url:
+        context.log.warning("Skipped, since PROOFPLAY_BI_PARQUET_URL is not set.")
+        return
+    storage = parquet.destination(proofplay.settings())
+    period = sorted(map(date.fromisoformat, context.partition_keys))
+    with proofplay.warehouse(context.run.run_id) as warehouse:
+        for day, done in parquet.export(warehouse, storage, period, anew=not config.refresh):
+            context.add_asset_metadata(asdict(done), partition_key=str(day))
+    yield dg.MaterializeResult(metadata={"destination": storage.place})
+
+
+views_job = dg.define_asset_job(
+    "refresh_bi_views",
+    [bi_views],
+    description="Brings every day of the views for BI up to date.",
+    tags={dg.MAX_RUNTIME_SECONDS_TAG: 12 * 3600},
+)
+
+parquet_job = dg.define_asset_job(
+    "export_parquet", [bi_parquet], description="Writes some days of the views for BI as Parquet."
+)
+
+
+def _is_under_way(context: dg.ScheduleEvaluationContext, job_name: str) -> bool:
+    statuses = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+    return bool(context.instance.get_runs(dg.RunsFilter(job_name=job_name, statuses=statuses), limit=1))
+
+
+@dg.schedule(
+    job=views_job,
+    description="Every 10 minutes, if PROOFPLAY_BI_REFRESH or PROOFPLAY_BI_PARQUET_URL is set.",
+    cron_schedule="3-59/10 * * * *",
+    execution_timezone=partitions.TIMEZONE,
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)
+def refresh_bi(context: dg.ScheduleEvaluationContext, proofplay: Proofplay) -> dg.RunRequest | dg.SkipReason:
+    if not proofplay.settings().refreshes_bi:
+        return dg.SkipReason("PROOFPLAY_BI_REFRESH is not set.")
+    return (
+        dg.SkipReason("The last run goes on.") if _is_under_way(context, views_job.name) else dg.RunRequest()
+    )
+
+
+@dg.schedule(
+    job=parquet_job,
+    description="Each day whose rows have changed, however late, if PROOFPLAY_BI_PARQUET_URL is set.",
+    cron_schedule="18 * * * *",
+    execution_timezone=partitions.TIMEZONE,
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)
+def hourly_parquet(
+    context: dg.ScheduleEvaluationContext, proofplay: Proofplay
+) -> list[dg.RunRequest] | dg.SkipReason:
+    if not proofplay.settings().bi_parquet_url:
+        return dg.SkipReason("PROOFPLAY_BI_PARQUET_URL is not set.")
+    if _is_under_way(context, parquet_job.name):
+        return dg.SkipReason("The last runs go on.")
+    with proofplay.warehouse() as warehouse:
+        try:
+            due = parquet.due(warehouse, parquet.destination(proofplay.settings()))
+        except ProofplayError:  # A run that fails raises an alert, and a tick that fails does not.
+            due = [days.today(warehouse.zone)]
+    return [
+        dg.RunRequest(
+            run_key=str(last),
+            run_config=dg.RunConfig({"bi_parquet": ParquetConfig(refresh=True)}),
+            tags={**partitions.tags(first, last), dg.MAX_RUNTIME_SECONDS_TAG: str(12 * 3600)},
+        )
+        for first, last in partitions.in_runs(
+            day for day in due if partitions.days.has_partition_key(str(day))
+        )
+    ] or dg.SkipReason("No day has changed.")
