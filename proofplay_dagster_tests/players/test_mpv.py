@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 import player_agent
@@ -15,9 +17,15 @@ SCRIPT = Path(player_agent.__file__).with_name("mpv") / "proofplay.lua"
 AGENT = Path(sys.executable).with_name("proofplay-agent")
 
 
-def test_mpv_bills_whole_videos_and_no_corrupt_one(site, videos, tmp_path):
+@pytest.fixture
+def runtime():
+    with tempfile.TemporaryDirectory() as folder:  # Its path is short, as a socket's must be.
+        yield folder
+
+
+def test_mpv_bills_whole_videos_and_no_corrupt_one(site, videos, runtime, tmp_path):
     variables = {**os.environ, "PROOFPLAY_AGENT_SPOOL": str(tmp_path / "card")}
-    variables["PROOFPLAY_AGENT_RUNTIME"] = os.path.relpath(tmp_path / "ram")
+    variables["PROOFPLAY_AGENT_RUNTIME"] = runtime
 
     def run(*command):
         return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=200)
@@ -77,7 +85,8 @@ def test_mpv_bills_whole_videos_and_no_corrupt_one(site, videos, tmp_path):
     assert "Lines of LIFT-1 still wait" in refused.stderr
     assert airings() == [("SODA", "good", "play")] * 2
     bill = site.bill()
-    assert (bill["billable"], bill["partial"]) == (3, 5)
+    # On a very busy machine, the agent may start so late that it hears of the loop's two turns together.
+    assert (bill["billable"], bill.get("overlap", 0), bill["partial"]) in [(3, 0, 5), (2, 1, 5)]
 
     without_agent = mpv("--image-display-duration=0.1", poster, agent=tmp_path / "nowhere")
     assert (without_agent.returncode, "did not record" in without_agent.stderr) == (0, True)

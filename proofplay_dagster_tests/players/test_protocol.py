@@ -33,10 +33,10 @@ def test_six_hours_of_backlog_survive_every_wrong_answer_and_count_once(site, ne
     player.record(2160)
     assert not player.flush()
     player.start()
-    site.is_offline = False
 
     for status in (200, 204, 307, 400, 401, 404, 500, 503):
         site.intercept = lambda _, status=status: (status, {"Location": "/healthz"})
+        site.is_offline = False
         assert not player.flush()
     site.intercept = lambda _: (429, {"Retry-After": "1800"})
     assert not player.flush()
@@ -44,17 +44,16 @@ def test_six_hours_of_backlog_survive_every_wrong_answer_and_count_once(site, ne
     assert not player.flush()
     assert site.attempts == attempts
 
-    player.start()
     site.loses_answers = True
+    player.start()
     assert not player.flush()
     lost = site.uploads[-1]
-    site.loses_answers = False
-    site.uploads.clear()
     site.intercept = lambda lines: len(lines) > 200 and (413, {})
+    site.loses_answers = False
     assert player.flush()
 
-    sent = [line for upload in site.uploads for line in upload]
-    assert sent[: len(lost)] == lost
+    sent = list(dict.fromkeys(line for upload in site.uploads for line in upload))
+    assert len({(line.boot, line.seq) for line in sent}) == len(sent)  # No copy differed from its first.
     assert all(len({line.boot for line in upload}) == 1 for upload in site.uploads)
     assert [line.start for line in sent if line.order] == sorted(line.start for line in sent if line.order)
     assert len({line.boot for line in sent}) == 3

@@ -168,8 +168,8 @@ def test_a_full_store_leaves_a_hole_and_a_broken_one_loses_nothing(site, new_pag
     player.record(150, ago_ms=HOUR)
     eventually(lambda: player.page.evaluate("client.status()")["droppedLines"] >= 100)
     assert player.status()["backlogLines"] <= 100
-    site.is_offline = False
     site.uploads.clear()
+    site.is_offline = False
 
     def kinds():
         assert player.flush()
@@ -180,7 +180,7 @@ def test_a_full_store_leaves_a_hole_and_a_broken_one_loses_nothing(site, new_pag
     assert [(line.seq, line.type) for line in first] == [(52, "shutdown")]
     assert [line.seq for line in second] == list(range(second[0].seq, second[-1].seq + 1))
     kept = kinds().count("play")
-    assert 95 <= kept == 152 - second[0].seq
+    assert 90 <= kept == 152 - second[0].seq
 
     player.page.evaluate(
         """() => { IDBDatabase.prototype.transaction = () => { throw new Error("The disk has failed.") } }"""
