@@ -993,6 +993,8 @@ var Proofplay = (function () {
     var isRunning = true;
     /** @type {{video: HTMLVideoElement, fail: () => unknown}[]} */
     var tracked = [];
+    /** @type {{sinceMs: number, ids: string[]}} What has failed to start in this minute. */
+    var failed = { sinceMs: -Infinity, ids: [] };
 
     function tend() {
       if (!isRunning) return;
@@ -1018,6 +1020,19 @@ var Proofplay = (function () {
       return recorder.checkClock();
     }
 
+    /**
+     * A playlist that spins on a missing file would otherwise push its real plays out of the store.
+     *
+     * @param {string} ids
+     * @param {number} nowMs
+     */
+    function hasJustFailed(ids, nowMs) {
+      if (nowMs - failed.sinceMs >= MINUTE) failed = { sinceMs: nowMs, ids: [] };
+      if (failed.ids.indexOf(ids) >= 0) return true;
+      failed.ids.push(ids);
+      return false;
+    }
+
     /** @param {string} ids @param {() => void} onEnd */
     function airing(ids, onEnd) {
       now();
@@ -1033,6 +1048,7 @@ var Proofplay = (function () {
         if (place < 0) return;
         recorder.underWay.splice(place, 1);
         onEnd();
+        if (isNaN(startMs) && hasJustFailed(ids, endMs)) return settle(Promise.resolve(outcome));
         var saved = recorder.add(ids + ";" + outcome, isNaN(startMs) ? endMs : startMs, endMs);
         settle(saved.then(function () { return outcome; }));
       }

@@ -68,7 +68,8 @@ hour IN (SELECT hour FROM hours) AND batch > {after:UInt32} AND batch <= {throug
     AND screen_id BETWEEN {first_screen:String} AND {last_screen:String};
 
 -- name: set_aside
--- The times of these lines cannot be believed, so they are dated by their receipt. A conflict's seq has its line already.
+-- The times of these lines cannot be believed, so they are dated by their receipt. A conflict's seq has its line already,
+-- and what a replaced player goes on showing is not missing from the screen.
 SELECT
     'set_aside' AS kind, toUInt16(toDate(received_at, {zone:String})) AS day, screen_id,
     toUnixTimestamp64Milli(received_at) AS start_ms, start_ms AS end_ms,
@@ -88,7 +89,7 @@ FROM (
     WHERE batch > {after:UInt32} AND batch <= {through:UInt32}
         AND screen_id BETWEEN {first_screen:String} AND {last_screen:String}
         AND toUInt16(toDate(received_at, {zone:String})) BETWEEN {first_day:UInt16} AND {last_day:UInt16}
-        AND source IN {sources:Array(String)} AND seq > 0 AND reason != 'conflict' AND NOT $is_unnumbered
+        AND source IN {sources:Array(String)} AND seq > 0 AND reason NOT IN ('conflict', 'replaced_player') AND NOT $is_unnumbered
     GROUP BY screen_id, received_at, number
 )
 ARRAY JOIN runs AS run;

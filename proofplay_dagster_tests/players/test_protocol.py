@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from proofplay_dagster.gaps import mapping
 from proofplay_dagster.operations.recovery import reprocessing
 from proofplay_dagster.operations.recovery.set_aside import Choice
 from proofplay_dagster_tests.agent.bench import DAY, HOUR
@@ -94,10 +95,15 @@ def test_a_wrong_clock_is_corrected_and_a_replaced_player_keeps_only_its_backlog
     assert site.bill() == {"billable": 35}
     assert before - 60_000 < site.starts()[29] + HOUR < enrolled + 60_000
     assert set(site.network.set_aside()) == {"replaced_player"}
+    warehouse = site.network.warehouse
+    with site.network.reader() as reader:
+        mapping.refresh(warehouse, reader)
+    assert warehouse.value("SELECT count() FROM gap_map WHERE kind IN ('held', 'lost')") == 0
+    contacts = "SELECT mapContains(headers, 'Proofplay-Replaced') AS is_replaced FROM screen_contacts FINAL"
+    assert warehouse.rows(contacts) == [{"is_replaced": False}]
 
     # The code had gone into the wrong player.
     site.network.run("enrol", "undo", "LIFT-1")
-    warehouse = site.network.warehouse
     reprocessing.apply(
         warehouse, reprocessing.plan(warehouse, Choice("replaced_player"), reprocessing.Fix(), "ana")
     )

@@ -52,7 +52,7 @@ def test_a_page_enrols_and_its_videos_reach_an_invoice_in_the_api(site, new_page
     assert show(player, "good", "loop") == "play"
     player.start(stallSeconds=60)
     assert show(player, "good") == "play"
-    assert [show(player, name) for name in ("cut", "damaged", "junk", "missing")] == ["partial"] * 4
+    assert [show(player, name) for name in ("junk", "junk", "missing", "cut", "damaged")] == ["partial"] * 5
     assert [show(player, "good", trouble) for trouble in ("skip", "next")] == ["partial"] * 2
     player.start(stallSeconds=0.5)
     assert show(player, "good", "stall") == "partial"
@@ -61,7 +61,7 @@ def test_a_page_enrols_and_its_videos_reach_an_invoice_in_the_api(site, new_page
     player.context.set_offline(False)
     player.start(uploadSeconds=0.5)  # From here on, nobody asks it to upload.
     eventually(lambda: player.status()["backlogLines"] == 0)
-    assert site.bill() == {"billable": 3, "partial": 7}
+    assert site.bill() == {"billable": 3, "partial": 7}  # The second failure of "junk" is not recorded.
     closing.close(site.network.warehouse, Month.parse("2026-10"), sync=lambda _: None)
     monkeypatch.setattr(connection, "ANSWER_SECONDS", 120)
     monkeypatch.setattr(calls, "PATIENCE_SECONDS", 200)
