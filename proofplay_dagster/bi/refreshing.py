@@ -39,7 +39,7 @@ def refresh(
 
     A caller that has just used `prepare` can pass on its `state`.
     """
-    state = state or prepare(warehouse)
+    state, asked = state or prepare(warehouse), set(period)
     if view == "delivery" and warehouse.home.settings.refreshes_bi:
         # Those who connect to the server itself must not get a cap's new day beside its old one.
         period = sorted({*period, *marks.load(warehouse, view)})
@@ -49,7 +49,7 @@ def refresh(
     else:
         left_out = [day for day in period if day in overdue]
     written = _REFRESH[view](warehouse, [day for day in period if day not in left_out], tell)
-    if left_out:
+    if left_out := [day for day in left_out if day in asked]:
         raise Overdue(
             f"The view {view} cannot show {left_out[0]}, because the summaries of "
             f"{overdue[0] if view == 'delivery' else left_out[0]} have waited over an hour for a refresh. "
