@@ -1,5 +1,7 @@
 """The Dagster code location. Another deployment merges `build_defs()` into its own definitions."""
 
+from typing import Any
+
 import dagster as dg
 
 from proofplay_dagster.defs import (
@@ -13,6 +15,7 @@ from proofplay_dagster.defs import (
     mail,
     replay,
     rollups,
+    silent_runs,
     sources,
     summaries,
 )
@@ -21,6 +24,21 @@ from proofplay_dagster.defs.resources import Proofplay
 
 def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
     """Every asset, check, job, sensor and schedule. It sets no executor, logger or I/O manager."""
+    jobs: list[Any] = [
+        importing.import_job,
+        drop_folder.import_drop_folder,
+        summaries.summaries_job,
+        summaries.refresh_job,
+        gaps.gaps_job,
+        invoices.invoices_job,
+        invoices.audit_job,
+        replay.replay_job,
+        housekeeping.housekeeping,
+        mail.send_morning_check,
+        mail.send_weekly_proofs,
+        bi.views_job,
+        bi.parquet_job,
+    ]
     return dg.Definitions(
         assets=[
             sources.upload_topic,
@@ -35,26 +53,13 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             bi.bi_parquet,
         ],
         asset_checks=[invoices.equals_lines_at_close],
-        jobs=[
-            importing.import_job,
-            drop_folder.import_drop_folder,
-            summaries.summaries_job,
-            summaries.refresh_job,
-            gaps.gaps_job,
-            invoices.invoices_job,
-            invoices.audit_job,
-            replay.replay_job,
-            housekeeping.housekeeping,
-            mail.send_morning_check,
-            mail.send_weekly_proofs,
-            bi.views_job,
-            bi.parquet_job,
-        ],
+        jobs=jobs,
         sensors=[
             lag_sensor.lag_sensor,
             drop_folder.drop_folder_sensor,
             sources.catalog_sensor,
             invoices.closed_month_sensor,
+            silent_runs.sensor_for({job.name for job in jobs}),
         ],
         schedules=[
             summaries.refresh_summaries,

@@ -33,9 +33,10 @@ class Home:
         """The home that this process's settings name. Without `create`, it must exist.
 
         A command run from the wrong folder finds no `.env`, and must not report success on an empty home.
+        With the state in PostgreSQL, a new home lacks nothing.
         """
         settings = Settings.load()
-        return cls.open(settings) if create else cls.existing(settings)
+        return cls.open(settings) if create or settings.postgres_url else cls.existing(settings)
 
     @classmethod
     def existing(cls, settings: Settings) -> "Home":

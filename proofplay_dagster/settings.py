@@ -77,6 +77,15 @@ class Settings:
     keys_folder: Folder | None = _setting(
         None, "With that, the folder of the network's keys, in the place of `secrets/` in the home."
     )
+    celery_url: str | None = _setting(
+        None,
+        "With that, a RabbitMQ through which runs go to [workers](../operations/production.md#workers), "
+        "as `amqp(s)://user:password@host:port/vhost`.",
+        secret=True,
+    )
+    backfill_runs: Annotated[int, Field(ge=1, le=64)] = _setting(
+        4, "With workers, how many runs of backfills go at once."
+    )
     dagster_database_url: str | None = _setting(
         None,
         "[PostgreSQL](../operations/production.md#dagster-on-postgresql) for Dagster's history alone.",

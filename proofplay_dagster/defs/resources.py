@@ -1,16 +1,20 @@
 """The one resource: a network's home, warehouse and broker."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Generator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import dagster as dg
 from pydantic import Field
 
 from proofplay_dagster.broker.interface import Reader
+from proofplay_dagster.defs import heartbeats
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 
@@ -36,6 +40,14 @@ class Proofplay(dg.ConfigurableResource):  # type: ignore[type-arg]
         default=None, description="A Kafka or a RabbitMQ, or else the local Kafka."
     )
     mail_url: str | None = Field(default=None, description="The server that sends the scheduled e-mail.")
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Generator[Self]:
+        if context.run and context.instance and (settings := self.settings()).postgres_url:
+            with heartbeats.beating(open_state(Home.open(settings)), context.instance, context.run):
+                yield self
+        else:
+            yield self
 
     def settings(self) -> Settings:
         settings = Settings.load()

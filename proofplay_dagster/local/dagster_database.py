@@ -6,7 +6,6 @@ from proofplay_dagster.settings import Settings
 
 # Dagster shows its settings in the UI and hands them to other processes, so they hold only this name.
 VARIABLE = "DAGSTER_POSTGRES_URL"
-SETTINGS = f"\nstorage:\n  postgres:\n    postgres_url:\n      env: {VARIABLE}\n".encode()
 
 
 def use(settings: Settings) -> bool:

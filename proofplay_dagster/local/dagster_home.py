@@ -1,6 +1,7 @@
 """Dagster's folder in the home, and the services that use it.
 
-The web server and the daemon share one code server, which is also the parent of every run.
+The web server and the daemon share one code server, which is also the parent of every run
+unless there are workers.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home, write_durably
-from proofplay_dagster.local import dagster_database, ports
+from proofplay_dagster.local import dagster_database, dagster_settings, ports
 from proofplay_dagster.local.lease import Service
 from proofplay_dagster.local.service_files import Launch
 from proofplay_dagster.settings import Settings
@@ -26,10 +27,10 @@ ALERTS_READY = "Watching for what deserves an alert."
 
 def prepare(home: Home) -> Path:
     """The folder to use as `DAGSTER_HOME`, with this release's `dagster.yaml` in it."""
-    folder, settings = home.folder("dagster"), Path(__file__).with_name("dagster.yaml").read_bytes()
+    folder, settings = home.folder("dagster"), dagster_settings.DEFAULT.read_bytes()
     if dagster_database.use(home.settings):
         # A folder apart, or a command run without the setting would turn the running services back to SQLite.
-        folder, settings = home.folder("dagster/postgres"), settings + dagster_database.SETTINGS
+        folder, settings = home.folder("dagster/postgres"), dagster_settings.on_postgres(home.settings)
     _write_if_changed(folder / "dagster.yaml", settings)
     return folder
 
@@ -107,7 +108,17 @@ def _launch_alerts(_: Home) -> Launch:
     return Launch([sys.executable, "-m", "proofplay_dagster.runs.alerts"], ready_line=ALERTS_READY)
 
 
+def _launch_worker(home: Home) -> Launch:
+    return Launch(
+        [sys.executable, "-m", "proofplay_dagster.runs.worker"],
+        _variables(home),
+        ready_line=" ready.",
+        stop_seconds=2,  # As for the code server.
+    )
+
+
 CODE_SERVER = Service("dagster-code", _launch_code_server)
 WEBSERVER = Service("dagster-webserver", _launch_webserver, _claim_port)
 DAEMON = Service("dagster-daemon", _launch_daemon)
+WORKER = Service("worker", _launch_worker)
 ALERTS = Service("alerts", _launch_alerts)

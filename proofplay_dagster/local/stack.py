@@ -11,6 +11,8 @@ from proofplay_dagster.home import Home, LockHeld
 from proofplay_dagster.local import dagster_home, web
 from proofplay_dagster.local.lease import Lease, Service
 from proofplay_dagster.local.services import KAFKA, WAREHOUSE, broker_reader
+from proofplay_dagster.state.connect import open_state
+from proofplay_dagster.state.interface import StateUnavailable
 
 WATCH_SECONDS = 0.5
 
@@ -33,6 +35,8 @@ ROLES = {
     ),
     "console": Role((KAFKA, WAREHOUSE), (web.CONSOLE,)),
 }
+_ALERTS = Role((KAFKA, WAREHOUSE), (dagster_home.ALERTS,))  # For a Dagster that `up` does not run.
+_WORKER = Role((), (dagster_home.WORKER,))  # It has no port, and runs only with PROOFPLAY_CELERY_URL.
 
 
 @contextmanager
@@ -43,7 +47,11 @@ def running(
 
     `tell` gets a sentence at the start, and later, on another thread, when a service stops or comes back.
     """
-    roles = {name: role for name, role in ROLES.items() if only in (None, name)}
+    _check_shared(home, only)
+    possible = ROLES | ({"worker": _WORKER} if home.settings.celery_url else {})
+    if only == "alerts":
+        possible = {only: _ALERTS}
+    roles = {name: role for name, role in possible.items() if only in (None, name)}
     elsewhere = {KAFKA: home.settings.broker_url, WAREHOUSE: home.settings.clickhouse_url}
     shared = {
         service: Lease(home, service)
@@ -117,7 +125,31 @@ def _sole_runner(home: Home, role: str) -> Iterator[None]:
             raise ProofplayError(
                 f"Proofplay is already running {role} in {home.path}: stop it, or set another PROOFPLAY_HOME."
             ) from None
+        if role == "dagster" and home.settings.postgres_url:
+            try:
+                held.enter_context(open_state(home).lock("dagster-daemon", timeout=0))
+            except LockHeld:
+                raise ProofplayError(
+                    "Another machine runs this network's Dagster daemon, and two would start every run "
+                    "twice. Here, run `proofplay up --only` with ingest, console or worker."
+                ) from None
         yield
+
+
+def _check_shared(home: Home, only: str | None) -> None:
+    """A machine of several must not start a broker or a warehouse that the others cannot see."""
+    settings = home.settings
+    if only == "worker" and not settings.celery_url:
+        raise ProofplayError("A worker needs PROOFPLAY_CELERY_URL.")
+    if settings.celery_url and not settings.postgres_url:
+        raise ProofplayError("PROOFPLAY_CELERY_URL needs PROOFPLAY_POSTGRES_URL, for the workers' locks.")
+    if settings.postgres_url and not (settings.broker_url and (settings.clickhouse_url or only == "ingest")):
+        missing = "CLICKHOUSE" if settings.broker_url else "BROKER"
+        raise ProofplayError(
+            f"PROOFPLAY_POSTGRES_URL needs PROOFPLAY_{missing}_URL, or each machine would run its own."
+        )
+    with suppress(StateUnavailable):  # An endpoint must start while PostgreSQL is down.
+        open_state(home).identity()
 
 
 def _check(home: Home, exclusive: dict[Service, Lease]) -> None:

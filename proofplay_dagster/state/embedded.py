@@ -2,8 +2,9 @@
 
 import secrets
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,12 @@ class EmbeddedState:
 
     def remove(self, name: str) -> None:
         (self._home.path / name).unlink(missing_ok=True)
+
+    def sweep(self, folder: str, seconds: float) -> None:
+        for path in self._files(f"{folder}/"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - seconds:
+                    path.unlink()
 
     def follow(self, name: str, parse: Callable[[bytes | None], Parsed]) -> Callable[[], Parsed]:
         path, parsed = self._home.path / name, parse(None)

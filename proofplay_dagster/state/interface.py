@@ -73,6 +73,9 @@ class State(Protocol):
 
     def remove(self, name: str) -> None: ...
 
+    def sweep(self, folder: str, seconds: float) -> None:
+        """Remove a folder's documents that were last written longer ago than this."""
+
     def follow(self, name: str, parse: Callable[[bytes | None], Parsed]) -> Callable[[], Parsed]:
         """A function that gives the parsed document, and is cheap enough to call for every upload.
 

@@ -92,6 +92,9 @@ class PostgresState:
     def remove(self, name: str) -> None:
         self.run(SQL["remove"], name=name)
 
+    def sweep(self, folder: str, seconds: float) -> None:
+        self.run(SQL["sweep"], prefix=f"{folder}/", seconds=seconds)
+
     def follow(self, name: str, parse: Callable[[bytes | None], Parsed]) -> Callable[[], Parsed]:
         self._home.folder("copies")
         path = self._home.folder(f"copies/{self._keys_mark()}") / Path(name).name
@@ -123,9 +126,8 @@ class PostgresState:
         self.identity()
         with self._connection() as live, closing(sqlite3.connect(":memory:")) as copy:
             live.run(SQL["snapshot"])
-            files |= {
-                row["name"]: row["content"] for row in live.run(SQL["documents"]) if is_lasting(row["name"])
-            }
+            lasting = [row["name"] for row in live.run(SQL["names"]) if is_lasting(row["name"])]
+            files |= {name: live.read(name) or b"" for name in lasting}
             copy.executescript(SCHEMA)
             for table in TABLES:
                 columns = [column for column, *_ in copy.execute(f"SELECT * FROM {table}").description]

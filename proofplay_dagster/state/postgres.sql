@@ -13,7 +13,7 @@ DROP SCHEMA IF EXISTS proofplay CASCADE;
 CREATE SCHEMA proofplay;
 CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE network (identity TEXT NOT NULL, keys TEXT NOT NULL, timezone TEXT NOT NULL);
-CREATE TABLE documents (name TEXT PRIMARY KEY, content BYTEA NOT NULL);
+CREATE TABLE documents (name TEXT PRIMARY KEY, content BYTEA NOT NULL, written_at TIMESTAMPTZ NOT NULL);
 INSERT INTO network VALUES (:identity, :keys, :timezone);
 
 -- name: number_changes
@@ -27,10 +27,14 @@ SELECT * FROM network;
 SELECT content FROM documents WHERE name = :name;
 
 -- name: write
-INSERT INTO documents VALUES (:name, :content) ON CONFLICT (name) DO UPDATE SET content = excluded.content;
+INSERT INTO documents VALUES (:name, :content, now())
+ON CONFLICT (name) DO UPDATE SET content = excluded.content, written_at = now();
 
 -- name: remove
 DELETE FROM documents WHERE name = :name;
 
--- name: documents
-SELECT * FROM documents;
+-- name: sweep
+DELETE FROM documents WHERE starts_with(name, :prefix) AND written_at < now() - make_interval(secs => :seconds);
+
+-- name: names
+SELECT name FROM documents;

@@ -32,9 +32,15 @@ class Audit:
 
 
 def audit(warehouse, players):
+    found = audit_generated(warehouse, players.generated)
+    _audit_agents(warehouse, players.agents, players.ledger, found)
+    return found
+
+
+def audit_generated(warehouse, generated):
     found = Audit()
     billable = Counter({row["id"]: row["plays"] for row in warehouse.rows(_BILLABLE)})
-    for each in players.generated:
+    for each in generated:
         due = each.fleet.unique_lines(each.cycles)
         screens = warehouse.rows(
             _GENERATED, tables=_screens(each.fleet.screens), lines=due // len(each.fleet.screens)
@@ -48,7 +54,6 @@ def audit(warehouse, players):
             for order, plays in each.fleet.plays_by_order(each.cycles).items()
             if order and billable[order] != plays
         ]
-    _audit_agents(warehouse, players.agents, players.ledger, found)
     return found
 
 

@@ -8,7 +8,9 @@ from proofplay_dagster.cli.output import say
 
 @click.command("up")
 @click.option(
-    "--only", type=click.Choice(["ingest", "dagster", "console"]), help="Run one role, and what it needs."
+    "--only",
+    type=click.Choice(["ingest", "dagster", "console", "worker", "alerts"]),
+    help="Run one role, and what it needs.",
 )
 def command(only: str | None) -> None:
     """Run everything in the foreground, until Ctrl-C or SIGTERM.

@@ -9,15 +9,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from proofplay_dagster.home import Home, write_durably
+from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.home import Home
 from proofplay_dagster.operations import news
 from proofplay_dagster.operations.alerts import routes
 from proofplay_dagster.operations.alerts.kinds import DIGESTS
 from proofplay_dagster.operations.alerts.routes import Message, Route
+from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.translation.language import Language
 
 MAX_UNSENT = 1000  # For each route. Past this, the oldest messages are in the log alone.
 MAX_PAUSE_SECONDS = 300  # The pause after a refusal doubles up to this.
+
+_DOCUMENT = "alerts.json"
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +48,11 @@ class _Queue:
 
 
 class Outbox:
-    """Kept in memory, so that it works on a full disk, and copied to the home, to outlive a restart."""
+    """Kept in memory, so that it works on a full disk or without PostgreSQL, and copied to the state."""
 
     def __init__(self, home: Home) -> None:
-        self._home, self._path, self._lock = home, home.path / "alerts.json", threading.Lock()
-        saved = json.loads(self._path.read_text()) if self._path.exists() else {"standing": {}, "unsent": []}
+        self._home, self._state, self._lock = home, open_state(home), threading.Lock()
+        saved = json.loads(self._state.read(_DOCUMENT) or '{"standing": {}, "unsent": []}')
         self._standing = {
             watch: [Alert(**alert) for alert in alerts] for watch, alerts in saved["standing"].items()
         }
@@ -122,13 +126,13 @@ class Outbox:
             self._save()  # A crash above this line sends the message again, under the same id.
 
     def _save(self) -> None:
-        with self._lock, suppress(OSError):
+        with self._lock, suppress(OSError, ProofplayError):
             if not self._is_saved:
                 unsent = [
                     each | {"route": queue.route.name} for queue in self._queues for each in queue.unsent
                 ]
                 state = {"standing": self._standing, "unsent": unsent}
-                write_durably(self._path, json.dumps(state, default=vars).encode())
+                self._state.write(_DOCUMENT, json.dumps(state, default=vars).encode())
                 self._is_saved = True
 
 

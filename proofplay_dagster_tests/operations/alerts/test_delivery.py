@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from proofplay_dagster.home import Home
-from proofplay_dagster.operations.alerts import outbox, rounds
+from proofplay_dagster.operations.alerts import rounds
 from proofplay_dagster.operations.alerts.outbox import Alert, Outbox
 from proofplay_dagster.operations.alerts.rounds import CannotTell, Rounds, Watch
 from proofplay_dagster.settings import Settings
@@ -90,7 +90,7 @@ def test_a_full_disk_neither_stops_an_alert_nor_repeats_it(home, webhook, monkey
     def refuse(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(outbox, "write_durably", refuse)
+    monkeypatch.setattr("proofplay_dagster.state.embedded.write_durably", refuse)
     box = Outbox(home)
     for _ in range(3):
         box.update("disk", [LOW])
