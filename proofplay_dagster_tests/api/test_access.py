@@ -65,11 +65,17 @@ def test_only_a_live_key_gets_in_and_only_an_editor_changes_anything(home):
             ("bi <b>", "viewer", True),
             ("tests", "editor", False),
         ]
+        api.console.store.run("UPDATE api_keys SET held = 1")  # As a restore does.
+        api_key("confirm", "bi <b>", "nobody", exit_code=1)
+        assert "restore" in faults(api.get("/docs", headers=viewer), 401)["Authorization"]
+        api_key("confirm", "bi <b>")
+        assert [api.get("/docs", headers=each).status_code for each in (viewer, editor)] == [404, 401]
         api_key("revoke", "bi <b>")
         assert "revoked" in faults(api.get("/invoices", headers=viewer), 401)["Authorization"]
         assert "no API key" in api_key("revoke", "bi <b>", exit_code=1).stderr
         assert [(row["action"], row["subject"]) for row in api.console.store.changes()] == [
             ("api_key_revoke", "bi <b>"),
+            ("api_key_confirm", "bi <b>"),
             ("api_key_add", "tests (editor)"),
             ("api_key_add", "bi <b> (viewer)"),
         ]

@@ -1,5 +1,8 @@
+import pytest
+
 from proofplay_dagster.catalog.kinds import KINDS
 from proofplay_dagster.console import ledgers
+from proofplay_dagster.ingest.enrolment import Enrolment, WrongCode
 from proofplay_dagster_tests.api.conftest import faults
 
 PIZZA = {
@@ -138,3 +141,29 @@ def test_a_crm_previews_sends_and_takes_back_orders(network, api, tmp_path):
         ("API", "Agreed by phone"),
         ("API", ""),
     ]
+
+    check_enrolment(api)
+
+
+def check_enrolment(api):
+    """The screen that the CRM added gets its player."""
+    (made,) = post(api, {"venues": ["Loja"], "hours": 2}, "/enrolment/codes")["data"]
+    enrolment = Enrolment(api.console.home)
+    assert enrolment.redeem(made["code"])[0] == made["screen_id"] == "NEW-1"
+    others = post(api, {"all": True, "new": True}, "/enrolment/codes")["data"]
+    assert [row["screen_id"] for row in others] == ["LIFT-1", "MALL-1", "QUIET-1"]
+    assert post(api, {"screens": ["MALL-1", "NEW-1"]}, "/enrolment/cancel") == {"screens": ["MALL-1"]}
+    with pytest.raises(WrongCode):
+        enrolment.redeem(others[1]["code"])
+    lift, mall, new, _ = api.rows("/enrolment", limit=3)
+    assert (lift["code_expires_at"], mall["code_expires_at"]) == (others[0]["expires_at"], None)
+    schemas = api.json("/openapi.json")["components"]["schemas"]
+    assert (set(new), set(made)) == (set(schemas["Enrolment"]["required"]), set(schemas["Code"]["required"]))
+
+    undoing = {"screen": "NEW-1", "enrolled_at": new["enrolled_at"]}
+    assert api.post("/enrolment/undo", json=undoing).status_code == 204
+    assert faults(api.post("/enrolment/undo", json=undoing)).keys() == {"enrolled_at"}
+    assert api.rows("/enrolment", screen="NEW-1")[0]["enrolled_at"] is None
+    assert faults(api.post("/enrolment/codes", json={"screens": []})).keys() == {"all"}
+    assert faults(api.post("/enrolment/codes", json={"screens": ["LIFT-9"]})).keys() == {"screens"}
+    assert api.console.store.changes()[0]["author"] == "api-key:tests"

@@ -1,10 +1,16 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import get_args
 
 from jsonschema_rs import Draft202012Validator
 
 from proofplay_dagster.billing import amendments
-from proofplay_dagster.reports import choices
+from proofplay_dagster.console.api import calls, gate
+from proofplay_dagster.reports import choices, venues
+from proofplay_dagster.warehouse.client import WarehouseUnavailable
 from proofplay_dagster_tests.api.conftest import faults
+from proofplay_dagster_tests.local.waiting import eventually
 
 OCTOBER = {"from": "2026-10-01", "to": "2026-10-31"}
 # Each report's parameters, and what a row can stand for.
@@ -26,7 +32,7 @@ def by_command(network, report, params):
     return network.json("report", report, *order, *options)
 
 
-def test_each_report_has_the_rows_of_its_command_and_the_types_of_the_document(network, api):
+def test_each_report_has_the_rows_of_its_command_and_the_types_of_the_document(network, api, monkeypatch):
     tagged = {"screens": [{"screen_id": "QUIET-1", "tags": "offices"}]}
     amendments.add(network.warehouse, "tests", tagged)
     document = api.json("/openapi.json")
@@ -63,3 +69,35 @@ def test_each_report_has_the_rows_of_its_command_and_the_types_of_the_document(n
     }
     assert "has passed" in faults(api.get("/reports/availability?to=2026-10-01"))["to"]
     assert "is not closed" in faults(api.get("/reports/proof.pdf?order=SODA&invoice=2026-10"))["invoice"]
+
+    check_a_slow_report(api, monkeypatch)
+
+
+def check_a_slow_report(api, monkeypatch):
+    """It runs once, however often it is asked for, and nobody waits for it once the warehouse has gone."""
+    release, runs, report = threading.Event(), [], venues.report
+    asked = partial(api.get, "/reports/venues?month=2026-10")
+
+    def slowly(*arguments):
+        runs.append(arguments)
+        release.wait(240)
+        return report(*arguments)
+
+    def fail():
+        raise WarehouseUnavailable("It has gone.")
+
+    monkeypatch.setattr(venues, "report", slowly)
+    try:
+        with monkeypatch.context() as patch, ThreadPoolExecutor(1) as pool:
+            patch.setattr(gate, "AT_ONCE", 1)
+            waiting = pool.submit(asked)
+            eventually(lambda: runs)
+            assert "under way already" in faults(asked(), 429)[None]
+            patch.setattr(api.console.connection, "checked", fail)
+            assert faults(waiting.result(), 503) == {None: "It has gone."}
+        with monkeypatch.context() as patch:
+            patch.setattr(calls, "PATIENCE_SECONDS", 0)
+            assert "still being worked out" in faults(asked(), 503)[None]
+    finally:
+        release.set()
+    assert (asked().status_code, len(runs)) == (200, 1)

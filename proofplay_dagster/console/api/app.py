@@ -3,7 +3,7 @@
 from fastapi import FastAPI, Security
 from fastapi.security import HTTPBearer
 
-from proofplay_dagster.console.api import catalog, errors, invoices, reports
+from proofplay_dagster.console.api import catalog, enrolment, errors, invoices, reports
 from proofplay_dagster.console.api.gate import Gate
 from proofplay_dagster.console.api.paging import Cursors
 from proofplay_dagster.console.api_keys import ApiKeys
@@ -37,7 +37,7 @@ def create_api(console: Console) -> FastAPI:
     key = Security(
         HTTPBearer(scheme_name="key", description="From `proofplay api-key add`.", auto_error=False)
     )
-    for module in (reports, invoices, catalog):
+    for module in (reports, invoices, catalog, enrolment):
         app.include_router(
             module.paths, prefix=PREFIX, dependencies=[key], responses=errors.documented(401, 422, 429, 503)
         )

@@ -37,6 +37,7 @@ class Call:
         self._zone = self.console.home.settings.timezone
         self._deadline = time.monotonic() + PATIENCE_SECONDS
         self._as_of_ms = days.now_ms()
+        self.began_at = self.as_of
 
     @property
     def today(self) -> date:
@@ -76,7 +77,7 @@ class Call:
         given = [pair for pair in self.request.query_params.multi_items() if pair[0] != "cursor"]
         asked = path, frozenset(pair for pair in given if pair[0] != "limit")
         token, _, offset = (query.cursor or ".0").partition(".")
-        with errors.blaming(blamed, self.request):
+        with errors.blaming(blamed, given):
             listing = cursors.resume(asked, token) if token else self._dated(listed())
         following, end = None, int(offset) + query.limit
         if end < len(listing.items):

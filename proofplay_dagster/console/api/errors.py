@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -75,14 +75,14 @@ def too_large() -> Refusal:
 
 
 @contextmanager
-def blaming(field: str | None, request: Request | None = None) -> Iterator[None]:
-    """Turn the product's refusal into a fault of the parameter whose value it quotes, or else of `field`."""
+def blaming(field: str | None, given: Iterable[tuple[str, str]] = ()) -> Iterator[None]:
+    """Turn a refusal into a fault of the `given` field whose value it quotes, or else of `field`."""
     try:
         yield
     except OUTAGES:
         raise
     except ProofplayError as error:
-        cause, given = str(error), request.query_params.multi_items() if request else []
+        cause = str(error)
         quoted = [name for name, value in given if repr(value) in cause]
         field = min(quoted, key=lambda name: name not in cause.lower(), default=field)
         raise Refusal(404 if isinstance(error, UnknownOrder) else 422, Fault(field, cause)) from error

@@ -167,7 +167,7 @@ def report_screens(call: ThisCall, query: Annotated[_Screens, Query()]) -> Respo
 
 def work_ahead(cached: View, today: date) -> None:
     """Today's pacing, which the pages have ready too."""
-    cached.peek(cached.books(), pacing.report, *choices.one_day(today, None, None), _Pacing().by)
+    cached.peek(cached.books(), pacing.report, *choices.one_day(today, None, None), "order")
 
 
 def _page(call: Call, query: Paged, make: Callable[[], Report], blamed: str | None = None) -> Response:
@@ -195,7 +195,7 @@ def _proof_file(
     call: Call, query: _OfOrder, suffix: str, media_type: str, render: Callable[[Proof], bytes]
 ) -> Response:
     name = "-".join(map(str, filter(None, [query.order, query.invoice])))
-    with errors.blaming(_blamed(query), call.request):
+    with errors.blaming(_blamed(query), call.request.query_params.multi_items()):
         return call.file(
             f"{name}.{suffix}", media_type, lambda file: file.write(render(_proof(call, query, BREAKDOWNS)))
         )
