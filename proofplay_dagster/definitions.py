@@ -5,6 +5,7 @@ from typing import Any
 import dagster as dg
 
 from proofplay_dagster.defs import (
+    backups,
     bi,
     drop_folder,
     gaps,
@@ -34,6 +35,8 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
         invoices.audit_job,
         replay.replay_job,
         housekeeping.housekeeping,
+        backups.back_up,
+        backups.drill_backup,
         mail.send_morning_check,
         mail.send_weekly_proofs,
         bi.views_job,
@@ -59,12 +62,15 @@ def build_defs(proofplay: Proofplay | None = None) -> dg.Definitions:
             drop_folder.drop_folder_sensor,
             sources.catalog_sensor,
             invoices.closed_month_sensor,
+            backups.backup_sensor,
             silent_runs.sensor_for({job.name for job in jobs}),
         ],
         schedules=[
             summaries.refresh_summaries,
             gaps.refresh_gaps,
             housekeeping.hourly_housekeeping,
+            backups.nightly_backup,
+            backups.weekly_drill,
             mail.morning_check,
             mail.weekly_proof,
             bi.refresh_bi,

@@ -144,7 +144,7 @@ class Home:
                 fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough once a child has been forked.
 
 
-def write_durably(path: Path, content: bytes, *, replace: bool = True) -> None:
+def write_durably(path: Path, content: bytes | memoryview, *, replace: bool = True) -> None:
     """Write a file for its owner alone, whole or not at all, so that it survives a power cut.
 
     Without `replace`, a file that is already there wins.

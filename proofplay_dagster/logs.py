@@ -44,7 +44,7 @@ class Censor:
     """Hides the secrets of the settings and of the home, and whatever has the shape of one."""
 
     def __init__(self, settings: Settings) -> None:
-        known: set[str] = set()
+        known = {settings.backup_key or ""}
         for setting in fields(settings):
             if not setting.repr and (value := getattr(settings, setting.name)):
                 passwords = [first or second for first, second in _PASSWORD.findall(value)]

@@ -91,6 +91,17 @@ class Settings:
         "[PostgreSQL](../operations/production.md#dagster-on-postgresql) for Dagster's history alone.",
         secret=True,
     )
+    backup_url: str | None = _setting(
+        None, "The folder or S3 bucket for [backups](../operations/backups.md#setting-it-up).", secret=True
+    )
+    backup_key: str | None = _setting(
+        None, "The key that encrypts them, from `proofplay backup --new-key`.", secret=True
+    )
+    backup_days: Annotated[int, Field(ge=1)] = _setting(14, "How many days' last backups are kept.")
+    backup_months: Annotated[int, Field(ge=1)] = _setting(12, "How many months' last backups are kept.")
+    backup_scratch_folder: Folder | None = _setting(
+        None, "Where the [drill](../operations/backups.md#the-drill) restores one, in the place of the home."
+    )
     metrics_host: str = _setting("127.0.0.1", "The address of the metrics page, which has no login.")
     metrics_port: Port | None = _setting(
         None, "Serve [Prometheus metrics](../operations/monitoring.md#metrics) on this port."

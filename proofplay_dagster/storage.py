@@ -32,7 +32,7 @@ class Storage:
     files: fs.SubTreeFileSystem
     folder: Path | None  # Unless it is a bucket.
 
-    def write(self, name: str, content: bytes | pa.Buffer) -> None:
+    def write(self, name: str, content: bytes | memoryview | pa.Buffer) -> None:
         """Add or replace a file, and the folders above it. Durable on return."""
         with self._explained("written"):
             if not self.folder:
@@ -49,6 +49,11 @@ class Storage:
         """A file, or `size` bytes of it. Raises `Missing`."""
         with self._explained("read"), self.files.open_input_file(name) as file:
             return bytes(file.read_at(file.size() - start if size is None else size, start))
+
+    def view(self, name: str) -> memoryview:
+        """A file, in memory that Arrow reuses. Raises `Missing`."""
+        with self._explained("read"), self.files.open_input_file(name) as file:
+            return memoryview(file.read_buffer()).cast("B")
 
     def sizes(self, folder: str = "") -> dict[str, int]:
         """The bytes of each file in a folder and below it, by name."""

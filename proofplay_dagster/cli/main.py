@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from proofplay_dagster.cli import commands
+from proofplay_dagster.cli import backing_up, commands
 from proofplay_dagster.errors import ProofplayError
 
 
@@ -57,7 +57,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            result = super().invoke(ctx)
+            backing_up.after_command(ctx.invoked_subcommand)
+            return result
         except ProofplayError as error:
             raise click.ClickException(str(error)) from error
         except Exception as error:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from proofplay_dagster.billing.months import Month
-from proofplay_dagster.cli import invoice_pack
+from proofplay_dagster.cli import backing_up, invoice_pack
 from proofplay_dagster.cli.options import AMOUNT, MONTH
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.errors import ProofplayError
@@ -131,6 +131,7 @@ def close(
         )
         _print_invoices(warehouse, closed.invoices, month, output_format)
         say("Nothing was changed. " * closed.already + _closed(closed.close))
+        backing_up.after_close(warehouse)
         runner.record_close(warehouse, month)
 
 

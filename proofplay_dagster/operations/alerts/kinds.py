@@ -24,6 +24,7 @@ GROUPS = {
         "uploads_missing",
         "gap_map_stalled",
         "backup_overdue",
+        "backup_failed",
         "cannot_check",
     ),
 }

@@ -17,7 +17,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import services
 from proofplay_dagster.operations.alerts.outbox import Alert
 from proofplay_dagster.operations.alerts.rounds import CannotTell, Watch
-from proofplay_dagster.operations.backups import taking
+from proofplay_dagster.operations.backups import standing
 from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.warehouse.client import Warehouse
@@ -69,12 +69,21 @@ def _low_disk(where: str, free: int, total: int) -> Iterator[Alert]:
 
 
 def backup(home: Home) -> Iterator[Alert]:
-    made_ms = taking.last_made_ms(home)
+    backups = standing.load(home)
+    made_ms = backups.made_ms
     since_ms = made_ms or int((home.path / "timezone").stat().st_mtime * 1000)  # When the home was made.
     if days.now_ms() - since_ms >= home.settings.alert_backup_hours * HOUR_MS:
         since = f"{days.instant(since_ms, home.settings.timezone):%Y-%m-%d %H:%M}"
         state = f"The last backup was made at {since}" if made_ms else "No backup of this home is on record"
         yield Alert("backup_overdue", "", f"{state}. Run `proofplay backup`.")
+    if not home.settings.backup_url:
+        return
+    if backups.drill_since_ms and days.now_ms() - backups.drill_since_ms >= 8 * days.DAY_MS:
+        yield Alert(
+            "backup_overdue", "drill", "No drill has passed for 8 days. Run `proofplay backup --drill`."
+        )
+    for work, cause in backups.failures.items():
+        yield Alert("backup_failed", work, f"{standing.FAILURES[work]} {cause}")
 
 
 def broker(home: Home) -> Iterator[Alert]:

@@ -18,11 +18,11 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import sync_folder
 
-CONSOLE_DATABASE = "console/console.sqlite"
 _MANIFEST = "manifest.json"
 
 # No `..`, and nothing that a service would run or take for its settings.
-HomeFile = Annotated[str, StringConstraints(pattern=r"^(secrets|console)/[^./][^/]*$")]
+_HOME_FILE = r"^((secrets|console|state)/[^./][^/]*|alerts\.json|last-invoice-number)$"
+HomeFile = Annotated[str, StringConstraints(pattern=_HOME_FILE)]
 
 
 class Table(BaseModel):
@@ -52,6 +52,23 @@ def _piece(table: str, number: int) -> str:
     return f"tables/{table}/{number:06}.parquet"
 
 
+def to_parquet(rows: pa.Table) -> bytes:
+    counting = [c.name for c in rows.schema if pa.types.is_timestamp(c.type) or c.name == "seq"]
+    pq.write_table(
+        rows,
+        piece := pa.BufferOutputStream(),
+        compression="zstd",
+        use_dictionary=[column for column in rows.column_names if column not in counting],
+        column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED"),
+        write_statistics=False,
+    )
+    return bytes(piece.getvalue())
+
+
+def from_parquet(piece: bytes | memoryview) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(pa.py_buffer(piece))).read()
+
+
 class Writer:
     def __init__(self, archive: zipfile.ZipFile, manifest: Manifest) -> None:
         self._archive, self._manifest = archive, manifest
@@ -62,16 +79,7 @@ class Writer:
 
     def add_rows(self, name: str, rows: pa.Table) -> None:
         table = self._manifest.tables.setdefault(name, Table())
-        counting = [c.name for c in rows.schema if pa.types.is_timestamp(c.type) or c.name == "seq"]
-        pq.write_table(
-            rows,
-            piece := pa.BufferOutputStream(),
-            compression="zstd",
-            use_dictionary=[column for column in rows.column_names if column not in counting],
-            column_encoding=dict.fromkeys(counting, "DELTA_BINARY_PACKED"),
-            write_statistics=False,
-        )
-        self._archive.writestr(_piece(name, table.pieces), piece.getvalue().to_pybytes())
+        self._archive.writestr(_piece(name, table.pieces), to_parquet(rows))
         table.rows += rows.num_rows
         table.pieces += 1
 
@@ -99,7 +107,7 @@ def writing(path: Path, manifest: Manifest) -> Iterator[Writer]:
 
 class Reader:
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
-        self._path, self._archive = path, archive
+        self.place, self._path, self._archive = str(path), path, archive
         try:
             self.manifest = Manifest.model_validate_json(self._read(_MANIFEST))
         except ValidationError:
@@ -120,7 +128,7 @@ class Reader:
 
     def rows(self, table: str) -> Iterator[pa.Table]:
         for number in range(self.manifest.tables.get(table, Table()).pieces):
-            yield pq.ParquetFile(pa.BufferReader(self._read(_piece(table, number)))).read()
+            yield from_parquet(self._read(_piece(table, number)))
 
     def _read(self, member: str) -> bytes:
         with _whole(self._path):

@@ -1,7 +1,6 @@
--- name: empty
-TRUNCATE TABLE {table:Identifier} SETTINGS max_table_size_to_drop = 0;
-
 -- name: suspend_access
--- For the console's SQLite. Any session or link may have been ended after the backup was taken.
+-- For the state. Any session, link, API key or enrolment code may have been ended since it was saved.
 DELETE FROM passes;
-UPDATE links SET revoked = 2 WHERE NOT revoked;
+UPDATE links SET revoked = 2 WHERE revoked = 0;
+UPDATE api_keys SET held = 1;
+DELETE FROM enrolment_codes WHERE used_ms IS NULL;

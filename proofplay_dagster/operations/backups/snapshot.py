@@ -3,16 +3,16 @@
 The snapshot's tables are hard links to the parts of the real ones, so making it copies no row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from string import Template
-from typing import Any
 
 import pyarrow as pa
-from clickhouse_connect.driver.binding import quote_identifier
+from clickhouse_connect.driver.binding import format_str, quote_identifier
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes
@@ -20,6 +20,7 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import LockHeld
 from proofplay_dagster.operations.backups.archive import Manifest
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.sql import statements
 
@@ -34,7 +35,13 @@ PIECE_BYTES = 32 << 20
 
 def tables(warehouse: Warehouse) -> list[str]:
     """Every table that stores rows."""
-    return [row["name"] for row in warehouse.rows(SQL["tables"], database=warehouse.database)]
+    return list(definitions(warehouse))
+
+
+def definitions(warehouse: Warehouse) -> dict[str, str]:
+    """For each of those, what follows its name in CREATE TABLE."""
+    rows = warehouse.rows(SQL["tables"], database=warehouse.database)
+    return {row["name"]: row["definition"] for row in rows}
 
 
 def count(warehouse: Warehouse, table: str) -> int:
@@ -42,64 +49,109 @@ def count(warehouse: Warehouse, table: str) -> int:
 
 
 @dataclass(frozen=True)
+class Part:
+    table: str
+    partition: str
+    name: str
+    hash: str  # Of its files. It is the same under any name.
+    rows: int
+    bytes: int  # Uncompressed.
+    path: str  # On the engine's disk.
+
+
+@dataclass(frozen=True)
 class Snapshot:
     warehouse: Warehouse
-    tables: list[str]
+    parts: dict[str, list[Part]]  # By table.
+    definitions: dict[str, str]
     manifest: Manifest
+
+    def pieces(self, parts: list[Part]) -> Iterator[Callable[[], pa.Table]]:
+        """For each piece of some parts of one table, a function that reads its rows."""
+        for together, start, stop in _pieces(parts):
+            yield partial(self._read, together, start, stop)
 
     def rows(self, table: str) -> Iterator[pa.Table]:
         """All of a table, in pieces. Each is fetched while the one before it is being used."""
-        name, rows_read = _database(self.warehouse), 0
-        pieces = _pieces(self.warehouse.rows(SQL["parts"], snapshot=name, table=table))
         with ThreadPoolExecutor(1) as thread:
-            asked = (
-                thread.submit(self.warehouse.query, SQL["piece"], snapshot=name, table=table, **piece)
-                for piece in pieces
-            )
+            asked = map(thread.submit, self.pieces(self.parts.get(table, [])))
             upcoming = next(asked, None)
             while upcoming:
                 rows, upcoming = upcoming.result(), next(asked, None)
-                rows_read += rows.num_rows
                 yield rows
-        if rows_read != (held := self.warehouse.value(SQL["count"], database=name, table=table)):
+
+    def _read(self, parts: list[Part], start: int, stop: int) -> pa.Table:
+        table, names = parts[0].table, [part.name for part in parts]
+        rows = self.warehouse.query(
+            SQL["piece"], snapshot=_database(self.warehouse), table=table, parts=names, start=start, stop=stop
+        )
+        if rows.num_rows != (due := sum(min(part.rows, stop) - start for part in parts)):
             raise ProofplayError(
-                f"The warehouse gave {rows_read:,} of the {held:,} rows of {table}. No backup was made."
+                f"The warehouse gave {rows.num_rows:,} of {due:,} rows of {table}. No backup was made."
             )
+        return rows
 
 
 @contextmanager
-def taken(warehouse: Warehouse) -> Iterator[Snapshot]:
+def taken(warehouse: Warehouse, is_stored: Callable[[Part], bool] = lambda _: False) -> Iterator[Snapshot]:
     """The import, the catalogue and the books wait while the links are made, and no longer.
 
-    Every other writer only derives rows from those, and then writes a watermark, in the same table or in
-    one named `*_marks`. Each table is linked at one instant, watermarks first. So the snapshot is a state
-    in which a crash could have left the warehouse, and every step already recovers from those.
+    Every other writer only derives rows from those, and then writes a watermark, in the same partition or
+    in a table named `*_marks`. Each partition is linked at one instant, watermarks first. So the snapshot is
+    a state in which a crash could have left the warehouse, and every step already recovers from those.
+
+    A part that `is_stored` is listed, but may not be linked, and so cannot be read.
     """
-    name, names = _database(warehouse), tables(warehouse)
-
-    def for_each_table(writer: Warehouse, statement: str) -> None:
-        for table in map(quote_identifier, names):
-            copy = f"{quote_identifier(name)}.{table}"
-            writer.execute(Template(SQL[statement]).substitute(copy=copy, table=table))
-
+    name, defined = _database(warehouse), definitions(warehouse)
     with warehouse.exclusive_writer(LOCK) as writer:
         writer.execute(SQL["drop"], snapshot=name)
         try:
             writer.execute(SQL["create_database"], snapshot=name)
-            for_each_table(writer, "create_table")
             # A close takes these locks in the same order, so the two cannot deadlock.
             with writer.exclusive_writer(closes.WRITER), writer.exclusive_writer(batches.WRITER):
-                for_each_table(writer, "link")
+                parts = {table: _link(writer, table, is_stored) for table in defined}
                 manifest = _manifest(writer)
-            yield Snapshot(writer, names, manifest)
+            yield Snapshot(
+                writer, {table: parts[table] for table in parts if parts[table]}, defined, manifest
+            )
         finally:
             writer.execute(SQL["drop"], snapshot=name)
 
 
 def drop_abandoned(warehouse: Warehouse) -> None:
     """Drop the snapshot that a killed backup left, which would keep old parts on the disk for ever."""
-    with suppress(LockHeld), warehouse.home.lock(LOCK, timeout=0), warehouse.exclusive_writer(LOCK) as writer:
+    with (
+        suppress(LockHeld),
+        open_state(warehouse.home).lock(LOCK, timeout=0),
+        warehouse.exclusive_writer(LOCK) as writer,
+    ):
         writer.execute(SQL["drop"], snapshot=_database(warehouse))
+
+
+def _link(writer: Warehouse, table: str, is_stored: Callable[[Part], bool]) -> list[Part]:
+    """Only the partitions with a new part are linked, so the import's wait does not grow with the history."""
+
+    def parts(database: str) -> list[Part]:
+        return [Part(table, **row) for row in writer.rows(SQL["parts"], database=database, table=table)]
+
+    def filled(statement: str, partition: str = "ALL") -> str:
+        name = quote_identifier(table)
+        copy = f"{quote_identifier(_database(writer))}.{name}"
+        return Template(SQL[statement]).substitute(copy=copy, table=name, partition=partition)
+
+    listed = parts(writer.database)
+    if not (changed := {part.partition for part in listed if not is_stored(part)}):
+        return listed
+    writer.execute(filled("create_table"))
+    if unchanged := [part for part in listed if part.partition not in changed]:
+        for partition in changed:
+            writer.execute(filled("link", f"ID {format_str(partition)}"))
+        linked = parts(_database(writer))
+        if {part.partition for part in linked} == changed:
+            return unchanged + linked
+        writer.execute(filled("unlink"))  # One has been dropped for a new build, which was not listed.
+    writer.execute(filled("link"))
+    return parts(_database(writer))
 
 
 def _database(warehouse: Warehouse) -> str:
@@ -118,22 +170,22 @@ def _manifest(warehouse: Warehouse) -> Manifest:
     )
 
 
-def _pieces(parts: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _pieces(parts: list[Part]) -> Iterator[tuple[list[Part], int, int]]:
     """Stretches of a large part, or several small parts of one partition together."""
-    for _, of_partition in groupby(parts, lambda part: part["partition_id"]):
-        small: list[str] = []
+    for _, of_partition in groupby(parts, lambda part: part.partition):
+        small: list[Part] = []
         filled = 0.0
         for part in of_partition:
-            share = max(part["rows"] / PIECE_ROWS, part["bytes"] / PIECE_BYTES)
+            share = max(part.rows / PIECE_ROWS, part.bytes / PIECE_BYTES)
             if share > 1:
-                step = max(1, int(part["rows"] / share))
-                for start in range(0, part["rows"], step):
-                    yield {"parts": [part["name"]], "start": start, "stop": start + step}
+                step = max(1, int(part.rows / share))
+                for start in range(0, part.rows, step):
+                    yield [part], start, start + step
                 continue
             if filled + share > 1:
-                yield {"parts": small, "start": 0, "stop": PIECE_ROWS}
+                yield small, 0, PIECE_ROWS
                 small, filled = [], 0
-            small.append(part["name"])
+            small.append(part)
             filled += max(share, 0.001)  # The names must fit in a query.
         if small:
-            yield {"parts": small, "start": 0, "stop": PIECE_ROWS}
+            yield small, 0, PIECE_ROWS

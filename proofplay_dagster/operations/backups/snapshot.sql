@@ -1,7 +1,8 @@
 -- name: tables
 -- Those that feed a materialized view come first, so that a restore can empty what they have fed.
 -- Watermarks come before the rows that they vouch for, which are written first and so are then sure to be there.
-SELECT name FROM system.tables
+SELECT name, substring(create_table_query, position(create_table_query, '(')) AS definition
+FROM system.tables
 WHERE database = {database:String} AND engine LIKE '%MergeTree' AND name != 'writer_epochs'
 ORDER BY empty(dependencies_table), NOT endsWith(name, '_marks'), name;
 
@@ -16,12 +17,15 @@ CREATE DATABASE {snapshot:Identifier};
 CREATE TABLE $copy AS $table ENGINE = MergeTree SETTINGS max_bytes_to_merge_at_max_space_in_pool = 0;
 
 -- name: link
-ALTER TABLE $copy ATTACH PARTITION ALL FROM $table;
+ALTER TABLE $copy ATTACH PARTITION $partition FROM $table;
+
+-- name: unlink
+TRUNCATE TABLE $copy SETTINGS max_table_size_to_drop = 0;
 
 -- name: parts
-SELECT partition_id, name, rows, data_uncompressed_bytes AS bytes
+SELECT partition_id AS partition, name, hash_of_all_files AS hash, rows, data_uncompressed_bytes AS bytes, path
 FROM system.parts
-WHERE database = {snapshot:String} AND table = {table:String} AND active AND rows > 0
+WHERE database = {database:String} AND table = {table:String} AND active AND rows > 0
 ORDER BY partition_id, min_block_number;
 
 -- name: piece

@@ -1,6 +1,5 @@
 """The alerts about screens, orders and backups, on the real broker and engine."""
 
-import os
 from datetime import timedelta
 
 import pytest
@@ -114,15 +113,16 @@ def test_orders_that_have_not_started_fall_behind_or_air_a_wrong_creative(networ
     assert ("wrong_creative", "OK") not in starting(business.orders(network.home))
 
 
-def test_a_backup_is_overdue_until_one_is_made(network, tmp_path):
-    def after_two_days(name):
-        os.utime(network.home.path / name, (now_ms() / 1000 - 48 * 3600,) * 2)
-        [alert] = watches.backup(network.home)
+def test_a_backup_is_overdue_until_one_is_made(network, tmp_path, monkeypatch):
+    def after_two_days():
+        with monkeypatch.context() as later:
+            later.setattr("proofplay_dagster.days.now_ms", lambda: now_ms() + 48 * 3_600_000)
+            [alert] = watches.backup(network.home)
         return alert.text
 
     assert list(watches.backup(network.home)) == []
-    assert after_two_days("timezone").startswith("No backup")
+    assert after_two_days().startswith("No backup")
     load_catalog(network, screens=[{"screen_id": "LIFT-1"}])
     network.run("backup", tmp_path / "backup.zip")
     assert list(watches.backup(network.home)) == []
-    assert after_two_days("backed-up").startswith("The last backup was made at")
+    assert after_two_days().startswith("The last backup was made at")
