@@ -1,7 +1,7 @@
 """What a night's backup costs as the history grows, and how fast a backup and its restore are beside `cp`.
 
 python benchmarks/backup.py nights
-python benchmarks/backup.py speed --gigabytes 8
+python benchmarks/backup.py speed --gigabytes 3
 """
 
 import json
@@ -92,8 +92,8 @@ def main():
 
 
 @main.command()
-@click.option("--nights", "count", default=8, show_default=True)
-@click.option("--screens", default=40, show_default=True, help="Each has 13,344 lines a day.")
+@click.option("--nights", "count", default=6, show_default=True)
+@click.option("--screens", default=20, show_default=True, help="Each has 13,344 lines a day.")
 @format_option
 def nights(count, screens, output_format):
     """A day of imports and then a backup, again and again. Last, the same warehouse copied as rows."""
@@ -118,7 +118,7 @@ def nights(count, screens, output_format):
 
 
 @main.command()
-@click.option("--gigabytes", default=8, show_default=True)
+@click.option("--gigabytes", default=3, show_default=True)
 @click.option(
     "--home", type=click.Path(path_type=Path), help="Keep the filled warehouse here for later runs."
 )
@@ -143,7 +143,9 @@ def speed(gigabytes, home, fill_only, output_format):
         subprocess.run(["cp", "-r", "--reflink=never", destination["backup_url"], folder / "cp"], check=True)
         os.sync()
         rows.insert(0, {"command": "cp -r, sync", "seconds": round(time.perf_counter() - started, 2)})
+        say(f"cp: {rows[0]['seconds']} s")
         shutil.rmtree(folder / "cp")
+        os.sync()
         rows.append(restore(warehouse.row(_CHECKSUM), **destination))
     figures = [
         {

@@ -52,7 +52,8 @@ def alerts(home):
 
 
 def sense(instance):
-    return backups.backup_sensor(dg.build_sensor_context(instance), proofplay=Proofplay())
+    with dg.build_sensor_context(instance, resources={"proofplay": Proofplay()}) as context:
+        return backups.backup_sensor(context)
 
 
 def run(schedule, instance=None):
