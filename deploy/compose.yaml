@@ -8,22 +8,13 @@ x-service: &service
     driver: local  # Rotated.
 
 services:
-  # Holds the network that Caddy and Proofplay share, so that either can restart alone. All of Proofplay
-  # listens on its loopback, which is also the only place from which the console believes a proxy.
-  edge:
-    <<: *service
-    image: caddy:2
-    entrypoint: [sleep, infinity]
-    init: true
-    user: nobody
-    cap_drop: [ALL]
-    networks: [default, stores]
-    ports: ["80:80", "443:443"]
-
+  # Caddy and Proofplay share the machine's own network. All of Proofplay listens on its loopback, which is also
+  # the only place from which it believes a proxy. No container joins another's network, because after a reboot
+  # Docker before 29 starts them in any order, and gives up on one whose partner is not running yet.
   caddy:
     <<: *service
     image: caddy:2
-    network_mode: service:edge
+    network_mode: host
     cap_drop: [ALL]
     cap_add: [NET_BIND_SERVICE]
     ulimits:
@@ -40,7 +31,7 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
-    network_mode: service:edge
+    network_mode: host
     init: true
     cap_drop: [ALL]
     stop_grace_period: 1m
@@ -49,9 +40,10 @@ services:
     env_file: .env
     environment:
       PROOFPLAY_TIMEZONE: ${PROOFPLAY_TIMEZONE:?Set it in deploy/.env}
-      PROOFPLAY_BROKER_URL: kafka://proofplay:${KAFKA_PASSWORD:?Set it in deploy/.env}@kafka:9092
-      PROOFPLAY_CLICKHOUSE_URL: http://proofplay:${CLICKHOUSE_PASSWORD:?Set it in deploy/.env}@clickhouse:8123/proofplay
-      PROOFPLAY_DAGSTER_DATABASE_URL: postgresql://dagster:${POSTGRES_PASSWORD:?Set it in deploy/.env}@postgres/dagster
+      PROOFPLAY_DAGSTER_URL: https://${CONSOLE_DOMAIN:?Set it in deploy/.env}:3443
+      PROOFPLAY_BROKER_URL: kafka://proofplay:${KAFKA_PASSWORD:?Set it in deploy/.env}@127.0.0.1:19092
+      PROOFPLAY_CLICKHOUSE_URL: http://proofplay:${CLICKHOUSE_PASSWORD:?Set it in deploy/.env}@127.0.0.1:18123/proofplay
+      PROOFPLAY_DAGSTER_DATABASE_URL: postgresql://dagster:${POSTGRES_PASSWORD:?Set it in deploy/.env}@127.0.0.1:15432/dagster
     volumes:
       - proofplay:/var/lib/proofplay
     depends_on:
@@ -62,7 +54,7 @@ services:
   kafka:
     <<: *service
     image: apache/kafka:4.3.2
-    networks: [stores]
+    ports: ["127.0.0.1:19092:19092"]
     stop_grace_period: 1m
     environment:
       CLUSTER_ID: cHJvb2ZwbGF5LWthZmthIQ
@@ -70,8 +62,8 @@ services:
       KAFKA_PROCESS_ROLES: broker,controller
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
       KAFKA_LOG_DIRS: /var/lib/kafka/data
-      KAFKA_LISTENERS: BROKER://:9092,CONTROLLER://127.0.0.1:9093
-      KAFKA_ADVERTISED_LISTENERS: BROKER://kafka:9092
+      KAFKA_LISTENERS: BROKER://:19092,CONTROLLER://127.0.0.1:9093
+      KAFKA_ADVERTISED_LISTENERS: BROKER://127.0.0.1:19092
       KAFKA_INTER_BROKER_LISTENER_NAME: BROKER
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: BROKER:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
@@ -89,7 +81,7 @@ services:
   clickhouse:
     <<: *service
     image: clickhouse/clickhouse-server:26.11
-    networks: [stores]
+    ports: ["127.0.0.1:18123:8123"]
     stop_grace_period: 1m
     ulimits:
       nofile: 262144
@@ -107,7 +99,7 @@ services:
   postgres:
     <<: *service
     image: postgres:17
-    networks: [stores]
+    ports: ["127.0.0.1:15432:5432"]
     environment:
       POSTGRES_USER: dagster
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?}
@@ -117,10 +109,6 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, dagster]
       interval: 5s
       start_period: 1m
-
-networks:
-  stores:
-    internal: true
 
 volumes:
   caddy:

@@ -13,15 +13,20 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 
-def same_origin_only(app: ASGIApp, listening_on: str) -> ASGIApp:
-    """Serve programs, the server's own pages, and links to its pages. `listening_on` is an IP address."""
+def same_origin_only(app: ASGIApp, listening_on: str, public_url: str = "") -> ASGIApp:
+    """Serve programs, the server's own pages, and links to its pages.
+
+    `listening_on` is an IP address. `public_url` is where a proxy offers the server, if one does.
+    """
     is_private = ipaddress.ip_address(listening_on).is_loopback
+    public_name = urlsplit(public_url).hostname or "localhost"
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         responder = app
         if scope["type"] != "lifespan":
             request = HTTPConnection(scope)
-            if _is_cross_origin(request) or (is_private and not _names_this_machine(request)):
+            is_ours = request.url.hostname == public_name or _names_this_machine(request)
+            if _is_cross_origin(request) or (is_private and not is_ours):
                 refusal = PlainTextResponse("Open this at localhost, and not from another site.\n", 403)
                 responder = refusal if scope["type"] == "http" else WebSocketClose()
         await responder(scope, receive, send)

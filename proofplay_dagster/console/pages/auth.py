@@ -2,12 +2,13 @@
 
 import re
 
-from flask import Blueprint, redirect, render_template, request, session, url_for
+from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster.console.accounts import ATTEMPT_MINUTES, TooManyAttempts
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
+from proofplay_dagster.local import editors_only
 
 pages = Blueprint("auth", __name__)
 
@@ -15,6 +16,12 @@ pages = Blueprint("auth", __name__)
 @pages.get("/healthz")
 def health() -> str:
     return "ok"
+
+
+@pages.get(editors_only.PATH)
+def is_editor() -> ResponseReturnValue:
+    """The Dagster UI asks this, with its visitor's cookie."""
+    return ("yes", 200) if g.user and g.user.can_change else ("no", 401)
 
 
 @pages.route("/sign-in", methods=["GET", "POST"])
