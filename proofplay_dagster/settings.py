@@ -44,8 +44,13 @@ class Settings:
     ingest_port: Port = _setting(8480, "The upload endpoint's port.")
     console_host: str = _setting("127.0.0.1", "The address on which the console listens.")
     console_port: Port = _setting(8481, "The console's port.")
-    dagster_host: str = _setting("127.0.0.1", "The address of the Dagster UI, which has no login.")
+    dagster_host: str = _setting("127.0.0.1", "The address of the Dagster UI. It has no login of its own.")
     dagster_port: Port = _setting(3000, "The Dagster UI's port.")
+    dagster_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+$")] | None = _setting(
+        None,
+        "Where a proxy offers the Dagster UI: the console's host name on another port, as in "
+        "`https://console.example.com:3443`. With it, the UI lets in only the console's editors.",
+    )
     drop_folder: Folder | None = _setting(
         None, "A [folder to watch](../operations/importing.md#the-drop-folder) for legacy files."
     )
@@ -60,13 +65,13 @@ class Settings:
     )
     clickhouse_url: str | None = _setting(
         None,
-        "A [ClickHouse server](../operations/production.md#a-clickhouse-server), in the place of the "
+        "A [ClickHouse server](../operations/clickhouse.md), in the place of the "
         "embedded engine, as `http(s)://user:password@host:port/database`.",
         secret=True,
     )
     clickhouse_cluster: str | None = _setting(
         None,
-        "That server's [cluster](../operations/production.md#a-replicated-cluster), to replicate tables.",
+        "That server's [cluster](../operations/clickhouse.md#a-replicated-cluster), to replicate tables.",
     )
     postgres_url: str | None = _setting(
         None,

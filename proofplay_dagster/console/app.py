@@ -90,7 +90,7 @@ def create_app(shared: Console) -> Flask:
         today=today,
         timedelta=timedelta,
         zone=settings.timezone.key,
-        dagster=ports.http_url(settings.dagster_host, settings.dagster_port),
+        dagster=settings.dagster_url or ports.http_url(settings.dagster_host, settings.dagster_port),
         max_upload_mib=MAX_UPLOAD_MIB,
     )
     return app
