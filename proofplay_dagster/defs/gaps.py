@@ -53,7 +53,7 @@ refresh_gaps = dg.ScheduleDefinition(
     name="refresh_gaps",
     description="Runs with no new lines too: only the broker can tell a silent screen from a stalled import.",
     job=gaps_job,
-    cron_schedule="*/10 * * * *",
+    cron_schedule=partitions.REFRESH_CRON,
     execution_timezone=partitions.TIMEZONE,
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )

@@ -1,12 +1,18 @@
-"""Starts the import when the broker's lag calls for it."""
+"""Starts the import when the broker's lag calls for it.
+
+A run costs seconds of CPU and a file of Dagster's, however few its uploads. So while a fleet's uploads stream
+in, they are left to gather, and are imported just ahead of each refresh of the reports and twice in between.
+"""
 
 import atexit
 from contextlib import ExitStack
 from functools import cache
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 
-from proofplay_dagster.days import now_ms
+from proofplay_dagster.days import instant, now_ms
+from proofplay_dagster.defs import partitions
 from proofplay_dagster.defs.importing import import_job
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.home import Home
@@ -14,8 +20,11 @@ from proofplay_dagster.local import services
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.settings import Settings
 
-ENOUGH_UPLOADS = 2_000
+ENOUGH_UPLOADS = 6_000
 LONG_ENOUGH_SECONDS = 20
+STREAMING_UPLOADS = 50  # Between two ticks.
+LONG_ENOUGH_WHILE_STREAMING_SECONDS = 200  # `status` calls the importer slow after five minutes.
+AHEAD_OF_REFRESH_SECONDS = 30  # For a tick to come, and its run to end.
 PAUSE_AFTER_FAILURE_SECONDS = 15
 
 
@@ -23,7 +32,8 @@ PAUSE_AFTER_FAILURE_SECONDS = 15
     job=import_job,
     minimum_interval_seconds=10,
     default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Starts an import when many uploads wait, one has waited 20 s, or a batch is unfinished.",
+    description="Starts an import when many uploads wait, one has waited 20 s, or a batch is unfinished. "
+    "While uploads stream in, they wait up to 200 s, but never past a refresh of the reports.",
 )
 def lag_sensor(context: dg.SensorEvaluationContext, proofplay: Proofplay) -> dg.RunRequest | dg.SkipReason:
     """It consumes nothing and uses no run key, so after a failed run it asks again."""
@@ -41,14 +51,24 @@ def lag_sensor(context: dg.SensorEvaluationContext, proofplay: Proofplay) -> dg.
     with proofplay.warehouse() as warehouse, proofplay.reader() as reader:
         waiting = freshness.waiting(warehouse, reader)
     has_no_age = waiting.uploads and not waiting.oldest_seconds  # As when the oldest has expired.
+    is_streaming = waiting.uploads - int(context.cursor or waiting.uploads) >= STREAMING_UPLOADS
+    may_gather = is_streaming and _seconds_to_refresh(warehouse.zone) > AHEAD_OF_REFRESH_SECONDS
+    long_enough = LONG_ENOUGH_WHILE_STREAMING_SECONDS if may_gather else LONG_ENOUGH_SECONDS
     if (
         waiting.batches
         or waiting.uploads >= ENOUGH_UPLOADS
-        or waiting.oldest_seconds >= LONG_ENOUGH_SECONDS
+        or waiting.oldest_seconds >= long_enough
         or has_no_age
     ):
+        context.update_cursor("0")
         return dg.RunRequest(tags={"proofplay/uploads_waiting": str(waiting.uploads)})
+    context.update_cursor(str(waiting.uploads))
     return dg.SkipReason(f"{waiting.uploads:,} uploads wait, the oldest for {waiting.oldest_seconds:.0f} s.")
+
+
+def _seconds_to_refresh(zone: ZoneInfo) -> int:
+    now = instant(now_ms(), zone)
+    return -(now.minute * 60 + now.second) % (partitions.REFRESH_MINUTES * 60)
 
 
 @cache

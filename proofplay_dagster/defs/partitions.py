@@ -22,6 +22,9 @@ MAX_DAYS_A_RUN = 16  # A run takes seconds to start, and a late day's refresh a 
 # Where runs may go to several machines, short ones let a month spread over them.
 BACKFILL = dg.BackfillPolicy.multi_run(4 if _settings.postgres_url else 31)
 
+REFRESH_MINUTES = 10
+REFRESH_CRON = f"*/{REFRESH_MINUTES} * * * *"
+
 # For what is refreshed every 10 minutes, or more often.
 FRESH = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=1), warn_window=timedelta(minutes=30))
 

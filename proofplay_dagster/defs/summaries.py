@@ -190,7 +190,7 @@ refresh_job = dg.define_asset_job(
 @dg.schedule(
     job=refresh_job,
     description="Refreshes each day that new lines, however late, or a new catalogue have touched.",
-    cron_schedule="*/10 * * * *",
+    cron_schedule=partitions.REFRESH_CRON,
     execution_timezone=partitions.TIMEZONE,
     default_status=dg.DefaultScheduleStatus.RUNNING,
 )

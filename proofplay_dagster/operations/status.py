@@ -23,7 +23,7 @@ from proofplay_dagster.warehouse.sql import statements
 SQL = statements(__file__)
 
 _MINUTE_MS = 60_000
-_SLOW_IMPORT_MS = 5 * _MINUTE_MS  # A running importer takes an upload within a minute.
+_SLOW_IMPORT_MS = 5 * _MINUTE_MS  # A running importer takes an upload within four minutes.
 
 
 @dataclass(frozen=True)

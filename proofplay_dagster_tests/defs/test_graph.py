@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 import pytest
 
-from proofplay_dagster.days import DAY_MS, now_ms
+from proofplay_dagster.days import DAY_MS, HOUR_MS, now_ms
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import housekeeping, lag_sensor, partitions
 from proofplay_dagster.defs.importing import import_lines
@@ -29,8 +29,8 @@ def jobs(network):
         yield jobs
 
 
-def sense(jobs):
-    context = dg.build_sensor_context(jobs.instance, resources={"proofplay": Proofplay()})
+def sense(jobs, cursor=None):
+    context = dg.build_sensor_context(jobs.instance, cursor, resources={"proofplay": Proofplay()})
     return lag_sensor.lag_sensor(context)
 
 
@@ -167,6 +167,20 @@ def test_the_sensor_waits_until_enough_has_come(network, jobs, monkeypatch):
     assert isinstance(sense(jobs), dg.RunRequest)
     jobs.run("import_uploads")
     assert sense(jobs).skip_message.startswith("0 uploads wait")
+
+
+def test_a_stream_of_uploads_gathers_until_it_pauses_or_the_reports_are_due(network, jobs, monkeypatch):
+    monkeypatch.setattr(lag_sensor, "STREAMING_UPLOADS", 1)
+    ten_past_ms = now_ms() // HOUR_MS * HOUR_MS + 600_000
+    network.publish(an_upload(plays(2), received=now_ms() - 31_000))
+
+    def starts(waited_before, seconds_to_refresh):
+        monkeypatch.setattr(lag_sensor, "now_ms", lambda: ten_past_ms - 1000 * seconds_to_refresh)
+        return isinstance(sense(jobs, cursor=str(waited_before)), dg.RunRequest)
+
+    assert [starts(0, 300), starts(1, 300), starts(0, 25)] == [False, True, True]
+    monkeypatch.setattr(lag_sensor, "LONG_ENOUGH_WHILE_STREAMING_SECONDS", 30)
+    assert starts(0, 300)
 
 
 def test_the_sensor_starts_for_one_upload_that_has_waited_but_not_beside_another_run(network, jobs):

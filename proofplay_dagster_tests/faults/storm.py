@@ -37,7 +37,7 @@ from proofplay_dagster_tests.network import Network
 
 _ACCIDENTS = (importers.KILLED_BEFORE, importers.KILLED_DURING, importers.KILLED_AFTER, importers.ANSWER_LOST)
 _ACCIDENTS_A_WAVE = 10
-_TRICKLE_UPLOADS = 10  # A second, in the second act.
+_TRICKLE_UPLOADS = 3  # A second, in the second act. The sensor would leave more to gather, and runs be rare.
 _LEFT = """
 SELECT (SELECT count() FROM staged_lines) AS staged,
     countIf(notEmpty(uuid) AND received_at < now() - INTERVAL 39 DAY) AS old_uuids FROM plays"""
