@@ -1,13 +1,24 @@
 -- name: aired
--- Two airings that start in the same window of that length cannot have a gap between them.
+-- Two airings that start in the same window of that length cannot have a gap between them. Windows that plainly
+-- follow on are joined here too, which leaves a tenth of the rows. No five minutes lie in two network days.
 SELECT
-    'aired' AS kind, toUInt16(toDate(started_at, {zone:String})) AS day, screen_id,
-    min(toUnixTimestamp64Milli(started_at)) AS start_ms,
-    max(toUnixTimestamp64Milli(started_at) + duration_ms) AS end_ms,
-    count() AS lines
-FROM plays
-WHERE $chosen AND NOT $is_voided
-GROUP BY screen_id, day, intDiv(toUnixTimestamp64Milli(started_at), {idle_ms:Int64});
+    'aired' AS kind, day, screen_id, run[1].1 AS start_ms,
+    arrayMax(window -> window.2, run) AS end_ms, arraySum(window -> window.3, run) AS lines
+FROM (
+    SELECT
+        toUInt16(toDate(fromUnixTimestamp64Milli(first_ms), {zone:String})) AS day, screen_id,
+        arraySort(groupArray((first_ms, last_end_ms, airings))) AS windows,
+        arraySplit((window, before) -> window.1 - before.2 >= {idle_ms:Int64}, windows, arrayRotateRight(windows, 1)) AS runs
+    FROM (
+        WITH toUnixTimestamp64Milli(started_at) AS began_ms
+        SELECT screen_id, min(began_ms) AS first_ms, max(began_ms + duration_ms) AS last_end_ms, count() AS airings
+        FROM plays
+        WHERE $chosen AND NOT $is_voided
+        GROUP BY screen_id, toUInt32(intDiv(began_ms, 300000))
+    )
+    GROUP BY screen_id, day
+)
+ARRAY JOIN runs AS run;
 
 -- name: long
 SELECT

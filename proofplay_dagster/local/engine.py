@@ -33,6 +33,7 @@ from proofplay_dagster.local.page_cache import LARGE_BYTES, PageCache
 USER = "proofplay"
 MAX_QUERY_BYTES = 1 << 20
 MAX_MEMORY_BYTES = 3_000_000_000
+_SMALL_RESULT_BYTES = 1 << 20  # Sending a file takes four more turns in other threads.
 
 # Parameters of the HTTP interface itself. Any other is a setting, a bound value or a table's format.
 _TRANSPORT = {"query", "query_id", "wait_end_of_query", "client_protocol_version"}
@@ -119,7 +120,7 @@ def _run(address: str, query: _Query) -> Path | bytes:
         result = query.folder / "result"
         connection.query(f"{statement} INTO OUTFILE {_quoted(result)} FORMAT {data_format}", params=values)
         failed_writes.check_result(result)
-        return result
+        return result if result.stat().st_size > _SMALL_RESULT_BYTES else result.read_bytes()
 
 
 def application(address: str, data: Path, scratch: Path, password: str) -> Starlette:

@@ -41,6 +41,8 @@ _SETTINGS: dict[str, int | str] = {
     "enable_shared_storage_snapshot_in_query": 1,  # A day's watermark and its sums come from one moment.
     "max_threads_min_free_memory_per_thread": 0,  # Under a 3 GB cap, the default often leaves one core idle.
     "use_query_condition_cache": 0,  # A filter often rests on a table that came with its query.
+    # A year's parts are then passed over as the query is planned, which costs a seventh of opening each.
+    "use_skip_indexes_on_data_read": 0,
     "use_variant_as_common_type": 0,  # Mixed types are an error, not a Variant that silently matches nothing.
     "mutations_sync": 1,  # A deletion is over on return. The other replicas follow, so one may be down.
     "output_format_arrow_compression_method": "none",

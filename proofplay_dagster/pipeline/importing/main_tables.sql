@@ -4,23 +4,16 @@ INSERT INTO plays
 SELECT hour, screen_id, started_at, boot, seq, type, order_id, content_id, duration_ms, clock_offset_ms, uuid, source, received_at, batch, audience
 FROM stage
 WHERE batch = {batch:UInt32} AND type IN {airing_types:Array(String)}
-    AND (screen_id, started_at, boot, seq, clock_offset_ms) NOT IN (
-        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM plays
-        WHERE batch = {batch:UInt32} AND hour IN (SELECT hour FROM staged_lines WHERE batch = {batch:UInt32})
-    )
 -- One thread keeps the stage's order, which saves a sort. There are no duplicates to replace.
-SETTINGS max_threads = 1, optimize_on_insert = 0, min_insert_block_size_rows = 2000000;
+SETTINGS max_threads = 1, optimize_on_insert = 0, min_insert_block_size_rows = 2000000,
+    max_block_size = 1000000, preferred_block_size_bytes = 0;
 
 -- name: load_events
 INSERT INTO screen_events
     (hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch)
 SELECT hour, screen_id, started_at, boot, seq, type, duration_ms, clock_offset_ms, uuid, source, received_at, batch
 FROM stage
-WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type NOT IN {airing_types:Array(String)}
-    AND (screen_id, started_at, boot, seq, clock_offset_ms) NOT IN (
-        SELECT screen_id, started_at, boot, seq, clock_offset_ms FROM screen_events
-        WHERE batch BETWEEN {first:UInt32} AND {last:UInt32}
-    );
+WHERE batch BETWEEN {first:UInt32} AND {last:UInt32} AND type NOT IN {airing_types:Array(String)};
 
 -- name: record
 -- A crowded span may change the verdict on an airing that starts as late as it ends.

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from proofplay_dagster.broker.envelope import fingerprint
 from proofplay_dagster.broker.interface import (
@@ -95,15 +96,17 @@ def draining(warehouse: Warehouse, reader: Reader, watch: Stopwatch, stored: Dra
         first = _next_batch(warehouse)
         stored.batches = range(first, first)
         backlog = closed.enter_context(reader.reading(position(warehouse)))
+        earlier_ms = warehouse.value(SQL["earlier_receipt"])
         for delivery in closed.enter_context(closing(_deliveries(backlog, watch))):
-            yield _store_delivery(warehouse, _with_checked_receipts(warehouse, delivery), watch, stored)
+            uploads = _store_delivery(warehouse, _with_checked_receipts(delivery, earlier_ms), watch, stored)
+            earlier_ms = pc.min(uploads["received_ms"]).as_py()
+            yield uploads
 
 
-def _with_checked_receipts(warehouse: Warehouse, delivery: Delivery) -> Delivery:
+def _with_checked_receipts(delivery: Delivery, earlier_ms: int | None) -> Delivery:
     now = now_ms()
-    earlier_ms = warehouse.value(SQL["earlier_receipt"]) or now
     messages = [
-        Message(message.origin, receipts.checked(message.upload, earlier_ms, now))
+        Message(message.origin, receipts.checked(message.upload, earlier_ms or now, now))
         for message in delivery.messages
     ]
     is_doubted = any(DOUBTED_RECEIPT in message.upload.headers for message in messages)
