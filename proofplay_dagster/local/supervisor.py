@@ -27,6 +27,7 @@ from proofplay_dagster.local.service_files import Launch, Phase, ServiceFiles, S
 from proofplay_dagster.settings import Settings
 
 TICK_SECONDS = 0.1
+STEADY_TICK_SECONDS = 0.5  # At the quicker tick, each supervisor takes half a percent of a core.
 MAX_LOG_BYTES = 10_000_000  # And one older file of the same size.
 MAX_PAUSE_SECONDS = 15
 STEADY_SECONDS = 30  # A service that lasted this long is restarted without a pause.
@@ -102,6 +103,9 @@ class _Attempt:
                 if self._launch.ready_line and self._launch.ready_line in line:
                     self._said_ready = True
 
+    def is_steady(self) -> bool:
+        return time.monotonic() - self.began > STEADY_SECONDS
+
     def is_ready(self) -> bool:
         return probe.answers_ok(self._launch.ready_url, 2) if self._launch.ready_url else self._said_ready
 
@@ -123,11 +127,18 @@ class Supervisor:
         while True:
             self._check_service()
             self._write_state()
-            time.sleep(TICK_SECONDS)
+            self._wait_a_tick()
             with self._files.gate():
                 if self._told_to_stop or not self._files.is_leased():
                     self._stop()
                     return
+
+    def _wait_a_tick(self) -> None:
+        attempt = self._attempt
+        if attempt and attempt.was_ready and attempt.is_steady() and attempt.copier.is_alive():
+            attempt.copier.join(STEADY_TICK_SECONDS)  # It ends with the service.
+        else:
+            time.sleep(TICK_SECONDS)
 
     def _check_service(self) -> None:
         if self._attempt is None:
@@ -145,8 +156,7 @@ class Supervisor:
     def _schedule_restart(self, attempt: _Attempt) -> None:
         orphans.end(self._files)
         attempt.copier.join(1)
-        steady = time.monotonic() - attempt.began > STEADY_SECONDS
-        self._pause = 0 if steady else min(MAX_PAUSE_SECONDS, max(0.25, 2 * self._pause))
+        self._pause = 0 if attempt.is_steady() else min(MAX_PAUSE_SECONDS, max(0.25, 2 * self._pause))
         self._next_start = time.monotonic() + self._pause
         self._attempt = self._state.pid = None
         self._state.restarts += 1
