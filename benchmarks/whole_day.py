@@ -1,0 +1,45 @@
+"""A day of the largest network, a quarter of an hour at a time: no `sync` may stall, or slow down much.
+
+    python benchmarks/whole_day.py [--screens 150000] [--hours 24]
+
+At full size it takes hours, and 90 GB of disk.
+"""
+
+import click
+import harness
+
+from proofplay_dagster.cli.output import print_rows
+from proofplay_dagster.local import services
+from proofplay_dagster.warehouse.connect import open_warehouse
+
+# ClickHouse slows inserts down at 1,000, and refuses them at 3,000.
+MOST_PARTS = (
+    "SELECT max(n) FROM (SELECT count() AS n FROM system.parts WHERE active GROUP BY table, partition)"
+)
+
+
+@click.command(help=__doc__)
+@click.option("--screens", default=150_000)
+@click.option("--hours", type=click.FloatRange(0.25, 24), default=24)
+def main(screens, hours):
+    rows, cycles = [], round(hours * 4)
+    with harness.fresh_home() as home, services.broker_url(home) as url, open_warehouse(home) as warehouse:
+        harness.book(warehouse, fleet := harness.recent_fleet(home, screens, late=0.02))
+        for cycle in range(cycles):
+            lines = harness.publish(url, [fleet.cycle(cycle)])
+            run = harness.measured(home, harness.sync)
+            rows.append(
+                {
+                    "lines": lines,
+                    **{name: round(value, 1) for name, value in run.result._asdict().items()},
+                    "mb": run.peak_mb,
+                    "engine_mb": run.engine_peak_mb,
+                    "most_parts_in_a_partition": warehouse.value(MOST_PARTS),
+                }
+            )
+        harness.check("Proofplay", harness.plays_by_order(warehouse), fleet.plays_by_order(cycles))
+    print_rows(rows, "table")
+
+
+if __name__ == "__main__":
+    main()
