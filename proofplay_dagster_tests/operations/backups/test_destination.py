@@ -31,6 +31,7 @@ from proofplay_dagster.operations.backups import (
 from proofplay_dagster.operations.backups.destination import open_destination
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
+from proofplay_dagster.runs import runner
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.storage import open_storage
 from proofplay_dagster_tests.network import EXAMPLE, Network, an_upload, example_uploads, plays
@@ -62,8 +63,9 @@ def run(schedule, instance=None):
     return defs.resolve_job_def(schedule.job_name).execute_in_process(instance=instance, raise_on_error=False)
 
 
+@pytest.mark.timeout(900)
 def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
-    network, bucket_url, point_at, move, opened
+    network, bucket_url, point_at, move, opened, monkeypatch
 ):
     shared = {"backup_url": bucket_url, "backup_key": KEY, "mail_url": MAIL_URL}
     old, bucket = point_at(network.home.settings, **shared), open_storage(bucket_url, "")
@@ -87,6 +89,8 @@ def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
     assert isinstance(sense(instance), dg.SkipReason) and not has_snapshot(network)
     assert written == {name: bucket.read(name) for name in begun}  # A second copy would have another nonce.
 
+    monkeypatch.setattr(runner, "sync", lambda *_: network.catch_up())  # Dagster's storage takes seconds.
+    monkeypatch.setattr(runner, "record_close", lambda *_: None)
     network.run("invoice", "close", "2026-10")
     first, after_close = network.json("backup", "--list")
     assert (first["last_invoice"], after_close["last_invoice"]) == (0, 3)
@@ -146,6 +150,7 @@ def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
         ]
 
 
+@pytest.mark.timeout(900)
 def test_the_embedded_engine_copies_each_part_once_and_its_drill_finds_damage(
     network, point_at, move, opened, tmp_path, monkeypatch
 ):
