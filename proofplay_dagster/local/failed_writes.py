@@ -24,7 +24,10 @@ SERVER_SETTINGS = {
     "merge_tree.max_suspicious_broken_parts_bytes": 1 << 60,  # Or a table with a large one would not open.
 }
 
-_COUNT = "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+_COUNT = (  # It follows every write, and costs half as much without a sum or more threads. Zero gives no row.
+    "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
+    "SETTINGS max_threads = 1"
+)
 _END_OF_ARROW = b"\xff\xff\xff\xff\0\0\0\0"
 
 
@@ -47,7 +50,7 @@ def prepare(folder: Path) -> None:
 
 def check(connection: "chdb.state.sqlitelike.Connection") -> None:
     """Raise if any write has failed. Call it before a write is confirmed."""
-    if int(connection.query(_COUNT, "TabSeparated").bytes()):
+    if int(connection.query(_COUNT, "TabSeparated").bytes() or 0):
         raise DiskRefused
 
 

@@ -1,5 +1,7 @@
+-- The table is tiny, and planning a filter or more threads would cost more than reading it whole.
+
 -- name: check
-(SELECT throwIf(max(epoch) != $epoch, '$refusal') FROM writer_epochs WHERE writer IN ('', $writer));
+(SELECT throwIf(maxIf(epoch, writer = '' OR writer = $writer) != $epoch, '$refusal') FROM writer_epochs SETTINGS max_threads = 1);
 
 -- name: insert_rows
 $insert SELECT * FROM input() WHERE $passed = 0;

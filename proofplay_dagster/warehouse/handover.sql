@@ -2,7 +2,8 @@
 (SELECT {home:String} AS id, '' AS place);
 
 -- name: latest
-SELECT id, place, (SELECT max(epoch) FROM writer_epochs WHERE writer IN ('', {writer:String})) AS epoch FROM $owner;
+SELECT id, place, (SELECT maxIf(epoch, writer = '' OR writer = {writer:String}) FROM writer_epochs) AS epoch
+FROM $owner SETTINGS max_threads = 1;
 
 -- name: raise
 -- The number is fixed beforehand, so this does no harm if it comes late itself. The home is checked again,
