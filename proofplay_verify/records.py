@@ -6,7 +6,7 @@ Files outlive releases. A change to these fields, or to the classes that they ho
 from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -80,8 +80,8 @@ class FirstTerms(_Record, frozen=True):
 
     @classmethod
     def of_item(cls, terms: ItemTerms) -> "FirstTerms":
-        named = vars(terms) | {"has_bookings": terms.needs_booking}
-        return cls(*(named[name] for name in cls.__struct_fields__))
+        named: dict[str, Any] = vars(terms) | {"has_bookings": terms.needs_booking}
+        return cls(**{name: named[name] for name in cls.__struct_fields__})
 
     def as_item(self) -> ItemTerms:
         fields = msgspec.structs.asdict(self)
