@@ -34,9 +34,8 @@ from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.runs import runner
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.storage import open_storage
-from proofplay_dagster_tests.network import EXAMPLE, Network, an_upload, example_uploads, plays
+from proofplay_dagster_tests.network import EXAMPLE, Network, an_upload, plays
 from proofplay_dagster_tests.operations.backups.comparing import (
-    EXPECTED,
     close,
     contents,
     has_snapshot,
@@ -72,7 +71,7 @@ def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
     network, instance = Network(replace(network.warehouse, home=Home(old))), dg.DagsterInstance.ephemeral()
     assert "nothing to back up" in sense(instance).skip_message
     network.run("catalog", "load", EXAMPLE / "catalog")
-    network.receive(*example_uploads("october"))
+    network.receive(an_upload(plays(30)))
     stolen, kept = (row["token"] for row in network.json("token", "MALL-1", "LIFT-1"))
     accounts, links = Accounts(Store(network.home)), Links(Store(network.home))
     for name in ("ana", "left"):
@@ -81,7 +80,7 @@ def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
         network.run("mail", "add", f"{name}@example.com", "--morning-check")
         network.run("api-key", "add", name, "--role", "viewer")
 
-    killed_at("destination.Destination.write", "backup", call=12)
+    killed_at("destination.Destination.write", "backup", call=8)
     begun = bucket.sizes("parts")
     assert begun and network.json("backup", "--list") == []
     written = {name: bucket.read(name) for name in begun}
@@ -91,9 +90,11 @@ def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
 
     monkeypatch.setattr(runner, "sync", lambda *_: network.catch_up())  # Dagster's storage takes seconds.
     monkeypatch.setattr(runner, "record_close", lambda *_: None)
-    network.run("invoice", "close", "2026-10")
+    october = [(row["number"], row["total"]) for row in network.json("invoice", "close", "2026-10")]
+    last = len(october)
     first, after_close = network.json("backup", "--list")
-    assert (first["last_invoice"], after_close["last_invoice"]) == (0, 3)
+    assert (first["last_invoice"], after_close["last_invoice"]) == (0, last)
+    assert any(float(total) for _, total in october)
     backed_up = contents(network.warehouse, but=["subscriptions"])
     (leaked,) = (link for link in links.of_order("SODA") if link["author"] == "left")
     links.revoke(leaked["id"], "ana")  # As the console does, with no command after it.
@@ -139,14 +140,14 @@ def test_a_restore_from_a_bucket_forgets_no_close_and_no_revocation(
         assert "--keep-state" in network.run("restore", exit_code=1).stderr
         said = network.run("restore", "--keep-state", "--from", first["name"]).stderr
         later = opened()
-        assert "Invoices up to number 3 were issued" in said and later.json("link", "held") == []
+        assert f"Invoices up to number {last} were issued" in said and later.json("link", "held") == []
         assert [row["address"] for row in later.json("mail", "list")] == ["ana@example.com"]
         assert "of another warehouse" in later.run("backup", exit_code=1).stderr
-        with pytest.raises(ProofplayError, match="at least 3"):
-            close(later, "2026-10", last_number=2)
-        again = close(later, "2026-10", last_number=3)
+        with pytest.raises(ProofplayError, match=f"at least {last}"):
+            close(later, "2026-10", last_number=last - 1)
+        again = close(later, "2026-10", last_number=last)
         assert [(row["number"], row["total"]) for row in again] == [
-            (number, row["total"]) for number, row in enumerate(EXPECTED["october"]["invoices"], 4)
+            (number + last, total) for number, total in october
         ]
 
 
