@@ -11,7 +11,7 @@ from flask_wtf.csrf import CSRFError, CSRFProtect
 from jinja2 import StrictUndefined
 from werkzeug.exceptions import HTTPException, default_exceptions
 
-from proofplay_dagster.console import language, params, proposals
+from proofplay_dagster.console import language, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages import (
     advertiser,
@@ -62,7 +62,6 @@ def create_app(shared: Console) -> Flask:
     settings = shared.home.settings
     app = Flask(__name__)
     app.extensions["console"] = shared
-    app.extensions["proposals"] = proposals.Proposals()
     app.session_interface = _Sessions()
     app.config.update(
         SECRET_KEY=shared.home.key("console"),

@@ -4,8 +4,6 @@ A form's page describes its fields and reads them into a `Change`. `serve` does 
 """
 
 import secrets
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -13,9 +11,9 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from flask import abort, current_app, flash, g, redirect, render_template, request, url_for
+from flask import abort, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.datastructures import MultiDict
+from werkzeug.datastructures import CombinedMultiDict, ImmutableMultiDict, MultiDict
 from werkzeug.exceptions import BadRequest
 
 from proofplay_dagster.billing import closes
@@ -30,7 +28,6 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
 
-KEPT = 100
 SHOWN_CHANGES = 5000
 
 Values = MultiDict[str, str]
@@ -93,15 +90,8 @@ class _Proposal:
     author: str
     path: str
     values: Values
-    change: Change
-
-
-class Proposals:
-    """The latest forms that were sent. A restart forgets them, and so nothing is applied twice after one."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.by_token: OrderedDict[str, _Proposal] = OrderedDict()
+    arguments: Values  # Of the URL to which the form was sent.
+    leads_to: str
 
 
 def serve(
@@ -132,7 +122,7 @@ def serve(
             return form(problems=[refusal.description]), 400
     token = request.args["proposal"]
     if request.method == "POST":
-        return _accept(token, proposal)
+        return _accept(token, proposal, read)
     outcome = console().jobs.outcome(token)
     if not outcome or ("edit" in request.args and not isinstance(outcome.result, str)):
         return form()
@@ -140,7 +130,7 @@ def serve(
         return form(**_explained(outcome.refusal))
     if isinstance(outcome.result, str):
         flash(language.said(outcome.result))
-        return redirect(proposal.change.leads_to, 303)
+        return redirect(proposal.leads_to, 303)
     g.is_busy = outcome.is_running
     return page(
         "form_preview.html",
@@ -168,37 +158,32 @@ def reason() -> str:
     return text
 
 
-def _kept() -> Proposals:
-    kept: Proposals = current_app.extensions["proposals"]
-    return kept
-
-
 def _proposal() -> _Proposal | None:
     if "proposal" not in request.args:
         return None
-    proposal = _kept().by_token.get(request.args["proposal"])
+    proposal: _Proposal | None = console().pending.get(f"proposal {request.args['proposal']}")
     if not proposal or (proposal.author, proposal.path) != (g.user.name, request.path):
         abort(404, _("This preview is no longer kept. Activity shows whether it was applied."))
     return proposal
 
 
 def _propose(change: Change) -> ResponseReturnValue:
-    token, kept, warehouse = secrets.token_hex(8), _kept(), console().warehouse
-    with kept.lock:
-        kept.by_token[token] = _Proposal(g.user.name, request.path, request.form, change)
-        if len(kept.by_token) > KEPT:
-            console().jobs.forget(kept.by_token.popitem(last=False)[0])
+    token, warehouse = secrets.token_hex(8), console().warehouse
+    sent = _Proposal(g.user.name, request.path, request.form.copy(), request.args.copy(), change.leads_to)
+    console().pending.put(f"proposal {token}", sent)
     console().jobs.start(token, partial(_preview, warehouse, change))
     return redirect(url_for(str(request.endpoint), proposal=token), 303)
 
 
-def _accept(token: str, proposal: _Proposal) -> ResponseReturnValue:
+def _accept(token: str, proposal: _Proposal, read: Callable[[], Change]) -> ResponseReturnValue:
     """The job that applies a preview takes its place, so a second click finds nothing to apply."""
-    warehouse = console().warehouse
-    with _kept().lock:
-        outcome = console().jobs.outcome(token)
-        if outcome and isinstance(shown := outcome.result, _Shown) and shown.id == params.text("shown"):
-            console().jobs.start(token, partial(_apply, warehouse, proposal, shown.preview))
+    outcome = console().jobs.outcome(token)
+    if outcome and isinstance(shown := outcome.result, _Shown) and shown.id == params.text("shown"):
+        # Another console may have made the preview, so the form is read again as it was sent.
+        request.form = ImmutableMultiDict(proposal.values)
+        request.values = CombinedMultiDict([proposal.arguments, proposal.values])
+        work = partial(_apply, console().warehouse, read(), proposal.author, shown.preview)
+        console().jobs.start(token, work, instead_of=outcome)
     return redirect(url_for(str(request.endpoint), proposal=token), 303)
 
 
@@ -208,11 +193,11 @@ def _preview(warehouse: Warehouse, change: Change) -> _Shown:
     return _Shown(change.preview(warehouse))
 
 
-def _apply(warehouse: Warehouse, proposal: _Proposal, shown: Preview) -> _Shown | str:
-    with warehouse.exclusive_writer(proposal.change.writer) as writer:
-        if (now := proposal.change.preview(writer)).promise() != shown.promise():
+def _apply(warehouse: Warehouse, change: Change, author: str, shown: Preview) -> _Shown | str:
+    with warehouse.exclusive_writer(change.writer) as writer:
+        if (now := change.preview(writer)).promise() != shown.promise():
             return _Shown(now, has_moved=True)
-        return proposal.change.apply(writer, proposal.author)
+        return change.apply(writer, author)
 
 
 def _explained(refusal: ProofplayError) -> dict[str, object]:

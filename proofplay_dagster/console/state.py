@@ -10,6 +10,7 @@ from proofplay_dagster.console.accounts import Accounts
 from proofplay_dagster.console.connection import Connection
 from proofplay_dagster.console.jobs import Jobs
 from proofplay_dagster.console.links import Links
+from proofplay_dagster.console.pending import Pending
 from proofplay_dagster.console.query_cache import QueryCache, View
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.home import Home
@@ -26,7 +27,8 @@ class Console:
         self.links = Links(self.store)
         self.connection = Connection(home)
         self.cache = QueryCache()
-        self.jobs = Jobs()
+        self.pending = Pending(home)
+        self.jobs = Jobs(self.pending)
         self.downloads = threading.Semaphore(3)
 
     @property

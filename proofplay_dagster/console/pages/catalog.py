@@ -1,9 +1,10 @@
 """Catalogue upload: what would change, or each bad row, and only then the change itself."""
 
 import secrets
-import shutil
-import time
+import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import partial
@@ -29,7 +30,6 @@ from proofplay_dagster.warehouse.client import Warehouse
 pages = Blueprint("catalog", __name__, url_prefix="/catalog")
 
 MAX_FILES = 20
-_KEPT_SECONDS = 24 * 3600  # An upload that nobody has applied.
 
 
 @dataclass(frozen=True)
@@ -88,25 +88,22 @@ def upload() -> ResponseReturnValue:
     files, choices = [file for file in request.files.getlist("files") if file.filename], Choices.from_form()
     if not 0 < len(files) <= MAX_FILES:
         abort(400, _("Choose from 1 to %(most)s files.", most=MAX_FILES))
-    for old in _uploads().iterdir():
-        if old.stat().st_mtime < time.time() - _KEPT_SECONDS:
-            _discard(old)
-    folder = _uploads() / secrets.token_hex(8)
+    contents = {}
     for number, file in enumerate(files):
         name = Path(file.filename or "")
-        place = folder / f"{number:02}"  # Two files may have one name.
-        place.mkdir(parents=True)
-        file.save(place / f"{secure_filename(name.stem)[:100] or 'file'}.{secure_filename(name.suffix)[:8]}")
-    return _check(folder, choices)
+        safe_name = f"{secure_filename(name.stem)[:100] or 'file'}.{secure_filename(name.suffix)[:8]}"
+        contents[f"{number:02}/{safe_name}"] = file.read()  # Two files may have one name.
+    console().pending.put(f"upload {(upload := secrets.token_hex(8))}", contents)
+    console().pending.put(f"names {upload}", [Path(name).name for name in contents])
+    return _check(upload, choices)
 
 
 @pages.get("/<upload>")
 def preview(upload: str) -> ResponseReturnValue:
-    folder = _folder(upload)
-    outcome = console().jobs.outcome(folder)
+    names, outcome = _kept("names", upload), console().jobs.outcome(upload)
     result = outcome.result if outcome else None
     if isinstance(result, Applied) and result.version:
-        _discard(folder)
+        _discard(upload)
         flash(
             _(
                 "The catalogue is now version %(version)s. Reports follow at the next refresh.",
@@ -119,11 +116,11 @@ def preview(upload: str) -> ResponseReturnValue:
     return render_template(
         "catalog_preview.html",
         upload=upload,
-        names=[path.name for path in _files(folder)],
+        names=names,
         choices=result.choices if isinstance(result, Preview | Rejection) else Choices(),
         preview=result if isinstance(result, Preview) else None,
-        problems=[_said(problem, folder) for problem in _problems(refusal)],
-        notes=[_said(note, folder) for note in result.notes] if isinstance(result, Preview) else [],
+        problems=[titled(said(problem)) for problem in _problems(refusal)],
+        notes=[titled(said(note)) for note in result.notes] if isinstance(result, Preview) else [],
         most=SHOWN_CHANGES,
         titled=titled,
     )
@@ -131,30 +128,31 @@ def preview(upload: str) -> ResponseReturnValue:
 
 @pages.post("/<upload>/check")
 def check(upload: str) -> ResponseReturnValue:
-    return _check(_folder(upload), Choices.from_form())
+    return _check(upload, Choices.from_form())
 
 
 @pages.post("/<upload>/apply")
 def apply(upload: str) -> ResponseReturnValue:
-    folder = _folder(upload)
-    outcome = console().jobs.outcome(folder)
+    contents, outcome = _kept("upload", upload), console().jobs.outcome(upload)
     if outcome and isinstance(shown := outcome.result, Preview) and shown.id == params.text("preview"):
         if "effective" in request.form and (choices := Choices.from_form()) != shown.choices:
             flash(_("Nothing was applied, because the choices have changed. Check the changes again."))
-            return _check(folder, choices)
-        console().jobs.start(folder, partial(_apply, console().warehouse, folder, shown, g.user.name))
+            return _check(upload, choices)
+        work = partial(_apply, console().warehouse, contents, shown, g.user.name)
+        console().jobs.start(upload, work, instead_of=outcome)
     return redirect(url_for(".preview", upload=upload), 303)
 
 
-def _check(folder: Path, choices: Choices) -> ResponseReturnValue:
-    console().jobs.start(folder, partial(_preview, console().warehouse, folder, choices))
-    return redirect(url_for(".preview", upload=folder.name), 303)
+def _check(upload: str, choices: Choices) -> ResponseReturnValue:
+    console().jobs.start(upload, partial(_preview, console().warehouse, _kept("upload", upload), choices))
+    return redirect(url_for(".preview", upload=upload), 303)
 
 
-def _preview(warehouse: Warehouse, folder: Path, choices: Choices) -> Preview | Rejection:
+def _preview(warehouse: Warehouse, contents: dict[str, bytes], choices: Choices) -> Preview | Rejection:
     basis = _basis(warehouse)
     try:
-        amendment = amendments.load(warehouse, _files(folder), dry_run=True, **asdict(choices))
+        with _on_disk(warehouse, contents) as files:
+            amendment = amendments.load(warehouse, files, dry_run=True, **asdict(choices))
     except ProofplayError as refusal:
         return Rejection(choices, refusal)  # The form keeps what was chosen.
     plan = amendment.plan
@@ -162,48 +160,40 @@ def _preview(warehouse: Warehouse, folder: Path, choices: Choices) -> Preview | 
     return Preview(secrets.token_hex(8), choices, basis, plan.counts(), changes, amendment.money, plan.notes)
 
 
-def _apply(warehouse: Warehouse, folder: Path, shown: Preview, author: str) -> Applied:
-    with warehouse.exclusive_writer(closes.WRITER) as writer:
+def _apply(warehouse: Warehouse, contents: dict[str, bytes], shown: Preview, author: str) -> Applied:
+    with warehouse.exclusive_writer(closes.WRITER) as writer, _on_disk(warehouse, contents) as files:
         if _basis(writer) != shown.basis:
             return Applied(None)
-        return Applied(
-            amendments.load(writer, _files(folder), author=author, **asdict(shown.choices)).plan.version
-        )
+        return Applied(amendments.load(writer, files, author=author, **asdict(shown.choices)).plan.version)
 
 
 def _basis(warehouse: Warehouse) -> tuple[int, date | None]:
     return terms.current_version(warehouse), closes.last_closed_day(warehouse)
 
 
-def _uploads() -> Path:
-    (folder := console().home.folder("console") / "uploads").mkdir(exist_ok=True)
-    return folder
-
-
-def _folder(upload: str) -> Path:
-    if not (matching := [folder for folder in _uploads().iterdir() if folder.name == upload]):
+def _kept(kind: str, upload: str) -> Any:
+    """An upload's files, or their `names`. They are pending, so that any console can go on with them."""
+    if not (kept := console().pending.get(f"{kind} {upload}")):
         abort(404, _("This upload has been applied, or is over a day old. See the catalogue's versions."))
-    return matching[0]
+    return kept
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*/*"))
+@contextmanager
+def _on_disk(warehouse: Warehouse, contents: dict[str, bytes]) -> Iterator[list[Path]]:
+    with tempfile.TemporaryDirectory(prefix="upload-", dir=warehouse.home.folder("console")) as folder:
+        for name, content in contents.items():
+            (path := Path(folder, name)).parent.mkdir()
+            path.write_bytes(content)
+        yield [Path(folder, name) for name in contents]
 
 
-def _discard(folder: Path) -> None:
-    console().jobs.forget(folder)
-    shutil.rmtree(folder, ignore_errors=True)
+def _discard(upload: str) -> None:
+    console().jobs.forget(upload)
+    for kind in ("names", "upload"):
+        console().pending.drop(f"{kind} {upload}")
 
 
 def _problems(refusal: ProofplayError | None) -> list[object]:
     if isinstance(refusal, Refused):
         return [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
     return [refusal] if refusal else []
-
-
-def _said(text: object, folder: Path) -> str:
-    """In the reader's language, and without the folders that hold the upload."""
-    message = titled(said(text))
-    for number in range(MAX_FILES if str(folder) in message else 0):
-        message = message.replace(f"{folder}/{number:02}/", "")
-    return message
