@@ -14,6 +14,7 @@ from proofplay_dagster.translation.language import Language
 from proofplay_dagster.translation.phrases import grouped, listed, money, phrase, translated
 
 SOURCE = Path(proofplay_dagster.__file__).parent
+COMMAND = re.compile(r"--[a-z]|`")
 
 
 def used_messages():
@@ -38,8 +39,22 @@ def test_every_message_has_its_portuguese_once_and_with_the_same_values():
     assert len(english) == len(set(english))
     for message, portuguese in translated:
         assert portuguese
-        assert not re.search(r"--[a-z]|`", str(portuguese)), "Pages and workbooks name no command or option."
+        assert not COMMAND.search(str(portuguese)), "Pages and workbooks name no command or option."
         assert sorted(re.findall(r"%\S*?s", str(message))) == sorted(re.findall(r"%\S*?s", str(portuguese)))
+
+
+def test_english_pages_name_no_command_and_keep_each_value():
+    with (SOURCE / "translation" / "en" / "without_commands.po").open("rb") as file:
+        reworded = [message.id for message in read_po(file) if message.id]
+    with_commands = []
+    for path in (SOURCE / "translation" / "pt").iterdir():
+        with path.open("rb") as file:
+            with_commands += [message.id for message in read_po(file) if COMMAND.search(str(message.id))]
+    assert sorted(reworded) == sorted(with_commands)
+    for message in reworded:
+        english = Language("en").messages.gettext(message)
+        assert not COMMAND.search(english)
+        assert sorted(re.findall(r"%\S*?s", message)) == sorted(re.findall(r"%\S*?s", english))
 
 
 def test_a_phrase_is_english_until_a_reader_has_its_dates_and_numbers():

@@ -29,9 +29,10 @@ class Timing:
     correct_closed: bool = False  # `effective` may be in a closed month.
 
     def __post_init__(self) -> None:
-        if (self.backdate or self.correct_closed) and not self.effective:
-            option = "--backdate" if self.backdate else "--correct-closed"
-            raise ProofplayError(phrase("%(option)s needs --effective. Nothing was changed.", option=option))
+        if self.backdate and not self.effective:
+            raise ProofplayError(phrase("--backdate needs --effective. Nothing was changed."))
+        if self.correct_closed and not self.effective:
+            raise ProofplayError(phrase("--correct-closed needs --effective. Nothing was changed."))
 
     def first_open_day(self, last_closed: date | None) -> date:
         """The earliest day that a change may touch. Refuses an effective day before it."""

@@ -1,6 +1,7 @@
 """Messages, numbers and dates in Portuguese or English.
 
 English is written in the code and the templates. Portuguese is in `pt/`, a gettext file for each package.
+`en/` rewords the messages that name a command or an option, for readers who have no terminal.
 """
 
 import io

@@ -164,7 +164,7 @@ def test_catalogue_shows_bad_rows_and_then_changes_before_it_applies_them(visit,
     expect(page.locator("#problems td")).to_have_text(re.compile(r"^orders.csv, row 2: .*<i>free"))
     click(page, "Catalogue")
     upload("0.50")
-    expect(page.locator("#problems")).to_contain_text("--effective")
+    expect(page.locator("#problems")).to_contain_text("as the effective day")
     page.get_by_label("Effective day", exact=True).fill("2026-10-06")
     click(page, "Check again", "button")
     assert cells(page, "#money tbody tr")[0] == ["SODA", "October 2026", "R$1.75", "R$2.20", "R$0.45"]
