@@ -10,6 +10,7 @@ from babel.messages.pofile import read_po
 import proofplay_dagster
 import proofplay_verify
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.translation.phrases import grouped, listed, money, phrase, translated
 
@@ -68,6 +69,15 @@ def test_a_phrase_is_english_until_a_reader_has_its_dates_and_numbers():
         "R$",
         "0,50",
     ]
+
+
+def test_a_make_good_s_reason_is_translated_up_to_its_author_s_words():
+    stored = "Make-good 2, for about 1,200 plays in gaps: 50% off: no power"
+    assert labels.reason(Language("en"), stored) == stored
+    assert labels.reason(Language("pt"), stored) == (
+        "Compensação 2, por cerca de 1.200 inserções em lacunas: 50% off: no power"
+    )
+    assert [labels.unit(Language("pt"), "screens", count) for count in (1, 2)] == ["tela", "telas"]
 
 
 def test_money_has_its_currency_and_its_cents():

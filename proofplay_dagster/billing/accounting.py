@@ -11,6 +11,7 @@ from proofplay_dagster.billing.adjustments import Adjustment
 from proofplay_dagster.billing.invoices import ENGLISH, Credit, Invoice, ItemRow, figure
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.rows import Row, csv_cell
+from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.warehouse.client import Warehouse
 
@@ -156,7 +157,8 @@ def _figures(
         yield row("discount", _("Agency discount"), -invoice.discount)
     for entry in entries:
         if entry.kind in ("charge", "credit"):
-            yield row(entry.kind, entry.reason, entry.amount if entry.kind == "charge" else -entry.amount)
+            amount = entry.amount if entry.kind == "charge" else -entry.amount
+            yield row(entry.kind, labels.reason(_, entry.reason), amount)
     if waivers := [entry.reason for entry in entries if entry.kind.endswith("waiver")]:
         credited = sum(entry.amount for entry in entries if entry.kind == "credit")
         yield row("waiver", "; ".join(waivers), credited - invoice.credits)

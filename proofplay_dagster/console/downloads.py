@@ -1,21 +1,24 @@
-"""Files to save: reports, proofs and evidence."""
+"""Files to save: reports, proofs, statements and evidence."""
 
 import io
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 
 from flask import Response, abort, send_file
 
+from proofplay_dagster.billing import accounting, issued
+from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.evidence import export
 from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console import language, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
-from proofplay_dagster.reports import proof, proof_sources, workbook
+from proofplay_dagster.reports import proof, proof_sources, venues, workbook
 from proofplay_dagster.reports.pack import file_name
-from proofplay_dagster.reports.pdf import document
+from proofplay_dagster.reports.pdf import document, statements
 from proofplay_dagster.reports.report import Report
 
 BREAKDOWNS = ("day", "item", "screen", "venue", "city", "venue_type", "content", "hour")
@@ -40,6 +43,21 @@ def invoiced_proof_file(order_id: str, kind: str, month: Month) -> Response:
     with slot():
         invoiced = proof_sources.as_invoiced(console().warehouse, order_id, month, proof.BREAKDOWNS)
         return _rendered(invoiced, kind, f"{order_id}-{month}")
+
+
+def statement(order_id: str, close: Close) -> Response:
+    """An invoice as a PDF, the same as in the month's pack."""
+    warehouse, reader = console().warehouse, language.reader()
+    with slot():
+        invoices = {each.order_id: each for each in issued.invoices(warehouse, close.month)}
+        if not (invoice := invoices.get(order_id)):
+            abort(404)
+        network = venues.issuer(warehouse, close.month)
+        reader = replace(reader, currency=network.currency)
+        rows = accounting.rows(warehouse, close.month, reader, by="item")
+        figures = [row for row in rows if row["number"] == invoice.number]
+        pdf = statements.render_invoice(invoice, figures, close, network, reader)
+    return content(pdf, f"{order_id}-{close.month}-statement.pdf")
 
 
 def evidence(order_id: str, month: Month) -> Response:

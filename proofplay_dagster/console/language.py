@@ -118,6 +118,14 @@ def label(code: str) -> str:
     return labels.label(reader(), code)
 
 
+def unit(code: str, count: float | Decimal) -> str:
+    return labels.unit(reader(), code, count)
+
+
+def reason(text: str) -> str:
+    return labels.reason(reader(), text)
+
+
 def meaning(code: str) -> str:
     return labels.meaning(reader(), code)
 
@@ -136,6 +144,6 @@ FILTERS = {
     each.__name__: _per_request(each)
     for each in (
         *(number, money, percent, day, month, instant, clock, duration, daypart),
-        *(said, source, label, meaning),
+        *(said, source, label, unit, reason, meaning),
     )
 }

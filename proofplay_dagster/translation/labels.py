@@ -1,5 +1,8 @@
 """The product's codes, in the reader's words."""
 
+import re
+from decimal import Decimal
+
 from proofplay_dagster.translation.language import N_, Language
 
 _LABELS = {
@@ -146,9 +149,39 @@ _MEANINGS = {
     "silent": N_("Not heard from since. It may be playing offline"),
 }
 
+_SINGULARS = {
+    "uploads": N_("upload"),
+    "days": N_("day"),
+    "lines": N_("line"),
+    "plays": N_("play"),
+    "impressions": N_("impression"),
+    "screens": N_("screen"),
+    "orders": N_("order"),
+}
+_MAKE_GOOD = re.compile(r"Make-good (\d+), for about (\d[\d,]*(?:\.\d+)?) (\w+) in gaps: (.*)", re.DOTALL)
+
 
 def label(language: Language, code: str) -> str:
     return language(_LABELS[code]) if code in _LABELS else code
+
+
+def unit(language: Language, code: str, count: float | Decimal) -> str:
+    """The word that follows a count."""
+    return language(_SINGULARS[code]) if count == 1 and code in _SINGULARS else label(language, code)
+
+
+def reason(_: Language, text: str) -> str:
+    """A credit's reason. A make-good stores its author's words after some English, which is translated."""
+    if _.code == "en" or not (match := _MAKE_GOOD.fullmatch(text)):
+        return text
+    count = Decimal(match[2].replace(",", ""))
+    return _(
+        "Make-good %(number)s, for about %(units)s %(unit)s in gaps: %(note)s",
+        number=match[1],
+        units=_.number(count),
+        unit=unit(_, match[3], count),
+        note=match[4],
+    )
 
 
 def meaning(language: Language, code: str) -> str:

@@ -203,6 +203,7 @@ def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit)
         ["1. All day", "R$50.00", "100 plays", "R$0.50 a play"],
         ["2. Mornings", "R$0.30", "10 impressions", "R$30.00 per thousand"],
     ]
+    assert "Billing statement" in PdfReader(download(page, "Statement")).pages[0].extract_text()
     invoiced = "".join(part.extract_text() for part in PdfReader(download(page, "Proof as invoiced")).pages)
     assert ("6 Oct 2026" in invoiced, "7 Oct 2026" in invoiced) == (True, False)
     click(page, "Fri 2 Oct 2026")

@@ -146,6 +146,11 @@ def proof(name: str, kind: str) -> Response:
     return downloads.invoiced_proof_file(params.text("order"), kind, _closed(name).month)
 
 
+@pages.get("/<name>/statement.pdf")
+def statement(name: str) -> Response:
+    return downloads.statement(params.text("order"), _closed(name))
+
+
 @pages.get("/<name>/evidence")
 def evidence(name: str) -> Response:
     return downloads.evidence(params.text("order"), _closed(name).month)

@@ -314,7 +314,7 @@ def _item_fields(*, has_dates: bool) -> list[Field]:
 def _booking_fields(numbers: Iterable[int]) -> list[Field]:
     return [
         *(Field(name, label) for name, label in _places().items()),
-        Field("item", _("Item"), choices={"": _("All"), **{str(number): str(number) for number in numbers}}),
+        Field("item", _("Item"), choices={"": _("Every item"), **{str(each): str(each) for each in numbers}}),
         Field("starts_on", _("First day"), "date"),
         Field("ends_on", _("Last day"), "date"),
     ]

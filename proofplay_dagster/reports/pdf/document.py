@@ -7,6 +7,7 @@ from reportlab.platypus import Flowable, KeepTogether, Spacer, Table
 from proofplay_dagster.billing import progress
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.billing.invoices import Invoice
+from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.opening import ALWAYS
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import dayparts
@@ -189,7 +190,7 @@ def _make_goods(proof: Proof, _: Language) -> Iterator[str]:
                 "Make-good %(number)s: a credit of %(amount)s on the invoice for %(month)s, for about "
                 "%(units)s %(unit)s that were missed and not charged.",
                 amount=_.money(grant.amount),
-                month=grant.month,
+                month=_.day(Month.parse(grant.month).first_day, "month"),
                 **values,
             )
         if make_good.filled_time:

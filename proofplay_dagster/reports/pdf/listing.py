@@ -102,4 +102,4 @@ class Listing(Flowable):
 
 
 def _figures_width(header_lines: Sequence[str], cells: Sequence[str]) -> float:
-    return max(*map(_HEADER.width, header_lines), _TOTAL.width(max(cells, key=len)), 30) + 2 * _PAD_X + 1
+    return max(*map(_HEADER.width, header_lines), *map(_TOTAL.width, set(cells)), 30) + 2 * _PAD_X + 1
