@@ -83,7 +83,7 @@ def test_dispute_is_answered_in_three_clicks_from_the_invoice(visit, october):
 
 def test_close_takes_in_what_waits_and_records_its_author(visit, october):
     october.publish(an_upload(plays(2, "2026-10-20 09:00", boot=9)))
-    numbering.mark_unknown(october.home)  # As a restore does.
+    numbering.mark_unknown(october.home, 0)  # As a restore does.
     page = visit("/months", "editor")
     click(page, "October 2026")
     expect(page.locator("#readiness")).to_contain_text("Not imported yet")

@@ -90,7 +90,11 @@ def close(name: str) -> ResponseReturnValue:
             author=g.user.name,
             last_number=last_number,
         )
-        console().jobs.start(month, work)
+
+        def close_month() -> None:
+            work()  # The page reads the invoices from the warehouse, so the job keeps none.
+
+        console().jobs.start(month, close_month)
     elif not closes.find(console().warehouse, month):
         return render_template(
             "close.html", needs_last_number=_needs_last_number(console().warehouse), **_open_month(month)
