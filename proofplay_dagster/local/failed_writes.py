@@ -24,10 +24,8 @@ SERVER_SETTINGS = {
     "merge_tree.max_suspicious_broken_parts_bytes": 1 << 60,  # Or a table with a large one would not open.
 }
 
-_COUNT = (  # It follows every write, and costs half as much without a sum or more threads. Zero gives no row.
-    "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed' "
-    "SETTINGS max_threads = 1"
-)
+# Zero gives no row. It can have no SETTINGS, because it also follows queries that are sent with `readonly`.
+_COUNT = "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
 _END_OF_ARROW = b"\xff\xff\xff\xff\0\0\0\0"
 
 
