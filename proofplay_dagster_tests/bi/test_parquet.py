@@ -28,10 +28,10 @@ def counted(storage):
 
 
 def tick(schedule, instance):
-    context = dg.build_schedule_context(
+    with dg.build_schedule_context(
         instance, resources={"proofplay": Proofplay()}, repository_def=defs.get_repository_def()
-    )
-    return schedule.evaluate_tick(context).run_requests
+    ) as context:
+        return schedule.evaluate_tick(context).run_requests
 
 
 @pytest.fixture

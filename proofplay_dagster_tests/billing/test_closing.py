@@ -301,8 +301,8 @@ def test_the_check_fails_when_an_invoice_is_not_its_lines(finance):
     finance.run("invoice", "check", "2026-10")
 
     def tick(cursor):
-        context = dg.build_sensor_context(cursor=cursor, definitions=defs, resources=defs.resources)
-        return invoices.closed_month_sensor.evaluate_tick(context)
+        with dg.build_sensor_context(cursor=cursor, definitions=defs, resources=defs.resources) as context:
+            return invoices.closed_month_sensor.evaluate_tick(context)
 
     first = tick(None)
     assert [run.partition_key for run in first.run_requests] == ["2026-10"]

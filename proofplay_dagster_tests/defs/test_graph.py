@@ -30,15 +30,15 @@ def jobs(network):
 
 
 def sense(jobs, cursor=None):
-    context = dg.build_sensor_context(jobs.instance, cursor, resources={"proofplay": Proofplay()})
-    return lag_sensor.lag_sensor(context)
+    with dg.build_sensor_context(jobs.instance, cursor, resources={"proofplay": Proofplay()}) as context:
+        return lag_sensor.lag_sensor(context)
 
 
 def tick(jobs):
-    context = dg.build_schedule_context(
+    with dg.build_schedule_context(
         jobs.instance, resources={"proofplay": Proofplay()}, repository_def=defs.get_repository_def()
-    )
-    return refresh_summaries.evaluate_tick(context).run_requests
+    ) as context:
+        return refresh_summaries.evaluate_tick(context).run_requests
 
 
 def run_requested(jobs, request):
@@ -134,8 +134,8 @@ def test_each_asset_reports_its_own_figures(network, jobs):
     ] * 5
 
     def versions(cursor):
-        context = dg.build_sensor_context(cursor=cursor, resources={"proofplay": Proofplay()})
-        return [event.metadata["version"].value for event in catalog_sensor(context).asset_events]
+        with dg.build_sensor_context(cursor=cursor, resources={"proofplay": Proofplay()}) as context:
+            return [event.metadata["version"].value for event in catalog_sensor(context).asset_events]
 
     assert (versions(None), versions("1")) == ([1], [])
 

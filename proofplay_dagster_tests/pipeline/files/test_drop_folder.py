@@ -28,10 +28,8 @@ def test_the_sensor_imports_files_once_they_are_quiet_and_shelves_them(network, 
     with runner.runner(network.warehouse) as jobs:
 
         def asks():
-            return isinstance(
-                drop_folder_sensor(dg.build_sensor_context(instance=jobs.instance), proofplay=Proofplay()),
-                dg.RunRequest,
-            )
+            with dg.build_sensor_context(jobs.instance, resources={"proofplay": Proofplay()}) as context:
+                return isinstance(drop_folder_sensor(context), dg.RunRequest)
 
         assert not asks()
         monkeypatch.setattr(drop_folder, "QUIET_SECONDS", 0)
