@@ -18,6 +18,7 @@ def test_an_accounting_system_follows_a_month_from_its_drafts_to_its_evidence(ne
     )
     assert api.rows("/months/2026-10/readiness") == network.json("invoice", "readiness", "2026-10")
     assert api.json("/invoices")["notes"] == ["No month is closed."]
+    assert api.rows("/invoices", order="SODA") == []
     assert "not closed" in faults(api.get("/months/2026-10/accounting.csv"))["month"]
 
     # The books move between two pages. The reader ends the list that it began, and a new one sees the change.
@@ -42,6 +43,8 @@ def test_an_accounting_system_follows_a_month_from_its_drafts_to_its_evidence(ne
     assert api.rows("/invoice-items", month="2026-10") == network.json(
         "invoice", "show", "2026-10", "--by", "item"
     )
+    for path in ("/invoices?order=soda", "/invoice-items?month=2026-10&order=soda"):
+        assert faults(api.get(path), 404).keys() == {"order"}
     (soda,) = api.rows("/invoices", order="SODA")
     assert api.json(f"/invoices/{soda['number']}") == soda in issued
     assert (

@@ -57,7 +57,7 @@ class Refusal(Exception):
 
     def response(self) -> Response:
         first, *others = self.faults
-        message = f"{first} There are {len(others):,} more." if others else str(first)
+        message = f"{first} And {len(others):,} more." if others else str(first)
         return as_json(asdict(Error(message, list(self.faults[:MAX_FAULTS]))), self.status, self.headers)
 
 

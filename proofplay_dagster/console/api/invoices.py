@@ -16,6 +16,7 @@ from proofplay_dagster.billing.drafts import Draft
 from proofplay_dagster.billing.evidence import export
 from proofplay_dagster.billing.invoices import Invoice, ItemRow
 from proofplay_dagster.billing.months import Month
+from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.console.api import errors
 from proofplay_dagster.console.api.calls import Call, ThisCall
 from proofplay_dagster.console.api.errors import Fault, Refusal
@@ -28,6 +29,7 @@ from proofplay_dagster.reports.readiness import Concern
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.language import Language
+from proofplay_dagster.warehouse.client import Warehouse
 
 paths = APIRouter(tags=["invoices"])
 
@@ -59,7 +61,7 @@ class _Accounting(Strict):
     language: Literal["en", "pt"] = "en"
 
 
-@paths.get("/invoices", **page_of(_INVOICE, STANDING | NOTES))
+@paths.get("/invoices", **page_of(_INVOICE, STANDING | NOTES, 404))
 def list_invoices(call: ThisCall, query: Annotated[_Invoices, Query()]) -> Response:
     """A month's invoices. Those of an open month are drafts: `provisional`, and with no `number`."""
 
@@ -72,19 +74,19 @@ def list_invoices(call: ThisCall, query: Annotated[_Invoices, Query()]) -> Respo
             heading = _heading(
                 call, ledger[-1] if ledger else None, [] if ledger else ["No month is closed."]
             )
-        return Listing(_of_order(found, query.order), heading, _records)
+        return Listing(_of_order(call, found, query.order), heading, _records)
 
     return call.page(query, listed, "month")
 
 
-@paths.get("/invoice-items", **page_of(_ITEM, STANDING | NOTES))
+@paths.get("/invoice-items", **page_of(_ITEM, STANDING | NOTES, 404))
 def list_invoice_items(call: ThisCall, query: Annotated[_Items, Query()]) -> Response:
     """The rows of a month's invoices: each item's units at each of its prices."""
 
     def listed() -> Listing:
         found, heading, draft = _of_month(call, query.month)
         rows = draft.item_rows() if draft else call.figure(None, issued.item_rows, query.month)
-        return Listing(accounting.item_table(_of_order(found, query.order), rows), heading)
+        return Listing(accounting.item_table(_of_order(call, found, query.order), rows), heading)
 
     return call.page(query, listed, "month")
 
@@ -183,5 +185,15 @@ def _heading(call: Call, close: Close | None, notes: list[str]) -> Row:
     return {**asdict(Standing(call.warehouse.zone.key, closed_at, provisional=False)), "notes": notes}
 
 
-def _of_order(found: Sequence[Invoice], order_id: str | None) -> Sequence[Invoice]:
-    return found if order_id is None else [each for each in found if each.order_id == order_id]
+def _of_order(call: Call, found: Sequence[Invoice], order_id: str | None) -> Sequence[Invoice]:
+    """A mistyped order is refused, or it would pass for one that owes nothing."""
+    if order_id is None:
+        return found
+    own = [each for each in found if each.order_id == order_id]
+    if not own and not call.figure(call.view.books(), _is_listed, order_id):
+        raise Refusal(404, Fault("order", f"Order {order_id!r} is not in the catalogue."))
+    return own
+
+
+def _is_listed(warehouse: Warehouse, order_id: str) -> bool:
+    return bool(catalog.order_periods(warehouse, catalog.current_version(warehouse), order_id))
