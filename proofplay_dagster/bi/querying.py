@@ -31,6 +31,16 @@ _LIMITS: dict[str, int | str] = {
     "priority": 1,
 }
 _TOO_MUCH = " Ask for fewer days or columns, add the rows up in the query, or read the Parquet files."
+_ADVICE = {
+    **dict.fromkeys(("TOO_MANY_ROWS_OR_BYTES", "MEMORY_LIMIT_EXCEEDED", "TIMEOUT_EXCEEDED"), _TOO_MUCH),
+    "UNKNOWN_TABLE": f" The views are: {', '.join(views.NAMES)}.",
+    "UNKNOWN_IDENTIFIER": " Text goes in single quotes. DESCRIBE lists a view's columns.",
+    "CANNOT_PARSE_DATE": " Write a day as '2026-10-05', and a month as its first day.",
+}
+# Where the engine's message stops being of use. The tables that it suggests may be ones that cannot be read.
+_DETAIL = re.compile(
+    r":? (?:In scope|while executing|While|Expected one of:) | \((?:version|for url) | Maybe you meant \w+\."
+)
 
 
 class QueryFailed(ProofplayError):
@@ -39,9 +49,8 @@ class QueryFailed(ProofplayError):
     def __init__(self, error: DatabaseError) -> None:
         self.code = error.code or 1001
         reason = str(error).rpartition("DB::Exception: ")[2]
-        reason = re.split(r":? (?:In scope|while executing|While) | \((?:version|for url) ", reason)[0]
-        is_too_much = error.name in ("TOO_MANY_ROWS_OR_BYTES", "MEMORY_LIMIT_EXCEEDED", "TIMEOUT_EXCEEDED")
-        super().__init__(f"The query failed: {reason[:600].strip().rstrip('.')}.{_TOO_MUCH * is_too_much}")
+        reason = _DETAIL.split(reason)[0][:600].strip().rstrip(".")
+        super().__init__(f"The query failed: {reason}.{_ADVICE.get(error.name or '', '')}")
 
 
 def ask(warehouse: Warehouse, text: str, send: Send[Answer], tell: Tell = lambda _: None) -> Answer:

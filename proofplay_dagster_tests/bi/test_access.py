@@ -52,6 +52,9 @@ def test_a_query_can_write_nothing_and_read_no_file_url_or_other_table(analyst, 
             "SELECT getSetting('log_comment')": "cannot use getSetting",
             "SELECT * FROM (SELECT 1 SETTINGS readonly = 0)": "cannot have SETTINGS",
             "SELECT verdikt FROM airings": "verdikt",
+            "SELECT * FROM plays": "'plays'. The views are: airings,",
+            'SELECT 1 FROM invoices WHERE order_id = "SODA"': "single quotes",
+            "SELECT 1 FROM invoices WHERE month = '2026-10'": "a month as its first day",
             "SELEC 1": "Syntax error",
         }.items():
             output = network.run("sql", query, exit_code=1).output

@@ -73,7 +73,8 @@ class Key:
             if file[: len(_FORMAT)] == _FORMAT and len(content) and fingerprint != self._fingerprint:
                 raise WrongKey(
                     f"The backups in {place} have another key than PROOFPLAY_BACKUP_KEY. Without theirs, "
-                    "nobody can read them. If it is lost, name an empty folder in PROOFPLAY_BACKUP_URL."
+                    "nobody can read them. Set the key that they were made with. If it is lost, new backups "
+                    "need an empty folder in PROOFPLAY_BACKUP_URL."
                 ) from None
             raise Damaged(f"{place}/{name} is damaged.") from None
         return content

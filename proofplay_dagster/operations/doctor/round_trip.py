@@ -80,7 +80,7 @@ def _scratch(server: Warehouse, url: str) -> Iterator[Warehouse]:
                 clickhouse_url=urlsplit(url)._replace(path=f"/{quote(name)}").geturl(),
                 clickhouse_cluster=real.clickhouse_cluster,
             )
-            with open_warehouse(Home.open(settings)) as warehouse:
+            with open_warehouse(Home(settings)) as warehouse:
                 yield warehouse
     finally:
         server.execute(dropping, name=name)
