@@ -17,10 +17,10 @@ import httpx
 import psutil
 
 from proofplay_dagster import days
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.local import ports, services, stack
 from proofplay_dagster.warehouse.connect import open_warehouse
+from proofplay_verify.months import Month
 
 IDLE_SECONDS = 120
 

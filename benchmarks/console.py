@@ -42,8 +42,8 @@ from proofplay_dagster.pipeline.summaries.rollups import refreshing
 from proofplay_dagster.reports import lines
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.simulator.bulk import BulkFleet
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

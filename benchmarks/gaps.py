@@ -26,8 +26,8 @@ from proofplay_dagster.cli.output import format_option, print_rows, say
 from proofplay_dagster.gaps import mapping, overview
 from proofplay_dagster.gaps.make_goods import shortfall
 from proofplay_dagster.reports import gaps
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

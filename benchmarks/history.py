@@ -27,8 +27,8 @@ from proofplay_dagster.pipeline.importing import batches, main_tables
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.simulator.bulk import CYCLE_MS
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.simulator.bulk import BulkFleet
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_dagster.sql import statements
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

@@ -12,13 +12,14 @@ import pyarrow as pa
 from proofplay_dagster import days
 from proofplay_dagster.bi import marks, views
 from proofplay_dagster.bi.marks import State
-from proofplay_dagster.billing import contracts, delivery, pricing, progress
+from proofplay_dagster.billing import contracts, delivery
 from proofplay_dagster.billing.contracts import Contract
-from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing, progress
+from proofplay_verify.pricing import PricedDay
 
 SQL = statements(__file__)
 

@@ -11,14 +11,14 @@ import pyarrow as pa
 from proofplay_dagster import days
 from proofplay_dagster.bi import marks, views
 from proofplay_dagster.bi.marks import State
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.gaps import reading
 from proofplay_dagster.gaps.entries import NO_DAY, day_number
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.reading import GapMap
 from proofplay_dagster.gaps.timelines import spread
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

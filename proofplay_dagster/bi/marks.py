@@ -14,8 +14,8 @@ from proofplay_dagster.gaps import entries
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

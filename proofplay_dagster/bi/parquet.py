@@ -15,9 +15,9 @@ from proofplay_dagster.bi import airings, marks, querying, refreshing, views
 from proofplay_dagster.bi.marks import State
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.sql import statements
 from proofplay_dagster.storage import Missing, Storage, open_storage
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

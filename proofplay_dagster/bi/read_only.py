@@ -12,8 +12,8 @@ from typing import Any
 
 from proofplay_dagster.bi import views
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -10,9 +10,9 @@ from string import Template
 
 from clickhouse_connect.driver.binding import format_query_value, quote_identifier
 
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

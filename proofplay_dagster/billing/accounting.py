@@ -6,14 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 
-from proofplay_dagster.billing import closes, credits, invoices, issued
+from proofplay_dagster.billing import closes, credits, issued
 from proofplay_dagster.billing.adjustments import Adjustment
-from proofplay_dagster.billing.invoices import ENGLISH, Credit, Invoice, ItemRow, figure
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.rows import Row, csv_cell
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify import invoices
+from proofplay_verify.invoices import Credit, Invoice, ItemRow, figure
+from proofplay_verify.months import Month
+
+ENGLISH = Language("en")
 
 # Other systems import these files, so the names of the columns and kinds are fixed, rather than translated.
 _IN_PORTUGUESE = {

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from proofplay_dagster.billing import pricing
-from proofplay_dagster.billing.invoices import Invoice
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import NO_MONEY, NO_UNITS, PricedDay
+from proofplay_verify import pricing
+from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import NO_MONEY, NO_UNITS, PricedDay
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import Any
 
-from proofplay_dagster.billing import closes, credits, delivery, invoices, issued, recount, scope
-from proofplay_dagster.billing.months import Month
+from proofplay_dagster.billing import closes, credits, delivery, issued, recount, scope
 from proofplay_dagster.catalog import day_terms
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import invoices
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

@@ -21,8 +21,6 @@ from proofplay_dagster.billing import (
 )
 from proofplay_dagster.billing.closes import Close, Earlier
 from proofplay_dagster.billing.drafts import Draft
-from proofplay_dagster.billing.invoices import Invoice
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.checks import reconciliation
@@ -32,6 +30,8 @@ from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
 from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
 
 _MAX_PROBLEMS_SHOWN = 10
 

@@ -8,13 +8,14 @@ from datetime import date, timedelta
 import numpy as np
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts, delivery, progress
+from proofplay_dagster.billing import contracts, delivery
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog.booked_time import BookedDay, BookedTime, Floats
 from proofplay_dagster.catalog.places import ANYWHERE, Places
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import progress
 
 SQL = statements(__file__)
 

@@ -14,16 +14,17 @@ from fractions import Fraction
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, contracts, pricing
+from proofplay_dagster.billing import closes, contracts
 from proofplay_dagster.billing.contracts import Contract
-from proofplay_dagster.billing.invoices import Credit
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog.terms import current_version
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, money, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
+from proofplay_verify.invoices import Credit
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import NO_MONEY
 
 SQL = statements(__file__)
 

@@ -11,14 +11,15 @@ from typing import Any
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts, pricing, progress
+from proofplay_dagster.billing import contracts
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
-from proofplay_dagster.billing.pricing import Delivery, PricedDay
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.pipeline.summaries.rollups import order_days
 from proofplay_dagster.pipeline.verdicts import RULES
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing, progress
+from proofplay_verify.pricing import Delivery, PricedDay
 
 SQL = statements(__file__)
 

@@ -3,18 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from proofplay_dagster.billing import adjustments, closes, credits, delivery, invoices, issued, pricing, scope
+from proofplay_dagster.billing import adjustments, closes, credits, delivery, issued, scope
 from proofplay_dagster.billing.adjustments import Adjustment
 from proofplay_dagster.billing.closes import Close, Earlier
 from proofplay_dagster.billing.contracts import Contract
-from proofplay_dagster.billing.invoices import Credit, Invoice, Invoiced, ItemRow
 from proofplay_dagster.billing.issued import EarlierDelivery
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify import invoices, pricing
+from proofplay_verify.invoices import Credit, Invoice, Invoiced, ItemRow
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import NO_MONEY, PricedDay
 
 
 @dataclass(frozen=True)

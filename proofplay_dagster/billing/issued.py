@@ -8,14 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import closes, pricing
+from proofplay_dagster.billing import closes
 from proofplay_dagster.billing.adjustments import Adjustment
 from proofplay_dagster.billing.closes import Close
-from proofplay_dagster.billing.invoices import MIXED, Invoice, Invoiced, ItemRow
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
+from proofplay_verify.invoices import MIXED, Invoice, Invoiced, ItemRow
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

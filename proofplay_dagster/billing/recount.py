@@ -13,8 +13,8 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.pipeline import first_rules, verdicts
 from proofplay_dagster.pipeline.verdicts import FIRST_RULES, RULES
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -10,16 +10,17 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proofplay_dagster.billing import closes, contracts, delivery, pricing, recount
-from proofplay_dagster.billing.months import Month
+from proofplay_dagster.billing import closes, contracts, delivery, recount
 from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

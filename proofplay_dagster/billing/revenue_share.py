@@ -6,14 +6,15 @@ from fractions import Fraction
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import closes, drafts, pricing, venue_earnings
+from proofplay_dagster.billing import closes, drafts, venue_earnings
 from proofplay_dagster.billing.drafts import Draft
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.terms import Venue
+from proofplay_dagster.sql import statements as sql_statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements as sql_statements
+from proofplay_verify import pricing
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import NO_MONEY
 
 SQL = sql_statements(__file__)
 

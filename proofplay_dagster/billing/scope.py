@@ -13,11 +13,11 @@ from datetime import date
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, contracts, credits
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.terms import BEGINNING
 from proofplay_dagster.pipeline.verdicts import RULES
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

@@ -14,16 +14,17 @@ from typing import Any
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import closes, contracts, delivery, drafts, issued, pricing, recount
+from proofplay_dagster.billing import closes, contracts, delivery, drafts, issued, recount
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.drafts import Draft
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog.terms import BEGINNING
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.verdicts import FIRST_RULES
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import PricedDay
 
 SQL = statements(__file__)
 

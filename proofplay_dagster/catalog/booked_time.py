@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.opening import ALWAYS, Daypart
 from proofplay_dagster.catalog.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.catalog.terms import Item
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.opening import ALWAYS, Daypart
 
 SQL = statements(__file__)
 

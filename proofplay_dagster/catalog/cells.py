@@ -13,9 +13,9 @@ from babel.dates import get_day_names, get_month_names
 from babel.numbers import is_currency
 
 from player_agent.protocol import MAX_DURATION_MS, MAX_ID_CHARACTERS, is_id
-from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.translation.phrases import phrase
+from proofplay_verify.opening import WEEKDAYS
 
 Cell = str | Decimal | date  # Only a workbook has numbers and dates of its own.
 

@@ -22,12 +22,12 @@ from proofplay_dagster.catalog.kinds import (
     is_worked_out,
 )
 from proofplay_dagster.catalog.open_time import EVERYWHERE, OpenTime, Place
-from proofplay_dagster.catalog.opening import ALWAYS, Daypart
-from proofplay_dagster.catalog.ranges import Days
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.store import NEVER_STORED
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.translation.phrases import grouped, phrase, some
+from proofplay_verify.opening import ALWAYS, Daypart
+from proofplay_verify.ranges import Days
 
 MAX_FLIGHT_DAYS = 1830  # Of an item sold by `plays_per_day` or `share`.
 _LISTED = 20

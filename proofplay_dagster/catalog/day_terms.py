@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.opening import Daypart, steady_offsets
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.opening import Daypart, steady_offsets
 
 SQL = statements(__file__)
 

@@ -27,10 +27,10 @@ from proofplay_dagster.catalog.kinds import (
     Kind,
     Terms,
 )
-from proofplay_dagster.catalog.ranges import end_s, times_meet
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.translation.phrases import grouped, listed, phrase
+from proofplay_verify.ranges import end_s, times_meet
 
 MAX_ROWS = 5_000_000  # In one load.
 MAX_PROBLEMS = 20_000

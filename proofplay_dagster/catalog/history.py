@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from proofplay_dagster.catalog.terms import BEGINNING
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

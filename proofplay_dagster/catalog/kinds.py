@@ -9,9 +9,9 @@ from typing import Any
 
 from proofplay_dagster.catalog import audience_cells, cells
 from proofplay_dagster.catalog.cells import DAY_S, Cell, NumberFormat
-from proofplay_dagster.catalog.opening import ALWAYS, clock_text, weekdays_text
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.translation.phrases import phrase
+from proofplay_verify.opening import ALWAYS, clock_text, weekdays_text
 
 Key = tuple[Any, ...]  # Text, but for an item's number.
 Terms = Mapping[str, Any]  # By the column names of the warehouse. Never changed in place.

@@ -43,13 +43,13 @@ from proofplay_dagster.catalog.kinds import (
     Terms,
     is_worked_out,
 )
-from proofplay_dagster.catalog.ranges import Days, joined, meet, times_meet
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.catalog.store import NEVER_STORED
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.catalog.timeline import UNLISTED
 from proofplay_dagster.translation.phrases import phrase, some
+from proofplay_verify.ranges import Days, joined, meet, times_meet
 
 
 def plan_load(revision: Revision, sources: Iterable[Path | Sheet]) -> CatalogPlan:

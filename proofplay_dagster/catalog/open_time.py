@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from proofplay_dagster import days
 from proofplay_dagster.catalog import timeline
 from proofplay_dagster.catalog.kinds import PLACES, Key, Terms
-from proofplay_dagster.catalog.opening import Daypart, Opening
-from proofplay_dagster.catalog.ranges import Days, joined
 from proofplay_dagster.catalog.timeline import Timeline
+from proofplay_verify.opening import Daypart, Opening
+from proofplay_verify.ranges import Days, joined
 
 Numbers = NDArray[np.int64]
 Place = tuple[str, ...]  # A booking's screen_id, venue, venue_type, city and tag.

@@ -6,10 +6,10 @@ from functools import reduce
 from typing import Any
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.language import N_
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

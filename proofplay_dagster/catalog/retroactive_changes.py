@@ -11,13 +11,13 @@ from proofplay_dagster.catalog.changes import JUDGING, PRICING, Change
 from proofplay_dagster.catalog.entries import Problem, Refused
 from proofplay_dagster.catalog.kinds import BOOKINGS, ITEMS, ORDERS, SCREENS, Terms
 from proofplay_dagster.catalog.open_time import place_words
-from proofplay_dagster.catalog.opening import WEEKDAYS
-from proofplay_dagster.catalog.ranges import Days, meet
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, listed, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.opening import WEEKDAYS
+from proofplay_verify.ranges import Days, meet
 
 SQL = statements(__file__)
 

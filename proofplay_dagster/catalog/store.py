@@ -19,8 +19,8 @@ from proofplay_dagster.catalog.kinds import KINDS, ORDERS, SCREENS, Key, Kind
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.catalog.timeline import UNLISTED, Timeline
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -16,8 +16,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from proofplay_dagster import days
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 from proofplay_verify.contracts import BEGINNING as BEGINNING
 from proofplay_verify.contracts import FOREVER as FOREVER
 from proofplay_verify.contracts import Item as Item

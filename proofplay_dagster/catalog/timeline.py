@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 
 from proofplay_dagster.catalog.kinds import Terms
-from proofplay_dagster.catalog.ranges import Days
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
+from proofplay_verify.ranges import Days
 
 # The first day of each period, from BEGINNING on, and its terms: None while it is not in the catalogue.
 Timeline = tuple[tuple[date, Terms | None], ...]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.options import MONTH
 from proofplay_dagster.cli.output import printable, say
 from proofplay_dagster.errors import ProofplayError
+from proofplay_verify.months import Month
 
 
 @click.command("pack")

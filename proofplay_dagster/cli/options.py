@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import click
 
-from proofplay_dagster.billing.months import Month
+from proofplay_verify.months import Month
 
 
 def _year_first(text: str) -> str:

@@ -14,7 +14,7 @@ from proofplay_dagster.console.store import Store, Transaction
 from proofplay_dagster.days import HOUR_MS
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import ports
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_dagster.sql import statements
 
 SQL = statements(__file__)
 

@@ -12,7 +12,6 @@ from flask import Response, abort, send_file
 from proofplay_dagster.billing import accounting, issued
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.evidence import export
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console import language, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import console
@@ -20,6 +19,7 @@ from proofplay_dagster.reports import proof, proof_sources, venues, workbook
 from proofplay_dagster.reports.pack import file_name
 from proofplay_dagster.reports.pdf import document, statements
 from proofplay_dagster.reports.report import Report
+from proofplay_verify.months import Month
 
 BREAKDOWNS = ("day", "item", "screen", "venue", "city", "venue_type", "content", "hour")
 

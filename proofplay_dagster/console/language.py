@@ -9,14 +9,14 @@ from flask import g, request
 from jinja2 import pass_context
 
 from proofplay_dagster import days
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import titles
-from proofplay_dagster.catalog.opening import Daypart
 from proofplay_dagster.console.state import console
 from proofplay_dagster.reports import dayparts
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import LANGUAGES, Language
 from proofplay_dagster.translation.phrases import Phrase, translated
+from proofplay_verify.months import Month
+from proofplay_verify.opening import Daypart
 
 NOTHING = "\N{EN DASH}"
 

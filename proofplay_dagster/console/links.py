@@ -10,7 +10,7 @@ from itsdangerous import BadSignature, Signer
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.days import DAY_MS, instant
 from proofplay_dagster.errors import ProofplayError
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_dagster.sql import statements
 
 SQL = statements(__file__)
 

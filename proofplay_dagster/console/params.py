@@ -10,12 +10,12 @@ from urllib.parse import urlencode
 
 from flask import abort, request
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.state import today
 from proofplay_dagster.errors import ProofplayError
+from proofplay_verify.months import Month
 
 MAX_TEXT = 500  # As in the catalogue.
 

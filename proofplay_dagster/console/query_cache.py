@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 
 from proofplay_dagster import days
 from proofplay_dagster.days import today
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

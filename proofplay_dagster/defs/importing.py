@@ -11,8 +11,8 @@ from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.pipeline import memory
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.importing import batches, importer, main_tables, raw, stage
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

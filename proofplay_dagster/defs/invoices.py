@@ -5,12 +5,12 @@ from datetime import timedelta
 import dagster as dg
 
 from proofplay_dagster.billing import closes, drafts, issued
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.defs import checks, partitions
 from proofplay_dagster.defs.metadata import Figures
 from proofplay_dagster.defs.resources import Proofplay
 from proofplay_dagster.operations.recovery import rebuilding
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.months import Month
 
 GROUP = "billing"
 

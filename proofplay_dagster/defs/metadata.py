@@ -10,9 +10,9 @@ from proofplay_dagster.operations.recovery.rebuilding import Rebuild
 from proofplay_dagster.pipeline.checks.reconciliation import SUMMARIES
 from proofplay_dagster.pipeline.importing import main_tables
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

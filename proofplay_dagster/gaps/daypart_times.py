@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog.opening import Daypart
 from proofplay_dagster.gaps.entries import EPOCH
 from proofplay_dagster.gaps.timelines import Numbers, matches, overlaps
+from proofplay_verify.opening import Daypart
 
 
 class DaypartTimes:

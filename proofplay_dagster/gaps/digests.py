@@ -19,8 +19,8 @@ from proofplay_dagster.gaps.entries import NO_DAY, MapEntry, day_number
 from proofplay_dagster.gaps.joining import IDLE_MS
 from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing.raw import PLAYER
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(
     statements(__file__),

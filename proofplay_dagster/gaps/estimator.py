@@ -17,17 +17,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts, pricing
+from proofplay_dagster.billing import contracts
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog import day_terms
-from proofplay_dagster.catalog.opening import ALWAYS
 from proofplay_dagster.gaps.daypart_times import DaypartTimes
 from proofplay_dagster.gaps.entries import EPOCH, day_number
 from proofplay_dagster.gaps.reading import GapMap
 from proofplay_dagster.gaps.timelines import Numbers, matches, overlaps
 from proofplay_dagster.pipeline.parsing.lines import changes
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
+from proofplay_verify.opening import ALWAYS
 
 SQL = statements(__file__)
 

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
-from proofplay_dagster.catalog.ranges import joined
+from proofplay_verify.ranges import joined
 
 Interval = tuple[int, int]
 

@@ -16,8 +16,8 @@ from proofplay_dagster.gaps import digests, entries, joining, tracing
 from proofplay_dagster.gaps.digests import LineRange
 from proofplay_dagster.gaps.entries import NO_DAY, RUNS, MapEntry, MapWatermark, day_number
 from proofplay_dagster.pipeline.importing import batches, raw
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

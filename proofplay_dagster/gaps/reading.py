@@ -23,9 +23,9 @@ from proofplay_dagster.gaps.mapping import DUE_MS
 from proofplay_dagster.gaps.timelines import Numbers, edges, overlaps, spread
 from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.parsing.lines import changes
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 

@@ -14,11 +14,11 @@ from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.checks.freshness import Waiting
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.sql import statements
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.translation.phrases import Phrase, moment, phrase
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

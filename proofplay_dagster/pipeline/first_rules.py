@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.verdicts import REASON_NUMBERS
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from proofplay_dagster.catalog.day_terms import DayTerms
 from proofplay_dagster.pipeline import lookups, voids
 from proofplay_dagster.pipeline.parsing.lines import changes
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_dagster.sql import statements
 from proofplay_verify.verdicts import FIRST_RULES as FIRST_RULES
 from proofplay_verify.verdicts import RULES as RULES
 from proofplay_verify.verdicts import WHOLE_SECONDS

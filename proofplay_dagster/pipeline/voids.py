@@ -2,7 +2,7 @@
 
 from string import Template
 
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_dagster.sql import statements
 
 SQL = statements(__file__)
 

@@ -4,10 +4,8 @@ from collections import defaultdict
 from datetime import date
 from fractions import Fraction
 
-from proofplay_dagster.billing import closes, contracts, pricing
+from proofplay_dagster.billing import closes, contracts
 from proofplay_dagster.billing.closes import Close
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.verdicts import RULES
 from proofplay_dagster.reports import airings, recounts
@@ -15,6 +13,9 @@ from proofplay_dagster.reports.airings import Selection
 from proofplay_dagster.reports.recounts import Recounts
 from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify import pricing
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import PricedDay
 
 
 def rows(warehouse: Warehouse, order_id: str, month: Month) -> list[Row]:

@@ -8,7 +8,6 @@ from typing import Any
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import delivery
-from proofplay_dagster.billing.pricing import Delivery
 from proofplay_dagster.catalog.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.pipeline import verdicts
@@ -16,8 +15,9 @@ from proofplay_dagster.reports import recounts
 from proofplay_dagster.reports.recounts import Recounts
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.pricing import Delivery
 
 SQL = statements(__file__)
 

@@ -12,7 +12,6 @@ from proofplay_dagster.billing import commitments
 from proofplay_dagster.billing.commitments import MAX_DAYS, Commitments
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.booked_time import HOURS
-from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import standing
@@ -20,6 +19,7 @@ from proofplay_dagster.reports.report import Report, percent, some
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.opening import WEEKDAYS
 
 _BY_PLACE = {
     "screen": ["screen_id", "venue", "venue_type", "city"],

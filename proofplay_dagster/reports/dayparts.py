@@ -2,9 +2,9 @@
 
 from itertools import groupby
 
-from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS, Daypart
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import Language
+from proofplay_verify.opening import ALWAYS, WEEKDAYS, Daypart
 
 _TO = "\N{EN DASH}"
 

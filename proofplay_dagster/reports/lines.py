@@ -14,8 +14,8 @@ from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.reports import airings
 from proofplay_dagster.reports.airings import Selection
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -17,7 +17,6 @@ import pyarrow.compute as pc
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.catalog.places import ANYWHERE, CONDITION, Places
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.summaries.rollups import builds, screen_days
@@ -25,10 +24,11 @@ from proofplay_dagster.pipeline.summaries.rollups.screen_days import SUMS, TIMES
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent, some, summed
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.language import N_
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify.opening import WEEKDAYS
 
 SQL = statements(__file__)
 

@@ -12,18 +12,19 @@ from fractions import Fraction
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts, delivery, progress
+from proofplay_dagster.billing import contracts, delivery
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
-from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.terms import FOREVER
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent, summed
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row, number
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import progress
+from proofplay_verify.pricing import PricedDay
 
 SQL = statements(__file__)
 

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from proofplay_dagster.billing import accounting, closes, issued
 from proofplay_dagster.billing.evidence import export
-from proofplay_dagster.billing.invoices import Invoice
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.terms import Network
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
@@ -20,6 +18,8 @@ from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
 
 _MAX_NAME_BYTES = 120
 

@@ -8,10 +8,8 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import groupby
 
-from proofplay_dagster.billing import contracts, pricing, progress
+from proofplay_dagster.billing import contracts
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import PricedDay
 from proofplay_dagster.catalog.terms import Network
 from proofplay_dagster.gaps.make_goods.listing import MakeGood
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED, Selection
@@ -19,6 +17,9 @@ from proofplay_dagster.reports.report import Report, percent, summed
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row, number
 from proofplay_dagster.translation.phrases import phrase
+from proofplay_verify import pricing, progress
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import PricedDay
 
 # Those of the PDF and the workbook.
 BREAKDOWNS = ("item", "day", "venue", "city", "venue_type", "screen", "content", "hour")

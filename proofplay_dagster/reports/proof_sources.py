@@ -9,9 +9,8 @@ from datetime import date, timedelta
 import numpy as np
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, commitments, contracts, delivery, issued, pricing
+from proofplay_dagster.billing import closes, commitments, contracts, delivery, issued
 from proofplay_dagster.billing.contracts import Contract
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.errors import ProofplayError
@@ -24,10 +23,12 @@ from proofplay_dagster.reports.proof import NO_AIRINGS, Proof
 from proofplay_dagster.reports.report import percent
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
 from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

@@ -14,9 +14,8 @@ from typing import Any
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import closing, contracts, pricing, progress
+from proofplay_dagster.billing import closing, contracts
 from proofplay_dagster.billing.drafts import Draft
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import reading, stakes
 from proofplay_dagster.local import services
@@ -24,9 +23,11 @@ from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.rollups import order_days
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import listed, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing, progress
+from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 

@@ -16,8 +16,8 @@ from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

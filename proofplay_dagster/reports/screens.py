@@ -16,9 +16,9 @@ from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.reports.report import Report, summed
 from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -13,15 +13,16 @@ from fractions import Fraction
 from itertools import groupby
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts, delivery, pricing, progress
+from proofplay_dagster.billing import contracts, delivery
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
-from proofplay_dagster.billing.pricing import NO_MONEY, PricedDay
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.reports import standing
 from proofplay_dagster.reports.report import Report, percent
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify import pricing, progress
+from proofplay_verify.pricing import NO_MONEY, PricedDay
 
 _DAY = timedelta(days=1)
 

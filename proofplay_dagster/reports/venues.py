@@ -3,7 +3,6 @@
 from dataclasses import asdict, replace
 
 from proofplay_dagster.billing import closes, revenue_share
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.terms import Network
 from proofplay_dagster.errors import ProofplayError
@@ -14,6 +13,7 @@ from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.months import Month
 
 MONEY = ("revenue", "share", "brought_forward", "owed", "carried_forward")
 

@@ -11,7 +11,6 @@ from datetime import date
 
 import dagster as dg
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import checks, importing, invoices, partitions
 from proofplay_dagster.defs.gaps import gaps_job
@@ -27,6 +26,7 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.months import Month
 
 Tell = Callable[[str], None]
 

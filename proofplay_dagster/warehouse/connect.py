@@ -21,9 +21,9 @@ from proofplay_dagster.home import WRONG_HOME, Home
 from proofplay_dagster.key_ring import KeyRing
 from proofplay_dagster.local import services
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import cluster, ownership, schema
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

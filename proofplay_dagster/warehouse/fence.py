@@ -17,8 +17,8 @@ from string import Template
 from clickhouse_connect.driver.binding import format_query_value
 from clickhouse_connect.driver.exceptions import DatabaseError
 
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.errors import Superseded
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import cluster, locks
 from proofplay_dagster.warehouse.errors import AnotherHome
 from proofplay_dagster.warehouse.fence import Epoch
-from proofplay_dagster.warehouse.sql import statements
 
 if TYPE_CHECKING:
     from proofplay_dagster.warehouse.client import Warehouse

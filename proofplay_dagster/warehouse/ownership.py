@@ -7,9 +7,9 @@ its home, and a writer reads that name with its epoch. A warehouse inside its ho
 import socket
 from string import Template
 
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import handover, locks
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from proofplay_dagster.errors import ProofplayError
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import cluster, ownership
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 MIGRATIONS = Path(__file__).with_name("migrations")

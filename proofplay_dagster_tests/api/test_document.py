@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
+from proofplay_verify.months import Month
 
 EXAMPLES = int(os.environ.get("PROOFPLAY_TEST_API_EXAMPLES", 4))  # Of each path.
 # A made-up name is refused before any work, so each path is first asked with these.

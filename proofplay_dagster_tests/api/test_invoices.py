@@ -4,9 +4,9 @@ import openpyxl
 import pypdf
 
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster_tests.api.conftest import faults
 from proofplay_dagster_tests.network import an_upload, plays
+from proofplay_verify.months import Month
 
 
 def test_an_accounting_system_follows_a_month_from_its_drafts_to_its_evidence(network, api, tmp_path):

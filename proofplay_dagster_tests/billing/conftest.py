@@ -3,9 +3,9 @@ from itertools import count
 import pytest
 
 from proofplay_dagster.billing import amendments, closing, issued
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster_tests.network import Network, an_upload
+from proofplay_verify.months import Month
 
 ORDERS = "order_id,advertiser,starts_on,ends_on,pricing,price,contracted,spot_seconds\n"
 

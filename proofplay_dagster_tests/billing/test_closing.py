@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import audit, closes, closing, delivery, drafts, recount, recounted_days, scope
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.commands import invoice as invoice_command
 from proofplay_dagster.cli.main import main
 from proofplay_dagster.definitions import defs
@@ -24,6 +23,7 @@ from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.billing.conftest import ORDERS, Finance, money
 from proofplay_dagster_tests.network import Line, at, plays
+from proofplay_verify.months import Month
 
 OCTOBER = Month.parse("2026-10")
 

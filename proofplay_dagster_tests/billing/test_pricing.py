@@ -7,12 +7,12 @@ from fractions import Fraction
 
 import pytest
 
-from proofplay_dagster.billing import invoices, pricing
 from proofplay_dagster.billing.contracts import ItemTerms
-from proofplay_dagster.billing.invoices import Credit, Invoiced
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import Delivery
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
+from proofplay_verify import invoices, pricing
+from proofplay_verify.invoices import Credit, Invoiced
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import Delivery
 
 OCTOBER, NOVEMBER, DECEMBER = (Month.parse(f"2026-{month}") for month in (10, 11, 12))
 SODA = ItemTerms(

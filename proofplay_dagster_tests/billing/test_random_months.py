@@ -12,7 +12,6 @@ import pytest
 
 from proofplay_dagster.billing import accounting, audit, credits, drafts, issued, revenue_share
 from proofplay_dagster.billing.evidence import export, keys
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import VoidLines, Withdraw
 from proofplay_dagster.pipeline.verdicts import REASONS
@@ -20,6 +19,7 @@ from proofplay_dagster.reports import proof_sources
 from proofplay_dagster_tests.billing import naive
 from proofplay_dagster_tests.network import Line, at
 from proofplay_verify import verify
+from proofplay_verify.months import Month
 
 MONTHS = ("2026-03", "2026-04", "2026-05")
 # The ends of months, and the days on which Lisbon and Lord Howe change their clocks.

@@ -1,9 +1,10 @@
 from datetime import date
 from decimal import Decimal
 
-from proofplay_dagster.billing import amendments, delivery, pricing, repricing
-from proofplay_dagster.billing.months import Month
+from proofplay_dagster.billing import amendments, delivery, repricing
 from proofplay_dagster_tests.network import EXAMPLE, example_uploads
+from proofplay_verify import pricing
+from proofplay_verify.months import Month
 
 
 def effect_of(network, folder, effective, **files):

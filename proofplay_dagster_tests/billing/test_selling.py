@@ -5,9 +5,9 @@ import io
 from datetime import date
 
 from proofplay_dagster.billing import delivery, revenue_share
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster_tests.billing.conftest import ORDERS
 from proofplay_dagster_tests.network import Line, at, plays
+from proofplay_verify.months import Month
 
 
 def fields(rows, *names):

@@ -5,13 +5,13 @@ from datetime import date
 import pytest
 
 from proofplay_dagster.billing import closing, contracts, repricing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.importing import importer, raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster_tests.catalog.test_versions import BOOKINGS, ORDERS, soda
 from proofplay_dagster_tests.network import EXAMPLE, Network, an_upload, plays
+from proofplay_verify.months import Month
 
 HOURS = "screen_id,day,opens,closes\n"
 

@@ -9,7 +9,7 @@ import pytest
 from proofplay_dagster import days
 from proofplay_dagster.billing import amendments
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.opening import WEEKDAYS
+from proofplay_verify.opening import WEEKDAYS
 
 ZONES = ["America/Sao_Paulo", "America/Manaus", "America/New_York", "America/Santiago", "Pacific/Kiritimati"]
 HALF_HOUR_MS = 1_800_000

@@ -9,7 +9,6 @@ from pypdf import PdfReader
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.local import services, web
 from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.operations.corrections import correcting
@@ -26,6 +25,7 @@ from proofplay_dagster_tests.console.conftest import (
 )
 from proofplay_dagster_tests.gaps.conftest import Operations, event
 from proofplay_dagster_tests.network import an_upload, at, plays
+from proofplay_verify.months import Month
 
 SCREENS = """screen_id,venue,city,opens,closes
 ELEVADOR-SP-CENTRO-0001,Edifício Itália,São Paulo,08:00,18:00

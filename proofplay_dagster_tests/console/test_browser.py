@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from proofplay_dagster.billing import closing, numbering
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster_tests.console.conftest import (
     AURORA,
     BUILDING,
@@ -18,6 +17,7 @@ from proofplay_dagster_tests.console.conftest import (
     settled,
 )
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, example_uploads, plays
+from proofplay_verify.months import Month
 
 OCTOBER = Month.parse("2026-10")
 

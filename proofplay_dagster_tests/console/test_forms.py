@@ -11,7 +11,6 @@ import pytest
 from playwright.sync_api import expect
 
 from proofplay_dagster.billing import amendments, credits, drafts
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import history
 from proofplay_dagster.console import jobs
 from proofplay_dagster.gaps import mapping
@@ -27,6 +26,7 @@ from proofplay_dagster_tests.console.conftest import (
     running,
 )
 from proofplay_dagster_tests.network import an_upload, at, plays
+from proofplay_verify.months import Month
 
 OCTOBER = Month.parse("2026-10")
 

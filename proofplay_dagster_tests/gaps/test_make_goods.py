@@ -7,11 +7,11 @@ import pytest
 from pypdf import PdfReader
 
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.make_goods import granting, shortfall
 from proofplay_dagster_tests.gaps.conftest import ORDERS
 from proofplay_dagster_tests.network import an_upload, plays
+from proofplay_verify.months import Month
 
 DAY = plays(240, "2026-10-05 08:00", duration=60_000)
 FAR_BEHIND = ORDERS + "SODA,Aurora,2026-10-04,2026-10-05,per_play,0.50,5000,60\n"

@@ -6,11 +6,11 @@ from decimal import Decimal
 import pytest
 
 from proofplay_dagster.catalog import terms
-from proofplay_dagster.catalog.opening import Daypart
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.make_goods import granting, shortfall
 from proofplay_dagster_tests.gaps.conftest import ORDERS
 from proofplay_dagster_tests.network import plays
+from proofplay_verify.opening import Daypart
 
 
 def by_item(ops, order_id="SODA"):

@@ -4,7 +4,6 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 from proofplay_dagster.billing import drafts
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.pipeline.importing import raw
@@ -12,6 +11,7 @@ from proofplay_dagster.reports import readiness
 from proofplay_dagster.reports.gaps import report
 from proofplay_dagster_tests.gaps.conftest import ORDERS
 from proofplay_dagster_tests.network import an_upload, plays
+from proofplay_verify.months import Month
 
 MONDAY = date(2026, 10, 5)
 CATALOG = {

@@ -1,13 +1,13 @@
 """What only a page goes through: reloads, tabs, sleep, a full store, and real video."""
 
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console import connection
 from proofplay_dagster.console.api import calls
 from proofplay_dagster_tests.agent.bench import DAY, HOUR, MINUTE
 from proofplay_dagster_tests.api.conftest import serving
 from proofplay_dagster_tests.local.waiting import eventually
 from proofplay_dagster_tests.network import at
+from proofplay_verify.months import Month
 
 SHOW = """async ([file, trouble]) => {
   video.loop = trouble === "loop";

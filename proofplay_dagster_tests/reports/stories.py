@@ -9,8 +9,8 @@ from python_calamine import CalamineWorkbook
 
 from proofplay_dagster.billing import closing
 from proofplay_dagster.billing.amendments import load
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster_tests.network import example_uploads
+from proofplay_verify.months import Month
 
 OCTOBER = ("--from", "2026-10-01", "--to", "2026-10-31")
 

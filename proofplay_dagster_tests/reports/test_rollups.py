@@ -6,7 +6,6 @@ import pytest
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import drafts
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
@@ -15,6 +14,7 @@ from proofplay_dagster.pipeline.summaries.rollups.refreshing import Refreshed
 from proofplay_dagster.reports import occupancy
 from proofplay_dagster_tests.network import an_upload, at, plays
 from proofplay_dagster_tests.reports.stories import an_order, load_catalog
+from proofplay_verify.months import Month
 
 FIFTH, SIXTH = date(2026, 10, 5), date(2026, 10, 6)
 LIFT = {"screen_id": "LIFT-1", "venue": "Ipê", "city": "Recife", "opens": "08:00", "closes": "12:00"}

@@ -26,8 +26,8 @@ from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.catalog.day_terms import FEW_SCREENS
 from proofplay_dagster.pipeline import verdicts
 from proofplay_dagster.pipeline.importing import corrections
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

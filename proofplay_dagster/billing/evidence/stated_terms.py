@@ -16,8 +16,8 @@ from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.day_terms import NO_AUDIENCE, DayTerms
 from proofplay_dagster.pipeline.importing import corrections
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 from proofplay_verify import contracts, pricing, records
 from proofplay_verify.contracts import ItemTerms
 from proofplay_verify.corrections import Correction

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli import backing_up, invoice_pack
 from proofplay_dagster.cli.options import AMOUNT, MONTH
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.errors import ProofplayError
+from proofplay_verify.months import Month
 
 if TYPE_CHECKING:
     from proofplay_dagster.billing.closes import Close, Earlier
     from proofplay_dagster.billing.drafts import Draft
-    from proofplay_dagster.billing.invoices import Invoice, ItemRow
     from proofplay_dagster.reports.readiness import Readiness
     from proofplay_dagster.warehouse.client import Warehouse
+    from proofplay_verify.invoices import Invoice, ItemRow
 
 # A table has to fit a terminal, so it leaves out the other fields, and those of these that no invoice fills.
 _IN_TABLE = (

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.options import AMOUNT, DAY, MONTH, check_period
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.gaps.kinds import KINDS
+from proofplay_verify.months import Month
 
 if TYPE_CHECKING:
     from proofplay_dagster.gaps.make_goods.grants import Grant

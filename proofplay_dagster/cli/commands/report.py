@@ -9,11 +9,11 @@ from typing import Any, get_args
 import click
 
 from proofplay_dagster import days
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.destination import Destination
 from proofplay_dagster.cli.options import DAY, MONTH, check_period
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.reports import choices
+from proofplay_verify.months import Month
 
 _Decorator = Callable[[Any], Any]
 

@@ -5,10 +5,10 @@ from datetime import date, time, timedelta
 from zoneinfo import ZoneInfo
 
 from proofplay_dagster import days
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.cli.demo import network
 from proofplay_dagster.cli.demo.network import Building, Item, Order
 from proofplay_dagster.simulator.screen import Spot
+from proofplay_verify.months import Month
 
 LOOPS_AN_HOUR = 20
 DISPUTED_ORDER = network.ORDERS[0]

@@ -14,8 +14,6 @@ from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.credits import CreditEntry
 from proofplay_dagster.billing.drafts import Draft
 from proofplay_dagster.billing.evidence import export
-from proofplay_dagster.billing.invoices import Invoice, ItemRow
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.console.api import errors
 from proofplay_dagster.console.api.calls import Call, ThisCall
@@ -30,6 +28,8 @@ from proofplay_dagster.reports.standing import Standing
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.invoices import Invoice, ItemRow
+from proofplay_verify.months import Month
 
 paths = APIRouter(tags=["invoices"])
 

@@ -14,11 +14,11 @@ from pydantic import (
     field_validator,
 )
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.cells import MAX_TEXT_CHARACTERS
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.console.api.paging import DEFAULT_ROWS, MAX_ROWS
 from proofplay_dagster.errors import ProofplayError
+from proofplay_verify.months import Month
 
 MAX_PLACES = 200  # Of each kind, in one request.
 

@@ -6,9 +6,9 @@ from typing import Any, get_type_hints
 
 from pydantic import Field, create_model
 
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.console.api import errors
 from proofplay_dagster.reports.standing import Standing
+from proofplay_verify.months import Month
 
 Fields = Mapping[str, Any]  # Each field's type, by its name.
 

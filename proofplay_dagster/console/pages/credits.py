@@ -11,9 +11,6 @@ from flask.typing import ResponseReturnValue
 
 from proofplay_dagster.billing import amendments, closes, credits, drafts, scope
 from proofplay_dagster.billing.credits import CreditEntry
-from proofplay_dagster.billing.invoices import Credit
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import cells, terms
 from proofplay_dagster.catalog.places import Places
@@ -26,6 +23,9 @@ from proofplay_dagster.gaps.make_goods import free_order, granting, shortfall
 from proofplay_dagster.gaps.make_goods.shortfall import Shortfall
 from proofplay_dagster.translation.phrases import grouped, money, phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.invoices import Credit
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import NO_MONEY
 
 pages = Blueprint("credits", __name__)
 

@@ -9,20 +9,9 @@ from flask import Blueprint, Response, abort, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import (
-    accounting,
-    closes,
-    closing,
-    credits,
-    drafts,
-    issued,
-    numbering,
-    progress,
-)
+from proofplay_dagster.billing import accounting, closes, closing, credits, drafts, issued, numbering
 from proofplay_dagster.billing.adjustments import Adjustment
 from proofplay_dagster.billing.closes import Close, Earlier
-from proofplay_dagster.billing.invoices import Invoice, ItemRow
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.console import downloads, jobs, params
 from proofplay_dagster.console.language import _, reader
@@ -32,6 +21,9 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import adjusted_days, proof_sources, readiness, venues
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify import progress
+from proofplay_verify.invoices import Invoice, ItemRow
+from proofplay_verify.months import Month
 
 pages = Blueprint("months", __name__, url_prefix="/months")
 

@@ -16,7 +16,6 @@ from proofplay_dagster.billing.amendments import Amendment
 from proofplay_dagster.catalog import store, terms
 from proofplay_dagster.catalog.entries import Problem, Refused
 from proofplay_dagster.catalog.kinds import BOOKINGS, ITEMS, ORDERS, PLACES, Key, Kind, Terms, written
-from proofplay_dagster.catalog.opening import ALWAYS, WEEKDAYS
 from proofplay_dagster.catalog.revision import Timing
 from proofplay_dagster.console import language, params, proposals
 from proofplay_dagster.console.language import _
@@ -26,6 +25,7 @@ from proofplay_dagster.operations.mail import subscriptions
 from proofplay_dagster.reports.proof_sources import UnknownOrder
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.opening import ALWAYS, WEEKDAYS
 
 pages = Blueprint("order_forms", __name__)
 

@@ -8,8 +8,7 @@ from typing import Any
 from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from proofplay_dagster.billing import closes, contracts, progress
-from proofplay_dagster.billing.months import Month
+from proofplay_dagster.billing import closes, contracts
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.console import charts, downloads, heat, links, params
 from proofplay_dagster.console.language import _
@@ -22,6 +21,8 @@ from proofplay_dagster.reports import lines, pacing, proof_sources
 from proofplay_dagster.reports.airings import COUNTS, UNBILLED
 from proofplay_dagster.reports.report import summed
 from proofplay_dagster.rows import Row
+from proofplay_verify import progress
+from proofplay_verify.months import Month
 
 pages = Blueprint("orders", __name__)
 

@@ -7,12 +7,12 @@ from datetime import date, timedelta
 from flask import Blueprint, Response, render_template, request
 
 from proofplay_dagster import days
-from proofplay_dagster.catalog.opening import WEEKDAYS
 from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.reports import occupancy, sellers
 from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
+from proofplay_verify.opening import WEEKDAYS
 
 pages = Blueprint("sales", __name__)
 

@@ -5,11 +5,11 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from proofplay_dagster.billing import progress
 from proofplay_dagster.catalog.terms import current_version
 from proofplay_dagster.gaps.make_goods.shortfall import ItemShortfall, Shortfall
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import progress
 
 SQL = statements(__file__)
 

@@ -9,8 +9,6 @@ from decimal import Decimal
 from player_agent.protocol import MAX_ID_CHARACTERS
 from proofplay_dagster import days
 from proofplay_dagster.billing import amendments, closes, credits, delivery
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.billing.pricing import NO_MONEY
 from proofplay_dagster.catalog import terms as catalog
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps.make_goods import free_order, grants
@@ -18,6 +16,8 @@ from proofplay_dagster.gaps.make_goods.grants import Grant
 from proofplay_dagster.gaps.make_goods.shortfall import Shortfall
 from proofplay_dagster.translation.phrases import grouped, money, phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.months import Month
+from proofplay_verify.pricing import NO_MONEY
 
 MAX_NOTE = 500  # Characters.
 

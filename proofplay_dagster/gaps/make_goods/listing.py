@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import credits
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.gaps import reading
 from proofplay_dagster.gaps.make_goods import grants
@@ -15,6 +14,7 @@ from proofplay_dagster.gaps.timelines import overlaps
 from proofplay_dagster.rows import Row
 from proofplay_dagster.translation.phrases import money, phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.months import Month
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from fractions import Fraction
 import pandas as pd
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts, delivery, pricing, progress
+from proofplay_dagster.billing import contracts, delivery
 from proofplay_dagster.billing.contracts import ItemTerms
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.catalog.terms import current_version
@@ -24,6 +24,7 @@ from proofplay_dagster.gaps.reading import GapMap, stall_notes
 from proofplay_dagster.rows import Row, number
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify import pricing, progress
 
 
 @dataclass(frozen=True)

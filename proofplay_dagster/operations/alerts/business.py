@@ -13,9 +13,9 @@ from proofplay_dagster.operations.alerts.outbox import Alert
 from proofplay_dagster.operations.alerts.rounds import CannotTell, Watch
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.reports import pacing
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -20,9 +20,9 @@ from proofplay_dagster.operations.alerts.rounds import CannotTell, Watch
 from proofplay_dagster.operations.backups import standing
 from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.importing import raw
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 

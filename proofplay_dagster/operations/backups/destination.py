@@ -21,10 +21,10 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.operations.backups.encryption import Damaged, Key
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.sql import statements
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.storage import Missing, Storage, open_storage
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

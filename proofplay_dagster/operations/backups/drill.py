@@ -19,9 +19,9 @@ from proofplay_dagster.operations.backups.destination import open_destination
 from proofplay_dagster.operations.backups.encryption import Damaged
 from proofplay_dagster.pipeline.checks import checksums, findings, reconciliation
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

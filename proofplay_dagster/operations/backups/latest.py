@@ -15,10 +15,10 @@ from proofplay_dagster import days
 from proofplay_dagster.home import Home
 from proofplay_dagster.operations.backups import archive, snapshot, standing
 from proofplay_dagster.operations.backups.destination import Destination, Document, open_destination
+from proofplay_dagster.sql import statements
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.state.interface import DATABASE
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -17,12 +17,12 @@ from proofplay_dagster.operations.backups.destination import open_destination
 from proofplay_dagster.operations.backups.encryption import Damaged
 from proofplay_dagster.operations.backups.filling import Backup
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.sql import statements
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.state.interface import is_key
 from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

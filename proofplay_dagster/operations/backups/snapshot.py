@@ -20,9 +20,9 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import LockHeld
 from proofplay_dagster.operations.backups.archive import Manifest
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.sql import statements
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -15,9 +15,9 @@ from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.files import imports
 from proofplay_dagster.pipeline.importing import batches, corrections, importer, raw, stage
 from proofplay_dagster.pipeline.importing.corrections import Correction
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Tables, Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(
     statements(__file__),

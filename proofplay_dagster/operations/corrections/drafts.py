@@ -26,9 +26,9 @@ from proofplay_dagster.pipeline.importing import batches, corrections, raw
 from proofplay_dagster.pipeline.importing.corrections import Correction, Kind
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, IMPORT, OFFSET
 from proofplay_dagster.pipeline.voids import NO_END
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), is_forgotten=voids.is_voided(voids.LOADED, voids.FORGETTING))
 

@@ -7,9 +7,9 @@ from clickhouse_connect.driver.binding import quote_identifier
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.doctor import machines
 from proofplay_dagster.operations.doctor.findings import Finding
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse import schema
 from proofplay_dagster.warehouse.client import Warehouse, WarehouseUnavailable
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -20,13 +20,13 @@ from proofplay_dagster.pipeline.importing import batches, importer, raw
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing, watermarks
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.sql import statements
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse import cluster
 from proofplay_dagster.warehouse.client import QuerySettings, Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster.warehouse.errors import Superseded, WarehouseUnavailable
 from proofplay_dagster.warehouse.fence import Epoch
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

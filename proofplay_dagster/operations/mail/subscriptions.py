@@ -9,10 +9,10 @@ from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations import notifying
 from proofplay_dagster.rows import Row
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.language import LANGUAGES
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -15,8 +15,8 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.local import ports, services, web
 from proofplay_dagster.pipeline.checks import freshness
 from proofplay_dagster.pipeline.parsing.lines import Reason
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.connect import open_warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from proofplay_dagster.billing import audit
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.gaps import mapping
 from proofplay_dagster.operations.recovery import replay
 from proofplay_dagster.pipeline.checks import findings, reconciliation
@@ -14,6 +13,7 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster.pipeline.summaries.rollups import refreshing
 from proofplay_dagster.warehouse.client import Warehouse
+from proofplay_verify.months import Month
 
 INVOICES_CHECK = "invoices:equals_lines_at_close"
 

@@ -26,8 +26,8 @@ from proofplay_dagster.pipeline.importing import batches, clocks, main_tables, r
 from proofplay_dagster.pipeline.parsing import parser
 from proofplay_dagster.pipeline.parsing.lines import TYPES, arrival, column
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), was_forgotten=voids.covered_by(voids.EVER_FORGETTING))
 

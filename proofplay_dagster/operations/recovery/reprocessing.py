@@ -23,9 +23,9 @@ from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.parsing.formats import row_numbers
 from proofplay_dagster.pipeline.parsing.formats.options import READING, RowOptions
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, IMPORT, OFFSET
+from proofplay_dagster.sql import statements
 from proofplay_dagster.translation.phrases import grouped, phrase
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

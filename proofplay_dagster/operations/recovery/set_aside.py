@@ -7,8 +7,8 @@ from typing import Any
 
 from proofplay_dagster import days
 from proofplay_dagster.catalog.terms import FOREVER
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from player_agent.protocol import AGENT_HEADER, AIRING_TYPES, MAX_DURATION_MS
 from proofplay_dagster import days
-from proofplay_dagster.billing import closes, issued, pricing, recount
+from proofplay_dagster.billing import closes, issued, recount
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.operations.recovery.set_aside import SHOWN_BYTES, readable
 from proofplay_dagster.pipeline import verdicts, voids
@@ -22,8 +22,9 @@ from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.parsing import parser, upload_text
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED
 from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
+from proofplay_verify import pricing
 
 SQL = voids.filled(statements(__file__), voids=voids.standing())
 

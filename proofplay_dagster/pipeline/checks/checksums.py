@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster import days
 from proofplay_dagster.pipeline.importing import batches, main_tables
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 _RAW = statements(__file__)
 _FRAGMENTS = {name: _RAW[name] for name in ("checksum_columns", "main_lines")}

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 
 import pyarrow as pa
 
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -7,8 +7,8 @@ from proofplay_dagster import days
 from proofplay_dagster.broker.interface import Reader
 from proofplay_dagster.pipeline.importing import batches, raw
 from proofplay_dagster.pipeline.summaries import watermarks
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -13,8 +13,8 @@ from proofplay_dagster.pipeline.checks.findings import Finding
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.importing.batches import Counts
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -6,8 +6,8 @@ A TTL would not do: it cannot know that an importer has stood still for longer t
 from proofplay_dagster.days import DAY_MS
 from proofplay_dagster.pipeline.checks import checksums
 from proofplay_dagster.pipeline.importing import batches
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

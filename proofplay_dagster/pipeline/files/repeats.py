@@ -16,8 +16,8 @@ from proofplay_dagster.pipeline.parsing import upload_text
 from proofplay_dagster.pipeline.parsing.formats import row_numbers
 from proofplay_dagster.pipeline.parsing.formats.options import READING
 from proofplay_dagster.pipeline.parsing.lines import arrival, column
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

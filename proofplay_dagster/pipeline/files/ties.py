@@ -15,8 +15,8 @@ from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline.files.screen_rows import ScreenRows
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -20,8 +20,8 @@ from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.parsing import upload_text
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, OFFSET, Reason, beside, changes, column
 from proofplay_dagster.pipeline.parsing.parser import Parsed
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), voids=voids.standing())
 

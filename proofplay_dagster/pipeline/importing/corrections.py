@@ -1,7 +1,7 @@
 """The ledger of corrections."""
 
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 from proofplay_verify.corrections import Correction as Correction
 from proofplay_verify.corrections import Kind as Kind
 

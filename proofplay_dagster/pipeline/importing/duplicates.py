@@ -19,8 +19,8 @@ from proofplay_dagster.pipeline.importing import spans
 from proofplay_dagster.pipeline.parsing.formats.rows import LEGACY
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED, array, arrival, changes, column
 from proofplay_dagster.pipeline.parsing.parser import Parsed
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), is_forgotten=voids.is_voided(which=voids.FORGETTING))
 

@@ -9,8 +9,8 @@ from typing import Any
 from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -24,8 +24,8 @@ from proofplay_dagster.days import now_ms
 from proofplay_dagster.pipeline.importing import batches, receipts
 from proofplay_dagster.pipeline.parsing.lines import IMPORT
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -12,8 +12,8 @@ from proofplay_dagster.pipeline.importing.raw import INSTANT, PLAYER
 from proofplay_dagster.pipeline.parsing import parser, upload_text
 from proofplay_dagster.pipeline.parsing.formats.options import READING
 from proofplay_dagster.pipeline.parsing.lines import AUTHOR, Reason, arrival, column
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -7,8 +7,8 @@ from player_agent.protocol import AIRING_TYPES
 from proofplay_dagster.days import HOUR_MS
 from proofplay_dagster.pipeline.parsing.lines import changes, column, steps, timeline
 from proofplay_dagster.pipeline.verdicts import clear_by, may_overlap
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

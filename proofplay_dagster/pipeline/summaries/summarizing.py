@@ -24,8 +24,8 @@ from proofplay_dagster.pipeline.parsing.lines import column, timeline
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import QuerySettings, Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(
     statements(__file__), is_voided=voids.is_voided(), was_voided=voids.is_voided("{after:UInt32}")

@@ -19,8 +19,8 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import overlay, summarizing, watermarks
 from proofplay_dagster.pipeline.summaries.summarizing import Summarized
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -17,8 +17,8 @@ from proofplay_dagster.pipeline.files.ties import Ties
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.parsing import parser
 from proofplay_dagster.pipeline.parsing.lines import OFFSET, TYPES, Reason, column
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 

@@ -20,8 +20,8 @@ from proofplay_dagster.pipeline import voids
 from proofplay_dagster.pipeline.files.ties import Ties
 from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.reports.exporting import chunks
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 _SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 SQL = {name: Template(sql).substitute(complete=_SQL["complete"]) for name, sql in _SQL.items()}

@@ -14,8 +14,8 @@ from proofplay_dagster.pipeline.importing import batches
 from proofplay_dagster.pipeline.importing.raw import INSTANT
 from proofplay_dagster.pipeline.parsing.lines import RENUMBERED
 from proofplay_dagster.reports.exporting import chunks
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = voids.filled(statements(__file__), is_voided=voids.is_voided(voids.LOADED))
 

@@ -13,11 +13,11 @@ from reportlab.graphics.shapes import Drawing, Rect, String
 from reportlab.lib.colors import Color
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import progress
 from proofplay_dagster.reports.pdf.fonts import AMBER, BLUE, GREEN, MUTED, RULE, Style
 from proofplay_dagster.reports.proof import Proof
 from proofplay_dagster.translation import labels
 from proofplay_dagster.translation.language import Language
+from proofplay_verify import progress
 
 _HEIGHT = 150
 _MAX_BARS = 124

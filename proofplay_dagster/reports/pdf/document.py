@@ -4,11 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reportlab.platypus import Flowable, KeepTogether, Spacer, Table
 
-from proofplay_dagster.billing import progress
 from proofplay_dagster.billing.contracts import ItemTerms
-from proofplay_dagster.billing.invoices import Invoice
-from proofplay_dagster.billing.months import Month
-from proofplay_dagster.catalog.opening import ALWAYS
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports import dayparts
 from proofplay_dagster.reports.airings import COUNTS
@@ -20,6 +16,10 @@ from proofplay_dagster.reports.proof import Proof, nothing_aired
 from proofplay_dagster.rows import Row, as_text
 from proofplay_dagster.translation import columns, labels
 from proofplay_dagster.translation.language import Language
+from proofplay_verify import progress
+from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
+from proofplay_verify.opening import ALWAYS
 
 NOTHING = "\N{EM DASH}"
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from reportlab.platypus import Flowable, PageBreak, Spacer
 
 from proofplay_dagster.billing.closes import Close
-from proofplay_dagster.billing.invoices import Invoice
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.catalog.terms import Network
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports.pdf import layout
@@ -18,6 +16,8 @@ from proofplay_dagster.rows import Row
 from proofplay_dagster.translation import columns
 from proofplay_dagster.translation.language import Language
 from proofplay_dagster.translation.phrases import phrase
+from proofplay_verify.invoices import Invoice
+from proofplay_verify.months import Month
 
 
 def render_invoice(

@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.operations.backups import snapshot
 from proofplay_dagster_tests.network import EXAMPLE
+from proofplay_verify.months import Month
 
 EXPECTED = json.loads((EXAMPLE / "expected.json").read_text())
 

@@ -7,7 +7,6 @@ import pytest
 from proofplay_dagster import days
 from proofplay_dagster.billing import audit
 from proofplay_dagster.billing.evidence import export, keys
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.alerts import watches
 from proofplay_dagster.operations.corrections import correcting
@@ -26,6 +25,7 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster_tests.billing.conftest import money
 from proofplay_dagster_tests.network import Line, an_upload, at, plays
 from proofplay_verify import verify
+from proofplay_verify.months import Month
 
 DAY = date(2026, 10, 5)
 

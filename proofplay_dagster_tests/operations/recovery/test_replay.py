@@ -7,7 +7,6 @@ import pytest
 from player_agent.protocol import BOOT_HEADER, CLOCK_HEADER
 from proofplay_dagster import days
 from proofplay_dagster.billing import closing
-from proofplay_dagster.billing.months import Month
 from proofplay_dagster.days import DAY_MS, now_ms
 from proofplay_dagster.operations.recovery.rebuilding import rebuilding
 from proofplay_dagster.operations.recovery.replay import LinesLost
@@ -16,6 +15,7 @@ from proofplay_dagster.pipeline.parsing import parser
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.pipeline.summaries import summarizing
 from proofplay_dagster_tests.network import EXAMPLE, an_upload, at, example_uploads, plays
+from proofplay_verify.months import Month
 
 EVERY_ROW = "SELECT * FROM {table:Identifier} ORDER BY screen_id, started_at, boot, seq"
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from proofplay_dagster import days
 from proofplay_dagster.pipeline.summaries.watermarks import Watermark, screens_to_rejudge
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -8,8 +8,8 @@ from itertools import groupby
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
 from proofplay_dagster.pipeline.summaries.rollups import builds, order_days, screen_days
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from proofplay_dagster import days
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.pipeline.summaries.rollups import builds
+from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
-from proofplay_dagster.warehouse.sql import statements
 
 SQL = statements(__file__)
 
