@@ -115,6 +115,7 @@ def open_month_pages(warehouse, order_id):
         "a venue's hours": ("/occupancy", {"by": "hour_of_week", "venue": venue["venue"]}),
         "sellers": ("/sellers", {}),
         **{f"availability by {by}": ("/availability", {"by": by}) for by in ("city", "screen", "hour")},
+        "availability with every order in flight": ("/availability", {"from": month.MONTH.last_day}),
         "fleet": ("/fleet", {}),
         "order's form": ("/order/edit", order),
         "credits": ("/credits", {}),

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from proofplay_dagster import days
 from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.console import params
-from proofplay_dagster.gaps import overview
+from proofplay_dagster.gaps import overview, reading
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.gaps.overview import STATES
 from proofplay_dagster.warehouse.client import Warehouse
@@ -61,8 +61,12 @@ class Heat:
 
 
 def read(warehouse: Warehouse, first: date, last: date, places: Places, cell_ms: int, kind: str = "") -> Heat:
+    return draw(warehouse, reading.read(warehouse, first, last, places), cell_ms, kind)
+
+
+def draw(warehouse: Warehouse, gap_map: reading.GapMap, cell_ms: int, kind: str = "") -> Heat:
     """With a `kind`, such gaps are drawn over any other, and a screen's `worst_cell` is one of them."""
-    heat_map = overview.heat_map(warehouse, first, last, places, cell_ms, on_top=kind)
+    heat_map = overview.heat_map(gap_map, warehouse.zone, cell_ms, on_top=kind)
     states, seconds = heat_map.states, heat_map.gap_seconds
     wanted = np.where(states == STATES.index(kind), seconds, 0) if kind else seconds
     screens = heat_map.screens.assign(

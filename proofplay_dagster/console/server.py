@@ -17,7 +17,7 @@ from proofplay_dagster import days, logs
 from proofplay_dagster.console.api import reports
 from proofplay_dagster.console.api.app import create_api
 from proofplay_dagster.console.app import MAX_UPLOAD_MIB, create_app
-from proofplay_dagster.console.pages import months, morning
+from proofplay_dagster.console.pages import inventory, months, morning
 from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.errors import ProofplayError
@@ -65,11 +65,13 @@ def create_server(console: Console) -> uvicorn.Server:
 
 
 def work_ahead(console: Console) -> None:
-    """Work out the morning check, the open months and pacing, if their inputs have changed."""
+    """Work out the slowest of the first pages that people open, if their inputs have changed."""
     view = View(console.cache, console.warehouse, patience=3600)
     morning.figures(view, console.warehouse)
     months.work_ahead(view, console.warehouse)
-    reports.work_ahead(view, days.today(console.home.settings.timezone))
+    today = days.today(console.home.settings.timezone)
+    inventory.work_ahead(view, today)
+    reports.work_ahead(view, today)
 
 
 def keep_working_ahead(console: Console) -> None:

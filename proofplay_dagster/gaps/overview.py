@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -61,16 +62,11 @@ class Silences:
 
 
 def heat_map(
-    warehouse: Warehouse,
-    first: date,
-    last: date,
-    places: Places = ANYWHERE,
-    cell_ms: int = days.HOUR_MS,
-    on_top: str = "",
+    gap_map: reading.GapMap, zone: ZoneInfo, cell_ms: int = days.HOUR_MS, on_top: str = ""
 ) -> HeatMap:
     """`on_top` is a kind of gap that hides every other in its cells."""
-    gap_map = reading.read(warehouse, first, last, places)
-    starts = range(days.start_ms(first, warehouse.zone), days.end_ms(last, warehouse.zone), cell_ms)
+    first, last = gap_map.period
+    starts = range(days.start_ms(first, zone), days.end_ms(last, zone), cell_ms)
     shape = (len(gap_map.screens), len(starts))
     if (size := shape[0] * shape[1]) > MAX_CELLS:
         raise ProofplayError(
@@ -107,7 +103,7 @@ def heat_map(
     for number in map(STATES.index, filter(None, (*reversed(KINDS), on_top))):
         states[touched[state == number]] = number
     seconds = np.ceil(np.bincount(touched, ms, size).clip(max=cell_ms) / 1000).astype(np.int32)
-    instants = [days.instant(ms, warehouse.zone) for ms in starts]
+    instants = [days.instant(ms, zone) for ms in starts]
     return HeatMap(
         gap_map.heard_through,
         gap_map.is_stalled,

@@ -1,6 +1,7 @@
 """What is still free to sell: the open time of days to come, less what orders still need."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -33,16 +34,35 @@ _BY_TIME = {"day": ["day"], "hour": ["hour"], "hour_of_week": ["weekday", "hour"
 _SECONDS = ["open_seconds", "committed_seconds"]
 
 
+@dataclass(frozen=True)
+class Outlook:
+    """The open and the committed seconds of a period, from which each breakdown is quickly added up."""
+
+    first: date
+    last: date
+    places: Places
+    standing: standing.Standing
+    by_screen: pd.DataFrame
+    by_hour: pd.DataFrame
+    notes: list[str]
+
+
 def report(
     warehouse: Warehouse, first: date, last: date, by: str = "screen", places: Places = ANYWHERE
 ) -> Report:
     """By `screen`, `venue`, `venue_type`, `city`, `package` (or `tag`), `day`, `hour` or `hour_of_week`."""
+    return broken_down(look_ahead(warehouse, first, last, places), by)
+
+
+def look_ahead(warehouse: Warehouse, first: date, last: date, places: Places = ANYWHERE) -> Outlook:
     today = days.today(warehouse.zone)
     if last < today:
         raise ProofplayError(
             phrase("%(day)s has passed, so it has no time to sell. Occupancy shows past days.", day=last)
         )
-    notes = [phrase("Days before today have no time to sell, and are left out.")] if first < today else []
+    notes: list[str] = (
+        [phrase("Days before today have no time to sell, and are left out.")] if first < today else []
+    )
     first = max(first, today)
     if (last - first).days >= MAX_DAYS:
         raise ProofplayError(phrase("Availability covers up to %(days)s days at a time.", days=MAX_DAYS))
@@ -50,10 +70,17 @@ def report(
     version = terms.current_version(warehouse)
     places.check(warehouse, version)
     needed = commitments.still_needed(warehouse, version, first, last, places)
+    if needed.unplaced:
+        names = some([f"{order_id}/{item}" for order_id, item in needed.unplaced])
+        notes.append(phrase("These items need plays, but have no open time left: %(items)s.", items=names))
+    screens, hours = _by_screen(needed, first, last), _by_hour(needed, first, last, warehouse)
+    return Outlook(first, last, places, stands, screens, hours, notes)
 
-    screens = _by_screen(needed, first, last)
+
+def broken_down(outlook: Outlook, by: str) -> Report:
+    first, last, screens, notes = outlook.first, outlook.last, outlook.by_screen, list(outlook.notes)
     if by in _BY_TIME:
-        sums = _by_hour(needed, first, last, warehouse).groupby(_BY_TIME[by])[_SECONDS].sum()
+        sums = outlook.by_hour.groupby(_BY_TIME[by])[_SECONDS].sum()
         sums = sums[sums["open_seconds"] > 0]
     else:
         listed = screens.assign(**{by: screens["tags"]}).explode(by) if by in ("package", "tag") else screens
@@ -69,16 +96,13 @@ def report(
                 "The catalogue has no open screen to list from %(first)s to %(last)s.", first=first, last=last
             )
         )
-    if needed.unplaced:
-        names = some([f"{order_id}/{item}" for order_id, item in needed.unplaced])
-        notes.append(phrase("These items need plays, but have no open time left: %(items)s.", items=names))
     return Report(
         phrase("Availability, %(first)s to %(last)s", first=first, last=last),
-        stands,
+        outlook.standing,
         rows,
         total=_shown(screens[_SECONDS].sum().to_dict()),
-        facts=places.facts(),
-        notes=list(notes),
+        facts=outlook.places.facts(),
+        notes=notes,
     )
 
 

@@ -36,6 +36,26 @@ def report(
     gap_map = reading.read(warehouse, first, last, places)
     if order_id and order_id not in terms.orders(warehouse, gap_map.version):
         raise ProofplayError(phrase("The catalogue has no order %(order)s.", order=repr(order_id)))
+    rows = listed(warehouse, gap_map, kinds, order_id)
+    counts = Counter(row["kind"] for row in rows)
+    facts: Row = {"order_id": order_id} if order_id else {}
+    no_gaps = phrase("No gaps from %(first)s to %(last)s%(places)s.", first=first, last=last, places=places)
+    return Report(
+        phrase("Gaps from %(first)s to %(last)s", first=first, last=last),
+        # Late lines can fill a gap at any time, in a closed month too.
+        Standing(warehouse.zone.key, gap_map.heard_through, provisional=is_open or bool(rows)),
+        rows,
+        total=summed(rows, ("missing_lines", "open_time", "estimated_plays", "estimated_money")),
+        facts=facts | places.facts() | {kind: counts[kind] for kind in KINDS if counts[kind]},
+        notes=[*stall_notes(gap_map), *([] if rows else [no_gaps])],
+        rare=("venue",),
+    )
+
+
+def listed(
+    warehouse: Warehouse, gap_map: reading.GapMap, kinds: Collection[str] = (), order_id: str = ""
+) -> list[Row]:
+    """The rows of the `report`."""
     gaps = gap_map.gaps[gap_map.gaps["kind"].isin(kinds or KINDS)]
     at_stake = stakes.totals(warehouse, gap_map, gap_map.pieces_of(gaps), order_id)
     gaps = (gaps.loc[at_stake.index] if order_id else gaps).join(gap_map.screens, on="screen")
@@ -53,17 +73,4 @@ def report(
         "estimated_money": [None if cents is None else stakes.money(cents) for cents in estimates["cents"]],
         "orders": orders.reindex(gaps.index, fill_value="").tolist(),
     }
-    rows: list[Row] = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    counts = Counter(row["kind"] for row in rows)
-    facts: Row = {"order_id": order_id} if order_id else {}
-    no_gaps = phrase("No gaps from %(first)s to %(last)s%(places)s.", first=first, last=last, places=places)
-    return Report(
-        phrase("Gaps from %(first)s to %(last)s", first=first, last=last),
-        # Late lines can fill a gap at any time, in a closed month too.
-        Standing(warehouse.zone.key, gap_map.heard_through, provisional=is_open or bool(rows)),
-        rows,
-        total=summed(rows, ("missing_lines", "open_time", "estimated_plays", "estimated_money")),
-        facts=facts | places.facts() | {kind: counts[kind] for kind in KINDS if counts[kind]},
-        notes=[*stall_notes(gap_map), *([] if rows else [no_gaps])],
-        rare=("venue",),
-    )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from proofplay_dagster.billing import drafts
 from proofplay_dagster.catalog.places import Places
-from proofplay_dagster.gaps import overview
+from proofplay_dagster.gaps import overview, reading
 from proofplay_dagster.pipeline.importing import raw
 from proofplay_dagster.reports import readiness
 from proofplay_dagster.reports.gaps import report
@@ -77,7 +77,7 @@ def test_the_heat_map_and_the_morning_check(ops, clock):
     healthy, stranger = loop(170, "LIFT-2"), plays(3, "2026-10-05 03:00", screen="NEW-1")
     ops.send(loop(90), healthy[:5] + healthy[7:], [stranger[0], stranger[2]])
 
-    heat = overview.heat_map(ops.warehouse, MONDAY, MONDAY)
+    heat = overview.heat_map(reading.read(ops.warehouse, MONDAY, MONDAY), ops.warehouse.zone)
     assert heat.screens["screen_id"].tolist() == ["LIFT-1", "LIFT-2", "MALL-1", "NEW-1"]
     assert [[overview.STATES[state] for state in row[[3, 8, 9, 10, 11]]] for row in heat.states] == [
         ["closed", "covered", "silent", "silent", "closed"],

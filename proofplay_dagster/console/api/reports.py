@@ -108,8 +108,13 @@ def get_proof_workbook(call: ThisCall, query: Annotated[_ProofFile, Query()]) ->
 @paths.get("/availability", **page_of(report_rows.AVAILABILITY, _HEADING))
 def report_availability(call: ThisCall, query: Annotated[_Availability, Query()]) -> Response:
     """The open time of days to come, less what orders still need. By default, a week from today."""
-    asked = (*choices.week_ahead(call.today, query.first, query.last), query.by, query.places)
-    return _page(call, query, lambda: call.figure(call.view.books(), availability.report, *asked), "to")
+    asked = (*choices.week_ahead(call.today, query.first, query.last), query.places)
+
+    def report() -> Report:
+        outlook = call.figure(call.view.books(), availability.look_ahead, *asked)
+        return availability.broken_down(outlook, query.by)
+
+    return _page(call, query, report, "to")
 
 
 @paths.get("/venues", **page_of(report_rows.VENUE, _HEADING))

@@ -11,9 +11,12 @@ from proofplay_dagster.catalog.places import Places
 from proofplay_dagster.console import heat, params
 from proofplay_dagster.console.pages.morning import system_status
 from proofplay_dagster.console.state import console, today, view
+from proofplay_dagster.gaps import reading
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.operations.recovery import trace
 from proofplay_dagster.reports import gaps, lines
+from proofplay_dagster.rows import Row
+from proofplay_dagster.warehouse.client import Warehouse
 
 pages = Blueprint("gaps", __name__)
 
@@ -46,22 +49,28 @@ def heat_map() -> str:
 @pages.get("/screen")
 def screen() -> str:
     screen_id, day = params.text("id"), params.day("day") or today()
-    places, batch = Places(screens=(screen_id,)), view().state["batch"]
-    wanted: dict[str, tuple[Any, ...]] = {
-        "heat": (view().gaps(), heat.read, day, day, places, TIMELINE_CELL_MS),
-        "gaps": (view().gaps(), gaps.report, day, day, places),
-        "uploads": (batch, lines.uploads, screen_id, day, batch),
-    }
-    for figure in wanted.values():
-        view().begin(*figure)
+    batch = view().state["batch"]
+    mapped = view().gaps(), _timeline_and_gaps, screen_id, day
+    uploads = batch, lines.uploads, screen_id, day, batch
+    view().begin(*mapped)
+    view().begin(*uploads)
+    listed = page_of_lines(day, batch, view().state["version"], (screen_id,), None)
+    timeline, its_gaps = view().peek(*mapped) or (None, None)
     return render_template(
         "screen.html",
         screen_id=screen_id,
         day=day,
         cell=timedelta(milliseconds=TIMELINE_CELL_MS),
-        **page_of_lines(day, batch, view().state["version"], (screen_id,), None),
-        **{name: view().peek(*figure) for name, figure in wanted.items()},
+        heat=timeline,
+        gaps=its_gaps,
+        uploads=view().peek(*uploads),
+        **listed,
     )
+
+
+def _timeline_and_gaps(warehouse: Warehouse, screen_id: str, day: date) -> tuple[heat.Heat, list[Row]]:
+    gap_map = reading.read(warehouse, day, day, Places(screens=(screen_id,)))
+    return heat.draw(warehouse, gap_map, TIMELINE_CELL_MS), gaps.listed(warehouse, gap_map)
 
 
 @pages.get("/line")
@@ -84,6 +93,7 @@ def page_of_lines(
     """What `lines.html` shows: the page that the request asks for, from the hour that it asks for."""
     hour, number = params.number("hour", 0, 0, 23), params.number("lines", 1, 1, 1000)
     asked = lines.Stretch(day, screen_ids, order_id, hour, (number - 1) * LINES_A_PAGE, LINES_A_PAGE)
+    view().begin(view().batch(), lines.set_aside, screen_ids, day)
     judged = view().peek(None, lines.judged, asked, batch, version)  # The batch and version fix them.
     return {
         "hour": hour,

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 from flask import Blueprint, Response, abort, render_template, request
 
+from proofplay_dagster.catalog.places import ANYWHERE
 from proofplay_dagster.catalog.terms import FOREVER
 from proofplay_dagster.console import downloads, params
 from proofplay_dagster.console.language import _, reader
+from proofplay_dagster.console.query_cache import T, View
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.reports import availability, screens, venues
 from proofplay_dagster.reports.pdf import statements
@@ -29,11 +31,11 @@ _BY_PLACE = {
 @pages.get("/availability")
 def available() -> str | Response:
     """By default, next week."""
-    first = params.day("from") or today() + timedelta(days=7 - today().weekday())
+    first = params.day("from") or _next_monday(today())
     last = params.open_period()[1] or min(first + timedelta(days=6), FOREVER)
     first, by = min(first, last), params.choice("by", (*_BY_PLACE, "day", "hour", "hour_of_week"))
-    report = _report(view().books(), availability.report, first, last, by, params.places())
-    listed = report
+    outlook = _report(view().books(), availability.look_ahead, first, last, params.places())
+    listed = report = availability.broken_down(outlook, by)
     if by in _BY_PLACE:
         freest = sorted(report.rows, key=lambda row: -row["free_seconds"])
         listed = _searched(replace(report, rows=freest), *_BY_PLACE[by])
@@ -41,6 +43,15 @@ def available() -> str | Response:
         return downloads.report(listed, f"availability-{first}-{last}")
     rows = params.page(listed.rows, 168 if by == "hour_of_week" else 50)
     return render_template("availability.html", report=report, rows=rows, first=first, last=last, by=by)
+
+
+def work_ahead(cached: View, day: date) -> None:
+    first = _next_monday(day)
+    cached.peek(cached.books(), availability.look_ahead, first, first + timedelta(days=6), ANYWHERE)
+
+
+def _next_monday(day: date) -> date:
+    return day + timedelta(days=7 - day.weekday())
 
 
 @pages.get("/fleet")
@@ -88,7 +99,7 @@ def owed(name: str) -> str | Response:
     )
 
 
-def _report(inputs: Hashable, work: Callable[..., Report], *arguments: Hashable) -> Report:
+def _report(inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T:
     """A download waits for its figures, since it has no page that could ask again."""
     if request.args.keys() & {"xlsx", "pdf"}:
         return work(console().warehouse, *arguments)

@@ -93,6 +93,7 @@ def day() -> str:
 @pages.get("/order/plays")
 def plays() -> str:
     order_id, shown, warehouse = params.text("id"), params.day("day") or today(), console().warehouse
+    view().begin(None, contracts.load, view().state["version"], order_id)
     rows = _by_venue(order_id, shown).get((params.text("venue"), params.text("city")), [])
     screens = params.page(rows, 20)
     screen_ids = tuple(row["screen_id"] for row in screens.rows)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from player_agent.protocol import AGENT_HEADER, AIRING_TYPES, MAX_DURATION_MS
 from proofplay_dagster import days
 from proofplay_dagster.billing import closes, issued, recount
-from proofplay_dagster.catalog import terms
+from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.operations.recovery.set_aside import SHOWN_BYTES, readable
 from proofplay_dagster.pipeline import verdicts, voids
 from proofplay_dagster.pipeline.checks import retention
@@ -102,8 +102,9 @@ def _traces(
     warehouse: Warehouse, accepted: list[Trace], condition: str, values: dict[str, Any]
 ) -> list[Trace]:
     sql = Template(SQL["set_aside"]).substitute(condition=SQL[condition])
-    with ThreadPoolExecutor(2) as threads:
-        onward = threads.map(partial(_onward, warehouse), accepted)
+    reader = day_terms.Reader(warehouse, (), list({line["screen_id"] for line in accepted}))
+    with ThreadPoolExecutor(1) as thread:
+        onward = thread.map(partial(_onward, warehouse, reader), accepted)
         set_aside = warehouse.rows(sql, limit=MAX_LINES, shown=SHOWN_BYTES, **values)
         uploads = [_upload(warehouse, line) for line in accepted]
     traces = [
@@ -159,7 +160,7 @@ def _upload(warehouse: Warehouse, line: Trace) -> Trace:
     }
 
 
-def _onward(warehouse: Warehouse, line: Trace) -> Trace:
+def _onward(warehouse: Warehouse, reader: day_terms.Reader, line: Trace) -> Trace:
     if line["type"] not in AIRING_TYPES:
         fate = "duplicate" if line["type"] == RENUMBERED else "accepted"
         return {"fate": fate, **_voided(warehouse, line, batches.progress(warehouse).loaded)}
@@ -168,7 +169,7 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
     watermark = watermarks.load_watermark(warehouse, day)
     onward = {
         "fate": "accepted",
-        **_judged(warehouse, line, day, *now),
+        **_judged(warehouse, reader, line, day, *now),
         "day": day,
         "in_summaries": watermark.batch >= line["batch"],
     }
@@ -176,7 +177,7 @@ def _onward(warehouse: Warehouse, line: Trace) -> Trace:
     for close in ledger:
         if day > close.month.last_day or close.batch < line["batch"]:
             continue
-        then = _judged(warehouse, line, day, close.batch, close.catalog_version, close.rules)
+        then = _judged(warehouse, reader, line, day, close.batch, close.catalog_version, close.rules)
         if then["verdict"] == "billable":
             numbers = [
                 invoice.number
@@ -209,12 +210,20 @@ def _voided(warehouse: Warehouse, line: Trace, batch: int) -> Trace:
     return {"verdict": "voided", "voided_by": number} if number else {}
 
 
-def _judged(warehouse: Warehouse, line: Trace, day: date, batch: int, version: int, rules: int) -> Trace:
+def _judged(
+    warehouse: Warehouse,
+    reader: day_terms.Reader,
+    line: Trace,
+    day: date,
+    batch: int,
+    version: int,
+    rules: int,
+) -> Trace:
     """An airing's `verdict`, `item` and `audience` as of a batch, a catalogue and a version of the rules."""
     if voided := _voided(warehouse, line, batch):
         return voided
     screens = recount.screens(warehouse, day, batch, pa.table({"screen_id": [line["screen_id"]]}))
-    (arguments,) = recount.queries(warehouse, day, batch, version, screens, [line["order_id"]], rules)
+    (arguments,) = recount.queries(warehouse, day, batch, version, screens, [line["order_id"]], rules, reader)
     sql = Template(SQL["verdict"]).substitute(judged=recount.judged(rules))
     ms = round(line["start"].timestamp() * 1000)
     row = warehouse.row(sql, boot=line["boot"], seq=line["seq"], ms=ms, **arguments)
