@@ -1,6 +1,5 @@
 """The views for BI, and their Parquet files. Nothing here runs until a setting asks for it."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import date
 
@@ -25,16 +24,14 @@ class ParquetConfig(dg.Config):
     deps=["plays", "daily_delivery", "gap_map", "invoices", sources.catalog],
     group_name="bi",
     kinds={"clickhouse"},
-    output_required=False,
 )
-def bi_views(context: dg.AssetExecutionContext, proofplay: Proofplay) -> Iterator[dg.MaterializeResult[None]]:
+def bi_views(context: dg.AssetExecutionContext, proofplay: Proofplay) -> dg.MaterializeResult[None]:
     """Every day of the views `airings`, `delivery` and `gaps`. A query also builds those that it needs."""
     if not proofplay.settings().refreshes_bi:
-        context.log.warning("Skipped, since PROOFPLAY_BI_REFRESH is not set.")
-        return
+        return _switched_off("PROOFPLAY_BI_REFRESH")
     with proofplay.warehouse(context.run.run_id) as warehouse:
         written = refreshing.refresh_all(warehouse, context.log.info)
-    yield dg.MaterializeResult(metadata={f"days_of_{view}": count for view, count in written.items()})
+    return dg.MaterializeResult(metadata={f"days_of_{view}": count for view, count in written.items()})
 
 
 @dg.asset(
@@ -43,21 +40,24 @@ def bi_views(context: dg.AssetExecutionContext, proofplay: Proofplay) -> Iterato
     kinds={"parquet"},
     partitions_def=partitions.days,
     backfill_policy=partitions.BACKFILL,
-    output_required=False,
 )
 def bi_parquet(
     context: dg.AssetExecutionContext, config: ParquetConfig, proofplay: Proofplay
-) -> Iterator[dg.MaterializeResult[None]]:
+) -> dg.MaterializeResult[None]:
     """The views as Parquet files, in a folder or a bucket. They follow late lines and corrections."""
     if not proofplay.settings().bi_parquet_url:
-        context.log.warning("Skipped, since PROOFPLAY_BI_PARQUET_URL is not set.")
-        return
+        return _switched_off("PROOFPLAY_BI_PARQUET_URL")
     storage = parquet.destination(proofplay.settings())
     period = sorted(map(date.fromisoformat, context.partition_keys))
     with proofplay.warehouse(context.run.run_id) as warehouse:
         for day, done in parquet.export(warehouse, storage, period, anew=not config.refresh):
             context.add_asset_metadata(asdict(done), partition_key=str(day))
-    yield dg.MaterializeResult(metadata={"destination": storage.place})
+    return dg.MaterializeResult(metadata={"destination": storage.place})
+
+
+def _switched_off(setting: str) -> dg.MaterializeResult[None]:
+    """An asset that gave no result would fail its backfill, and so Materialize all."""
+    return dg.MaterializeResult(metadata={"skipped": f"Nothing was written, since {setting} is not set."})
 
 
 views_job = dg.define_asset_job(

@@ -67,7 +67,7 @@ def test_a_gap_that_splits_or_changes_its_kind_is_not_made_good_again_and_late_l
         io.BytesIO(ops.run("report", "proof", "SODA", "--format", "pdf", "--language", "en").stdout_bytes)
     )
     page = " ".join(pdf.pages[0].extract_text().split())
-    assert "a credit of 50.00 on the invoice for October 2026" in page and "filled 26.00%" in page
+    assert "a credit of R$50.00 on the invoice for October 2026" in page and "filled 26.00%" in page
 
     (listed,) = ops.json("make-good", "list")
     ops.run("invoice", "withdraw", listed["credit_number"], "--reason", "The lines came")

@@ -104,9 +104,7 @@ def test_orders_that_have_not_started_fall_behind_or_air_a_wrong_creative(networ
     assert "NEAR/1" in alerts and alerts["SLOW/1"].text.endswith("it will reach 50.00%.")
     assert "3 airings" in alerts["OK"].text and "old-spot" in alerts["OK"].text
 
-    load_catalog(
-        network, creatives=[{"order_id": "OK", "content_id": "old-spot"}], effective=today - timedelta(1)
-    )
+    load_catalog(network, today - timedelta(1), creatives=[{"order_id": "OK", "content_id": "old-spot"}])
     with pytest.raises(CannotTell, match="catalogue"):
         list(business.orders(network.home))
     network.carry_on()
