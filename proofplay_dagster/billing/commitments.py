@@ -1,7 +1,8 @@
 """The airtime that orders still need, spread over the open time that they have booked."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -45,20 +46,24 @@ def spread_evenly(
     warehouse: Warehouse,
     version: int,
     items: Sequence[ItemTerms],
-    units: Mapping[ItemKey, float],
+    count_units: Callable[[], Mapping[ItemKey, float]],
     since: date,
     period: tuple[date, date],
     places: Places = ANYWHERE,
 ) -> Commitments:
-    """Spread each item's `units` over its booked open time from `since` on, so as to look at `period`.
+    """Spread each item's units over its booked open time from `since` on, so as to look at `period`.
 
     `items` has every period of those items' terms. Impressions become plays by the screens' usual audience.
+    `count_units` is called while the booked time is being read.
     """
     flights = [(max(t.starts_on, t.first_day, since), min(t.ends_on, t.last_day)) for t in items]
     spare = timedelta(days=max(MAX_DAYS - (period[1] - period[0]).days, 0))
     first = max(min([period[0], *(start for start, _ in flights)]), period[0] - spare)
     last = min(max([period[1], *(end for _, end in flights)]), period[1] + spare)
-    time = BookedTime(warehouse, version, items, first, last, places)
+    with ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(BookedTime, warehouse, version, items, first, last, places)
+        units = count_units()
+    time = reading.result()
 
     room, days_seen, days_in_all = Counter[ItemKey](), Counter[ItemKey](), Counter[ItemKey]()
     for terms, (start, end), seconds, weighted in zip(items, flights, *time.item_seconds(), strict=True):
@@ -68,7 +73,9 @@ def spread_evenly(
         days_in_all[key] += max((end - start).days + 1, 0)
     rates = {key: units[key] * days_seen[key] / days_in_all[key] / room[key] for key in +room}
     play_rates = np.array([rates.get((terms.order_id, terms.item), 0.0) for terms in items])
-    return Commitments(time, items, play_rates, sorted(room.keys() - rates.keys()))
+    return Commitments(
+        time, items, play_rates, sorted(key for key in room.keys() - rates.keys() if units[key])
+    )
 
 
 def still_needed(
@@ -81,17 +88,23 @@ def still_needed(
         for order_id, contract in contracts.load(warehouse, version).items()
         if any(progress.in_flight(terms, first, last) for terms in contract)
     }
-    deliveries = delivery.in_runs(warehouse, version, today - _DAY, orders, lambda _: ())
-    priced = delivery.price_all(orders, deliveries, today - _DAY)
-    items, units = [], {}
-    for order_id, contract in orders.items():
-        for item, periods in contracts.by_item(contract).items():
-            latest = periods[-1]
-            left = (latest.contracted or 0) - progress.delivered(latest, priced[order_id], today)
-            if left > 0 and any(progress.in_flight(terms, first, last) for terms in periods):
-                items += periods
-                units[order_id, item] = float(left)
-    return spread_evenly(warehouse, version, items, units, today, (first, last), places)
+    capped = {
+        (order_id, item): periods
+        for order_id, contract in orders.items()
+        for item, periods in contracts.by_item(contract).items()
+        if periods[-1].contracted and any(progress.in_flight(terms, first, last) for terms in periods)
+    }
+
+    def units_left() -> dict[ItemKey, float]:
+        deliveries = delivery.in_runs(warehouse, version, today - _DAY, orders, lambda _: ())
+        priced = delivery.price_all(orders, deliveries, today - _DAY)
+        return {
+            key: max(float((latest.contracted or 0) - progress.delivered(latest, priced[key[0]], today)), 0)
+            for key, (*_, latest) in capped.items()
+        }
+
+    items = [terms for periods in capped.values() for terms in periods]
+    return spread_evenly(warehouse, version, items, units_left, today, (first, last), places)
 
 
 def oversold(warehouse: Warehouse, version: int) -> list[str]:

@@ -185,7 +185,7 @@ def _planned_plays(
     if period[0] <= period[1]:
         units = {(terms.order_id, terms.item): float(terms.contracted or 0) for terms in latest}
         plan = commitments.spread_evenly(
-            warehouse, selection.version, contract, units, catalog.BEGINNING, period, selection.places
+            warehouse, selection.version, contract, lambda: units, catalog.BEGINNING, period, selection.places
         )
         by_kind = np.sum(
             [plan.time.committed(day) for day in plan.time.spread(plan.play_rates, *period)], axis=0
