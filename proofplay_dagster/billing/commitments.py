@@ -10,7 +10,7 @@ import numpy as np
 
 from proofplay_dagster import days
 from proofplay_dagster.billing import contracts, delivery
-from proofplay_dagster.billing.contracts import ItemTerms
+from proofplay_dagster.billing.contracts import Contract, ItemTerms
 from proofplay_dagster.catalog.booked_time import BookedDay, BookedTime, Floats
 from proofplay_dagster.catalog.places import ANYWHERE, Places
 from proofplay_dagster.sql import statements
@@ -79,13 +79,18 @@ def spread_evenly(
 
 
 def still_needed(
-    warehouse: Warehouse, version: int, first: date, last: date, places: Places = ANYWHERE
+    warehouse: Warehouse,
+    version: int,
+    signed: Mapping[str, Contract],
+    first: date,
+    last: date,
+    places: Places = ANYWHERE,
 ) -> Commitments:
-    """What the items in flight on some of these days had left to deliver at the start of today."""
+    """What the `signed` items in flight on some of these days had left to deliver at the start of today."""
     today = days.today(warehouse.zone)
     orders = {
         order_id: contract
-        for order_id, contract in contracts.load(warehouse, version).items()
+        for order_id, contract in signed.items()
         if any(progress.in_flight(terms, first, last) for terms in contract)
     }
     capped = {
@@ -114,7 +119,7 @@ def oversold(warehouse: Warehouse, version: int) -> list[str]:
     if not sold["items"]:
         return []
     first, last = sold["first"], min(sold["last"], sold["first"] + (MAX_DAYS - 1) * _DAY)
-    needed = still_needed(warehouse, version, first, last)
+    needed = still_needed(warehouse, version, contracts.load(warehouse, version), first, last)
     peaks = _first_oversold_hours(needed, first, last, warehouse)
     screens = needed.time.screens[needed.time.screens["kind"].isin(peaks)]
     venues = screens.groupby(["venue", "city"])

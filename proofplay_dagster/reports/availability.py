@@ -1,6 +1,7 @@
 """What is still free to sell: the open time of days to come, less what orders still need."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import commitments
+from proofplay_dagster.billing import commitments, contracts
 from proofplay_dagster.billing.commitments import MAX_DAYS, Commitments
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.booked_time import HOURS
@@ -66,10 +67,12 @@ def look_ahead(warehouse: Warehouse, first: date, last: date, places: Places = A
     first = max(first, today)
     if (last - first).days >= MAX_DAYS:
         raise ProofplayError(phrase("Availability covers up to %(days)s days at a time.", days=MAX_DAYS))
-    stands = standing.assess(warehouse, first, last)
     version = terms.current_version(warehouse)
-    places.check(warehouse, version)
-    needed = commitments.still_needed(warehouse, version, first, last, places)
+    with ThreadPoolExecutor(1) as thread:
+        signed = thread.submit(contracts.load, warehouse, version)
+        stands = standing.assess(warehouse, first, last)
+        places.check(warehouse, version)
+    needed = commitments.still_needed(warehouse, version, signed.result(), first, last, places)
     if needed.unplaced:
         names = some([f"{order_id}/{item}" for order_id, item in needed.unplaced])
         notes.append(phrase("These items need plays, but have no open time left: %(items)s.", items=names))

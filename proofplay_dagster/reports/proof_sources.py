@@ -103,31 +103,15 @@ def _gather(
     close = since_close.close if since_close else None
     order_id, first, last = selection.order_id, selection.first, selection.last
     made_at = close.closed_at if close else days.now(warehouse.zone)
-    stands = (
-        Standing(warehouse.zone.key, made_at, False) if close else standing.assess(warehouse, first, last)
-    )
     through = Month.containing(last).last_day
     wanted = {"day", *breakdowns} - {"order", "month"}
-
-    for _ in range(_ATTEMPTS):
-        before = watermarks.load_watermarks(warehouse, last=through)
-        if since_close:
-            since = min([first, *(terms.starts_on for terms in contract)])
-            selection = replace(selection, recounts=since_close.recounts(order_id, since))
-        with ThreadPoolExecutor() as pool:
-            counting = {by: pool.submit(airings.count, warehouse, selection, by) for by in wanted}
-            if "venue" in wanted:
-                planned = pool.submit(
-                    _planned_plays, warehouse, selection, contract, min(last, made_at.date())
-                )
-            deliveries = airings.billable(warehouse, selection, through)
-        counted = {by: future.result() for by, future in counting.items()}
-        if watermarks.load_watermarks(warehouse, last=through) == before:
-            break
-    else:
-        raise ProofplayError(
-            phrase("The summaries kept changing while they were read. Try again in a minute.")
+    with ThreadPoolExecutor(1) as thread:  # The plan needs only the catalogue.
+        if "venue" in wanted:
+            planned = thread.submit(_planned_plays, warehouse, selection, contract, min(last, made_at.date()))
+        stands = (
+            Standing(warehouse.zone.key, made_at, False) if close else standing.assess(warehouse, first, last)
         )
+        selection, counted, deliveries = _count(warehouse, selection, contract, wanted, since_close)
 
     priced = pricing.price(
         contract, deliveries, min(through, made_at.date()), close.rules if close else RULES
@@ -165,6 +149,29 @@ def _gather(
     return Proof(
         selection, stands, made_at, network, contract, priced, counted, invoices, made_good_by, granted
     )
+
+
+def _count(
+    warehouse: Warehouse,
+    selection: Selection,
+    contract: Contract,
+    breakdowns: Iterable[str],
+    since_close: recounts.SinceClose | None,
+) -> tuple[Selection, dict[str, list[Row]], list[pricing.Delivery]]:
+    """The selection with any recounts, its breakdowns and the flight's deliveries, all of one moment."""
+    through = Month.containing(selection.last).last_day
+    for _ in range(_ATTEMPTS):
+        before = watermarks.load_watermarks(warehouse, last=through)
+        if since_close:
+            since = min([selection.first, *(terms.starts_on for terms in contract)])
+            selection = replace(selection, recounts=since_close.recounts(selection.order_id, since))
+        with ThreadPoolExecutor() as pool:
+            counting = {by: pool.submit(airings.count, warehouse, selection, by) for by in breakdowns}
+            deliveries = airings.billable(warehouse, selection, through)
+        counted = {by: future.result() for by, future in counting.items()}
+        if watermarks.load_watermarks(warehouse, last=through) == before:
+            return selection, counted, deliveries
+    raise ProofplayError(phrase("The summaries kept changing while they were read. Try again in a minute."))
 
 
 def _planned_plays(
