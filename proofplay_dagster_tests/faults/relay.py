@@ -1,4 +1,4 @@
-"""A connection to the warehouse that can break just as an answer comes back."""
+"""Connections to servers that a test can hold, break or cut."""
 
 import socket
 import threading
@@ -23,7 +23,9 @@ class Hold:
         return data
 
 
-class Relay:
+class _Listener:
+    """Stands in for a server at its own `url`, and gives each connection to `_serve` on a thread."""
+
     def __init__(self, url):
         self._target = urlsplit(url)
         self._server = socket.create_server(("127.0.0.1", 0))
@@ -31,15 +33,7 @@ class Relay:
         self.url = self._target._replace(
             netloc=f"{credentials}@127.0.0.1:{self._server.getsockname()[1]}"
         ).geturl()
-        self.losing = threading.Event()  # Set it, and the next answer is lost.
-        self.on_loss = lambda: None
-        self._hold = None
         threading.Thread(target=self._accept, daemon=True).start()
-
-    def hold(self, marker, passing_bytes=None):
-        """Hold the next request that has `marker`, whole or from so many bytes after the marker."""
-        self._hold = Hold(marker, passing_bytes)
-        return self._hold
 
     def close(self):
         self._server.shutdown(socket.SHUT_RDWR)
@@ -49,6 +43,21 @@ class Relay:
         with suppress(OSError):
             while True:
                 threading.Thread(target=self._serve, args=[self._server.accept()[0]], daemon=True).start()
+
+
+class Relay(_Listener):
+    """A way to the warehouse that can hold a request, or break just as an answer comes back."""
+
+    def __init__(self, url):
+        self.losing = threading.Event()  # Set it, and the next answer is lost.
+        self.on_loss = lambda: None
+        self._hold = None
+        super().__init__(url)
+
+    def hold(self, marker, passing_bytes=None):
+        """Hold the next request that has `marker`, whole or from so many bytes after the marker."""
+        self._hold = Hold(marker, passing_bytes)
+        return self._hold
 
     def _serve(self, client):
         address = (self._target.hostname, self._target.port)
@@ -73,3 +82,31 @@ class Relay:
                     data = hold.keep(data, client, engine)
                 engine.sendall(data)
             engine.shutdown(socket.SHUT_RDWR)
+
+
+class Cable(_Listener):
+    """A way to a server. While it is cut, nothing passes and no connection is closed."""
+
+    def __init__(self, url):
+        self.is_whole = threading.Event()
+        self.is_whole.set()
+        super().__init__(url)
+
+    def close(self):
+        self.is_whole.set()
+        super().close()
+
+    def _serve(self, client):
+        address = (self._target.hostname, self._target.port)
+        with client, suppress(OSError), socket.create_connection(address) as server:
+            threading.Thread(target=self._forward, args=[client, server], daemon=True).start()
+            self._forward(server, client)
+
+    def _forward(self, source, sink):
+        with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while (data := source.recv(1 << 16)) and self.is_whole.wait():
+                sink.sendall(data)
+        self.is_whole.wait()
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)

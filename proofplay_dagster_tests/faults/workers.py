@@ -6,16 +6,13 @@ importer's lock, or runs a backfill's days. Nothing is repaired until the other 
 
 import os
 import signal
-import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import combinations
-from urllib.parse import urlsplit
 
 import dagster as dg
 import httpx
@@ -35,6 +32,7 @@ from proofplay_dagster.warehouse.connect import open_warehouse
 from proofplay_dagster_tests.broker import rabbitmq_server
 from proofplay_dagster_tests.faults.audit import Audit, audit_generated
 from proofplay_dagster_tests.faults.players import Generated
+from proofplay_dagster_tests.faults.relay import Cable
 from proofplay_dagster_tests.faults.system import RECOVERY_SECONDS
 from proofplay_dagster_tests.local.waiting import eventually, processes_of
 from proofplay_dagster_tests.network import Network
@@ -47,43 +45,6 @@ _DAYS = 8  # Two runs of a backfill.
 _BACKFILL = """mutation($days: [String!]) { launchPartitionBackfill(backfillParams: {partitionNames: $days,
     assetSelection: [{path: ["order_windows"]}, {path: ["screen_windows"]}, {path: ["daily_delivery"]}]}) {
     ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
-
-
-class Cable:
-    """A way to a server. While it is cut, nothing passes and no connection is closed."""
-
-    def __init__(self, url):
-        self._target, self._server = urlsplit(url), socket.create_server((ports.LOOPBACK, 0))
-        place = f"{self._target.netloc.rpartition('@')[0]}@{ports.LOOPBACK}:{self._server.getsockname()[1]}"
-        self.url = self._target._replace(netloc=place).geturl()
-        self.is_whole = threading.Event()
-        self.is_whole.set()
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        self.is_whole.set()
-        self._server.shutdown(socket.SHUT_RDWR)
-        self._server.close()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=self._serve, args=[self._server.accept()[0]], daemon=True).start()
-
-    def _serve(self, client):
-        address = (self._target.hostname, self._target.port)
-        with client, suppress(OSError), socket.create_connection(address) as server:
-            threading.Thread(target=self._forward, args=[client, server], daemon=True).start()
-            self._forward(server, client)
-
-    def _forward(self, source, sink):
-        with suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while (data := source.recv(1 << 16)) and self.is_whole.wait():
-                sink.sendall(data)
-        self.is_whole.wait()
-        with suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
 
 
 class Machine:

@@ -16,7 +16,7 @@ from proofplay_dagster.local import ports, stack
 from proofplay_dagster.state import leases
 from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.state.interface import LockLost, StateUnavailable
-from proofplay_dagster_tests.faults.workers import Cable
+from proofplay_dagster_tests.faults.relay import Cable
 from proofplay_dagster_tests.local.waiting import eventually
 from proofplay_dagster_tests.network import plays
 
