@@ -37,6 +37,22 @@ def test_the_round_trip_notices_a_server_that_repeats_rows_or_runs_late_writes(w
     assert round_trip._refuse_late_writes(warehouse).state == "unsafe"
 
 
+def test_a_user_without_the_rights_for_bi_is_warned_and_may_start(warehouse, monkeypatch):
+    ask, data = HttpClient.raw_query, f"ON `{warehouse.database}_bi_data`.*"
+
+    def denying(client, sql, *more, **named):
+        return (
+            b"0" if sql.startswith("CHECK GRANT") and sql.endswith(data) else ask(client, sql, *more, **named)
+        )
+
+    monkeypatch.setattr(HttpClient, "raw_query", denying)
+    (warning,) = [
+        each for each in examining.before_starting(warehouse.home, "console") if each.check == "grants"
+    ]
+    assert warning.state == "warning" and warning.detail.startswith("The BI views need")
+    assert warning.detail.count("GRANT ") == 1 and f"{data} TO " in warning.detail
+
+
 def test_up_refuses_what_is_unsafe_and_names_the_fix_but_starts_through_an_outage(network, monkeypatch):
     def refusal(role="console"):
         said = network.run("up", "--only", role, exit_code=1).stderr

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from clickhouse_connect.driver.binding import quote_identifier
 
+from proofplay_dagster.bi import views
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.doctor import machines
 from proofplay_dagster.operations.doctor.findings import Finding
@@ -32,6 +33,7 @@ def check(server: Warehouse) -> Iterator[Finding]:
     yield (grants := _grants(server))
     if grants.state != "ok":
         return  # The other checks would only be refused.
+    yield from _bi_grants(server)
     yield _engine(server)
     if server.cluster:
         yield from _replicas(server, server.cluster)
@@ -43,11 +45,23 @@ def check(server: Warehouse) -> Iterator[Finding]:
 def _grants(server: Warehouse) -> Finding:
     needed = [f"{_ON_THE_DATABASE} ON {quote_identifier(server.database)}.*", *_EVERYWHERE]
     needed += _ON_A_CLUSTER if server.cluster else ()
-    if missing := [grant for grant in needed if not int(server.client.raw_query(f"CHECK GRANT {grant}"))]:
-        user = quote_identifier(server.value(SQL["user"]))
-        fix = " ".join(f"GRANT {grant} TO {user};" for grant in missing)
+    if fix := _granting(server, needed):
         return Finding("grants", "unsafe", f"The user lacks rights that a writer needs. Run: {fix}")
     return Finding("grants", "ok", "The user has the rights that a writer needs.")
+
+
+def _bi_grants(server: Warehouse) -> Iterator[Finding]:
+    """Only a warning, since plays are imported and billed without them."""
+    names, rights = views.databases(server), f"CREATE DATABASE, DROP DATABASE, {_ON_THE_DATABASE}"
+    needed = [f"{rights} ON {quote_identifier(names[each])}.*" for each in ("views", "data")]
+    if fix := _granting(server, needed):
+        yield Finding("grants", "warning", f"The BI views need rights that the user lacks. Run: {fix}")
+
+
+def _granting(server: Warehouse, needed: list[str]) -> str:
+    """The statements that would give the user those of the grants that it lacks."""
+    missing = [grant for grant in needed if not int(server.client.raw_query(f"CHECK GRANT {grant}"))]
+    return " ".join(f"GRANT {grant} TO {quote_identifier(server.value(SQL['user']))};" for grant in missing)
 
 
 def _engine(server: Warehouse) -> Finding:
