@@ -1,8 +1,10 @@
 # From the checkout's root: docker build -f deploy/Dockerfile -t proofplay .
 FROM python:3.11-slim AS build
+# Extras from pyproject.toml, joined by commas, such as `kubernetes` or `celery,rabbitmq`.
+ARG EXTRAS=postgres
 COPY . /source
 RUN python -m venv /opt/proofplay \
-    && /opt/proofplay/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]'
+    && /opt/proofplay/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[$EXTRAS]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/proofplay /opt/proofplay

@@ -1,5 +1,5 @@
 # Values for Dagster's own chart: each run gets a pod. See docs/operations/production.md#kubernetes.
-# Replace `registry.example/proofplay` and the database's address.
+# Build the image with EXTRAS=kubernetes. Replace `registry.example/proofplay` and the database's address.
 dagster-user-deployments:
   enabled: true
   deployments:
@@ -32,14 +32,12 @@ postgresql:
   postgresqlHost: postgres.example
   postgresqlUsername: proofplay
   postgresqlDatabase: proofplay
+  postgresqlScheme: postgresql+psycopg2 # The image's driver. SQLAlchemy 2.1 would look for another.
   postgresqlParams:
     sslmode: require
 generatePostgresqlPasswordSecret: false
 global:
   postgresqlSecretName: proofplay-postgres
-
-runLauncher:
-  type: K8sRunLauncher
 
 concurrency:
   enabled: true
@@ -56,21 +54,12 @@ concurrency:
           applyLimitPerUniqueValue: true
         limit: 1
 
+# The chart's defaults give the rest: a pod for each run, run monitoring, and retries for runs that ask.
 dagsterDaemon:
   runCoordinator:
-    enabled: true
     config:
       queuedRunCoordinator:
-        maxConcurrentRuns: ~ # The chart refuses it both here and under `concurrency`.
         dequeueIntervalSeconds: 1
-  runMonitoring:
-    enabled: true
-    startTimeoutSeconds: 300
-    pollIntervalSeconds: 30
-    maxResumeRunAttempts: 0 # Sensors and schedules ask again.
-  runRetries:
-    enabled: true # Only for runs that ask, as a backfill's do.
-    maxRetries: 0
 
 retention:
   enabled: true
