@@ -61,6 +61,11 @@ def _export_legacy(folder: Path, first: date | None, last: date | None, flush: b
     say(f"Exported {sum(exported.files.values()):,} plays.")
     if exported.waiting:
         say(f"{exported.waiting:,} wait until there are {legacy.MIN_FILE_LINES:,}. --flush writes them now.")
+    if exported.voided:
+        say(
+            f"{exported.voided:,} plays of earlier files have been voided since. Delete them from the old "
+            "database: `proofplay void list` names the corrections."
+        )
 
 
 def _export_lines(out: Path | None, first: date, last: date, kind: str, events: bool) -> None:

@@ -6,6 +6,8 @@ import pytest
 from pyarrow import parquet
 
 from proofplay_dagster.billing import amendments
+from proofplay_dagster.operations.corrections import correcting
+from proofplay_dagster.operations.corrections.requests import VoidLines, Withdraw
 from proofplay_dagster.reports.exporting import legacy, lines
 from proofplay_dagster_tests.network import EXAMPLE, Line, an_upload, at, plays
 from proofplay_dagster_tests.pipeline.files.old_logs import imported, saved
@@ -97,3 +99,24 @@ def test_an_export_that_comes_back_changes_nothing(network, tmp_path):
         assert (counts["received"], counts["duplicates"]) == (4, 4)
         assert network.plays_by_reason() == {"billable": 3, "short": 1}
         network.warehouse.execute("TRUNCATE TABLE staged_lines")  # As after three days.
+
+
+def test_an_old_database_gets_no_voided_play_and_gets_it_once_the_void_is_withdrawn(network, tmp_path):
+    def correct(request):
+        correcting.apply(network.warehouse, request, "ana", "A stray player")
+
+    def export(flush=False):
+        done = legacy.export(network.warehouse, tmp_path / "feed", None, None, flush)
+        boots = [row.split(";")[0] for path in done.files for row in path.read_text().splitlines()]
+        return boots, done.voided
+
+    network.receive(an_upload(plays(3, boot=1)), an_upload(plays(2, "2026-10-05 10:00", boot=2)))
+    correct(VoidLines("LIFT-1", boot=2))
+    assert export(flush=True) == (["1"] * 3, 0)
+
+    correct(Withdraw(1))
+    assert export() == (["2"] * 2, 0)
+
+    correct(VoidLines("LIFT-1", boot=1))
+    assert export() == ([], 3)
+    assert export(flush=True) == ([], 0)
