@@ -34,6 +34,10 @@ from proofplay_verify.invoices import Invoice
 from proofplay_verify.months import Month
 
 _MAX_PROBLEMS_SHOWN = 10
+_LAST_RESORT = (
+    "If that cannot mend it and no backup can, `proofplay invoice close MONTH --accept-damage` bills the "
+    "lines that are left."
+)
 
 
 @dataclass(frozen=True)
@@ -65,25 +69,27 @@ def close(
     author: str | None = None,
     last_number: int | None = None,
     confirm: Callable[[], object] = lambda: None,
+    accept_damage: bool = False,
 ) -> Closed:
     """Close a month, once: any other call, later or at the same time, returns the same invoices.
 
     `sync` imports what waits in the broker. `confirm` is called once the books have been checked, while no
-    lock is held, and may raise to leave the month open. `last_number` is for `numbering.floor`.
+    lock is held, and may raise to leave the month open. `last_number` is for `numbering.floor`. With
+    `accept_damage` the books need not balance, but the summaries must still equal a recount of the lines.
     """
     recounted: Mapping[date, Watermark] = {}
     if _is_open(warehouse, month):
         sync(warehouse)
         _refresh(warehouse, month)
-        _refuse(reconciliation.everything(warehouse, quick=True).problems)
+        if not accept_damage:
+            _refuse(reconciliation.everything(warehouse, quick=True).problems, _LAST_RESORT)
         recounted = _recount(warehouse, month, recounted)  # The bulk of it, while imports go on.
         confirm()
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         if is_open := _is_open(writer, month):
             floor = numbering.floor(writer, last_number)
-            # The lock above holds the catalogue still, and this one the lines. A day that is not stale then
-            # equals a recount as of both, and so does whatever a refresh or a backfill writes to it
-            # meanwhile. Uploads wait in the broker for these seconds.
+            # The lock above stops catalogue loads, and this one stops imports. So once a day is refreshed,
+            # no other refresh or backfill can change its figures. Uploads wait in the broker meanwhile.
             with writer.exclusive_writer(batches.WRITER) as paused:
                 _refresh(paused, month)
                 _recount(paused, month, recounted)
@@ -118,7 +124,7 @@ def _refresh(warehouse: Warehouse, month: Month) -> None:
 
 
 def _recount(warehouse: Warehouse, month: Month, done: Mapping[date, Watermark]) -> Mapping[date, Watermark]:
-    """Recount the days that the invoices rest on, but for those `done` at their present watermark."""
+    """Recount the days that the invoices rest on. Skips those in `done` whose watermark has not moved."""
     batch, version = batches.progress(warehouse).loaded, terms.current_version(warehouse)
     billed = scope.days_with_lines(warehouse, month, batch, scope.orders(warehouse, month, batch, version))
     present = watermarks.load_watermarks(warehouse, last=month.last_day)
@@ -127,11 +133,11 @@ def _recount(warehouse: Warehouse, month: Month, done: Mapping[date, Watermark])
     return due
 
 
-def _refuse(problems: list[str]) -> None:
+def _refuse(problems: list[str], *advice: str) -> None:
     if problems:
         more = [f"There are {len(problems):,} such problems."] * (len(problems) > _MAX_PROBLEMS_SHOWN)
         lines = ["The books do not balance, so nothing was closed.", *problems[:_MAX_PROBLEMS_SHOWN], *more]
-        raise ProofplayError("\n".join(lines))
+        raise ProofplayError("\n".join([*lines, *advice]))
 
 
 def _details(warehouse: Warehouse, draft: Draft) -> dict[str, pa.Table]:

@@ -20,7 +20,7 @@ from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.gaps import reading, stakes
 from proofplay_dagster.local import services
 from proofplay_dagster.pipeline import verdicts
-from proofplay_dagster.pipeline.checks import freshness
+from proofplay_dagster.pipeline.checks import findings, freshness, reconciliation
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.pipeline.summaries.rollups import order_days
 from proofplay_dagster.sql import statements
@@ -82,7 +82,9 @@ def assess_readiness(warehouse: Warehouse, draft: Draft) -> Readiness:
 
 
 def judged(warehouse: Warehouse, draft: Draft, concerns: list[Concern]) -> Readiness:
-    obstacles = (closing.obstacle(warehouse, draft.month), draft.question)
+    obstacles = [closing.obstacle(warehouse, draft.month), draft.question]
+    if findings.standing(warehouse, reconciliation.CHECKS):
+        obstacles.append("The books do not balance. `proofplay reconcile --quick` says what to do.")
     return Readiness([cause for cause in obstacles if cause], concerns)
 
 

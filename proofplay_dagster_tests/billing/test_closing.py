@@ -183,6 +183,30 @@ def test_a_close_refuses_lines_that_were_lost_and_summaries_that_misjudge_theirs
     assert finance.close("2026-10")["SODA"].total == 5
 
 
+def test_lines_that_nothing_can_restore_block_a_close_until_the_damage_is_accepted(
+    network, tmp_path, monkeypatch
+):
+    finance = Finance(network.warehouse, tmp_path)
+    finance.soda(price="1.00")
+    finance.air(plays(5))
+    assert recounted_days.catch_up(finance.warehouse) == []
+    finance.run("reconcile", "--quick")
+    for table in ("staged_lines", "raw_uploads"):
+        finance.warehouse.execute(f"TRUNCATE TABLE {table}")
+    finance.air(plays(3, "2026-10-06 09:00", 10))  # Its upload is still there.
+    finance.warehouse.execute("ALTER TABLE plays DELETE WHERE seq IN (2, 11) SETTINGS mutations_sync = 2")
+    monkeypatch.setattr(runner, "sync", lambda *_: None)
+    monkeypatch.setattr(runner, "record_close", lambda *_: None)
+
+    assert "--accept-damage" in finance.run("invoice", "close", "2026-10", exit_code=1).stderr
+    assert "The books do not balance" in finance.run("invoice", "preview", "2026-10").stderr
+
+    closed = finance.run("invoice", "close", "2026-10", "--accept-damage")
+    assert "The lines of 2026-10-05 cannot be mended" in closed.stderr
+    assert finance.invoices("2026-10")["SODA"].total == 4 + 3
+    assert audit.problems(finance.warehouse, OCTOBER) == []
+
+
 def test_a_close_says_what_is_outstanding_and_asks_on_a_terminal(network, tmp_path, monkeypatch):
     finance = Finance(network.warehouse, tmp_path)
     finance.catalog(

@@ -1,7 +1,6 @@
 """`proofplay invoice`: previewing, closing and proving a month's invoices."""
 
 import sys
-from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from decimal import Decimal
@@ -11,35 +10,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proofplay_dagster.cli import backing_up, invoice_pack
+from proofplay_dagster.cli import backing_up, invoice_output, invoice_pack
 from proofplay_dagster.cli.options import AMOUNT, MONTH
-from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
+from proofplay_dagster.cli.output import format_option, print_object, print_rows, say
 from proofplay_dagster.errors import ProofplayError
 from proofplay_verify.months import Month
 
 if TYPE_CHECKING:
-    from proofplay_dagster.billing.closes import Close, Earlier
+    from proofplay_dagster.billing.closes import Earlier
     from proofplay_dagster.billing.drafts import Draft
     from proofplay_dagster.reports.readiness import Readiness
     from proofplay_dagster.warehouse.client import Warehouse
-    from proofplay_verify.invoices import Invoice, ItemRow
-
-# A table has to fit a terminal, so it leaves out the other fields, and those of these that no invoice fills.
-_IN_TABLE = (
-    *(
-        "number",
-        "order_id",
-        "advertiser",
-        "billable_plays",
-        "bonus_units",
-        "late_units",
-        "amount",
-        "adjustment",
-    ),
-    *("total", "discount", "charges", "credits", "payable", "due_on", "rates"),
-)
-_ALWAYS_IN_TABLE = ("billable_plays", "amount", "adjustment", "total", "payable")
-_KINDS = {"without_audience": "of cpm items that have no audience, so that each fell back to 1 impression"}
 
 _month_argument = click.argument("month", metavar="YYYY-MM", type=MONTH)
 _by_option = click.option(
@@ -80,9 +61,11 @@ def preview(month: Month, earlier: "Earlier | None", by: str, output_format: str
             return
         draft = drafts.preview(warehouse, month, earlier or "")
         item_rows = draft.item_rows() if by == "item" else None
-        _print_invoices(warehouse, draft.invoices, month, output_format, item_rows)
+        invoice_output.print_invoices(warehouse, draft.invoices, month, output_format, item_rows)
         say(f"These are provisional. Days are counted in {warehouse.zone.key}.")
-        _say_outstanding(warehouse, draft)
+        ready = _readiness(warehouse, draft)
+    invoice_output.say_concerns(ready)
+    say(invoice_output.describe_readiness(ready, month))
 
 
 @command.command("readiness")
@@ -95,7 +78,7 @@ def show_readiness(month: Month, output_format: str) -> None:
     with _warehouse() as warehouse:
         ready = _readiness(warehouse, drafts.preview(warehouse, month))
     print_rows([asdict(concern) for concern in ready.concerns], output_format)
-    say(_verdict(ready, month))
+    say(invoice_output.describe_readiness(ready, month))
 
 
 @command.command()
@@ -107,30 +90,47 @@ def show_readiness(month: Month, output_format: str) -> None:
     type=click.IntRange(0, 10**15),
     help="The highest invoice number ever issued. The first close after a restore needs it.",
 )
+@click.option(
+    "--accept-damage",
+    is_flag=True,
+    help="A last resort for books that cannot be mended: bill the lines that are left.",
+)
 @format_option
 def close(
-    month: Month, earlier: "Earlier | None", yes: bool, last_number: int | None, output_format: str
+    month: Month,
+    earlier: "Earlier | None",
+    yes: bool,
+    last_number: int | None,
+    accept_damage: bool,
+    output_format: str,
 ) -> None:
     """Bring everything up to date and check the books, then number and freeze a month's invoices.
 
     It cannot be undone.
     """
     from proofplay_dagster.billing import closing
+    from proofplay_dagster.operations.recovery import lost_lines
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import refuse_if_unused
+
+    def sync(warehouse: "Warehouse") -> None:
+        runner.sync(warehouse, say)
+        for day in lost_lines.write_off(warehouse, month.last_day) if accept_damage else ():
+            say(f"The lines of {day} cannot be mended. Its figures now count those that are left.")
 
     with _warehouse() as warehouse:
         refuse_if_unused(warehouse)
         closed = closing.close(
             warehouse,
             month,
-            sync=lambda warehouse: runner.sync(warehouse, say),
+            sync=sync,
             earlier=earlier or "",
             last_number=last_number,
+            accept_damage=accept_damage,
             confirm=partial(_confirm, warehouse, month, earlier or "", ask=not yes and _is_terminal()),
         )
-        _print_invoices(warehouse, closed.invoices, month, output_format)
-        say("Nothing was changed. " * closed.already + _closed(closed.close))
+        invoice_output.print_invoices(warehouse, closed.invoices, month, output_format)
+        say("Nothing was changed. " * closed.already + invoice_output.describe_close(closed.close))
         backing_up.after_close(warehouse)
         runner.record_close(warehouse, month)
 
@@ -277,8 +277,8 @@ def _show(warehouse: "Warehouse", month: Month, order: str | None, by: str, outp
         issued.invoices(warehouse, month) if order is None else [issued.invoice(warehouse, month, order)]
     )
     item_rows = issued.item_rows(warehouse, month) if by == "item" else None
-    _print_invoices(warehouse, invoices, month, output_format, item_rows)
-    say(_closed(closes.require(warehouse, month)))
+    invoice_output.print_invoices(warehouse, invoices, month, output_format, item_rows)
+    say(invoice_output.describe_close(closes.require(warehouse, month)))
 
 
 def _is_terminal() -> bool:
@@ -290,8 +290,13 @@ def _confirm(warehouse: "Warehouse", month: Month, earlier: "Earlier", *, ask: b
 
     draft = drafts.preview(warehouse, month, earlier)
     closing.refuse_if_undecided(draft)
-    _say_outstanding(warehouse, draft)
-    question = f"{_totals(draft.invoices, month)} Close the month? It cannot be undone."
+    ready = _readiness(warehouse, draft)
+    invoice_output.say_concerns(ready)
+    if not ready.obstacles:  # Any that is left here is damage that the user has accepted.
+        say(invoice_output.describe_readiness(ready, month))
+    question = (
+        f"{invoice_output.describe_totals(draft.invoices, month)} Close the month? It cannot be undone."
+    )
     if ask and not click.confirm(question, err=True):
         raise ProofplayError("Nothing was closed.")
 
@@ -300,68 +305,3 @@ def _readiness(warehouse: "Warehouse", draft: "Draft") -> "Readiness":
     from proofplay_dagster.reports import readiness
 
     return readiness.assess_readiness(warehouse, draft)
-
-
-def _say_outstanding(warehouse: "Warehouse", draft: "Draft") -> None:
-    ready = _readiness(warehouse, draft)
-    for concern in ready.concerns:
-        what = _KINDS.get(concern.kind, concern.kind.replace("_", " "))
-        what += f" ({concern.reason})" if concern.reason else ""
-        count = "unknown" if concern.count is None else f"{concern.count:,}"
-        money = "no price to go by" if concern.at_stake is None else f"about {concern.at_stake:,} at stake"
-        say(printable(f"  {concern.unit.capitalize()} {what}: {count}; {money}. {concern.mostly}".rstrip()))
-    say(_verdict(ready, draft.month))
-
-
-def _print_invoices(
-    warehouse: "Warehouse",
-    invoices: Sequence["Invoice"],
-    month: Month,
-    output_format: str,
-    item_rows: Mapping[str, Sequence["ItemRow"]] | None = None,
-) -> None:
-    from proofplay_dagster.billing import accounting
-    from proofplay_dagster.gaps.make_goods import listing
-
-    if item_rows is not None:
-        rows = accounting.item_table(invoices, item_rows)
-    else:
-        rows = [asdict(invoice) for invoice in invoices]
-        if output_format == "table":
-            shown = [name for name in _IN_TABLE if name in _ALWAYS_IN_TABLE or any(row[name] for row in rows)]
-            rows = [{name: row[name] for name in shown} for row in rows]
-    print_rows(rows, output_format)
-    if not invoices:
-        say(f"No order has an invoice for {month}.")
-        return
-    for invoice in invoices if output_format == "table" else ():
-        if invoice.credits and invoice.payable < 0:
-            say(f"{invoice.order_id!r} has credits above its total, so it is owed {-invoice.payable:,}.")
-        if invoice.makes_good:
-            say(f"{invoice.order_id!r} makes good {invoice.makes_good!r}.")
-    for make_good in listing.on_invoices(warehouse, month, {invoice.order_id for invoice in invoices}):
-        say(printable(" ".join(make_good.notes())))
-    say(_totals(invoices, month))
-
-
-def _totals(invoices: Sequence["Invoice"], month: Month) -> str:
-    payable = sum((invoice.payable for invoice in invoices), Decimal("0.00"))
-    return f"Invoices for {month}: {len(invoices):,}. Payable in all: {payable:,}."
-
-
-def _closed(close: "Close") -> str:
-    return (
-        f"{close.month} was closed by {close.closed_by} at {close.closed_at.isoformat(timespec='seconds')}, "
-        f"as of batch {close.batch} and catalogue version {close.catalog_version}, under rules {close.rules}."
-    )
-
-
-def _verdict(ready: "Readiness", month: Month) -> str:
-    if ready.obstacles:
-        return " ".join([f"{month} cannot be closed as it is.", *ready.obstacles])
-    if ready.safe:
-        return f"{month} is safe to close: nothing is known to be missing."
-    return (
-        f"{month} can be closed, but is not complete. A close first imports and summarizes what is waiting; "
-        "whatever becomes billable after it is the next invoice's adjustment."
-    )
