@@ -1,4 +1,4 @@
-"""Changing the catalogue with the books in view: closed months are guarded, and the effect on money is shown.
+"""Applies a change to the catalogue: it guards the closed months, and works out the effect on money.
 
 A close holds the catalogue's lock too, so no month can close between the check and the change.
 """
@@ -72,7 +72,7 @@ def add_sheets(
     reason: str = "",
     dry_run: bool = False,
 ) -> Amendment:
-    """Load sheets that are of no file. `source` names them in the history."""
+    """Load sheets that come from no file. `source` names them in the history."""
 
     def planner(revision: Revision) -> CatalogPlan:
         return replace(plan_load(revision, made), source=source)
@@ -102,11 +102,11 @@ def undo(
     warehouse: Warehouse, version: int, reason: str, *, dry_run: bool = False, author: str | None = None
 ) -> Amendment:
     """Take a version's changes back. What that does to a closed month is the next invoice's adjustment."""
-    _require(reason)
+    _check_reason(reason)
     return _amend(warehouse, partial(plan_undo, version=version), Timing(), reason, dry_run, author)
 
 
-def _require(reason: str) -> None:
+def _check_reason(reason: str) -> None:
     if not 0 < len(reason.strip()) <= MAX_REASON:
         raise ProofplayError(
             phrase("Give a --reason of 1 to %(most)s characters. Nothing was changed.", most=MAX_REASON)
@@ -122,7 +122,7 @@ def _amend(
     author: str | None = None,
 ) -> Amendment:
     if reason or timing.correct_closed:
-        _require(reason)
+        _check_reason(reason)
     with warehouse.exclusive_writer(closes.WRITER) as writer:
         plan = planner(Revision(writer, timing, closes.last_closed_day(writer)))
         if not plan.changes:

@@ -14,6 +14,7 @@ SQL = statements(__file__)
 # The books share the catalogue's lock, so that no term changes in a month while it is being closed.
 WRITER = "catalog"
 
+# What becomes of billable plays from before the first closed month. Empty if nobody has been asked.
 Earlier = Literal["bill", "settled", ""]
 
 

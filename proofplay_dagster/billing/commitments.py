@@ -20,7 +20,7 @@ from proofplay_verify import progress
 
 SQL = statements(__file__)
 
-MAX_DAYS = 732  # Looked at in one go. The rest of a longer flight is taken to be like the part that was.
+MAX_DAYS = 732  # Read at once. The rest of a longer flight is assumed to have as much open time a day.
 
 _DAY = timedelta(days=1)
 _MAX_PLACES_NAMED = 10

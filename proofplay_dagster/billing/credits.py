@@ -148,6 +148,7 @@ def withdraw(
 
 
 def standing(every: list[CreditEntry]) -> list[CreditEntry]:
+    """The credits, charges and waivers that have not been withdrawn."""
     withdrawn = {entry.withdraws for entry in every}
     return [entry for entry in every if not entry.withdraws and entry.number not in withdrawn]
 

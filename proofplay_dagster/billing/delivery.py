@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import contracts
+from proofplay_dagster.billing import contracts, wanted
 from proofplay_dagster.billing.contracts import Contract, ItemTerms
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.pipeline.summaries.rollups import order_days
@@ -37,19 +37,9 @@ _WANTED = pa.schema(
 _DAY = timedelta(days=1)
 
 
-def priced(
-    warehouse: Warehouse, order_id: str | None = None, through: date = FOREVER
-) -> dict[str, list[PricedDay]]:
-    """The priced days of one order, or of all, under the current catalogue."""
-    version = current_version(warehouse)
-    orders = contracts.load(warehouse, version, order_id)
-    return price_all(orders, of_orders(warehouse, through, orders), through)
-
-
 def of_orders(warehouse: Warehouse, through: date, order_ids: Iterable[str]) -> Deliveries:
     """Some orders' deliveries day by day, from the summaries themselves."""
-    tables = {"wanted_orders": pa.table({"order_id": pa.array(list(order_ids), pa.string())})}
-    return by_order(warehouse.rows(SQL["some_orders"], tables=tables, through=through))
+    return by_order(warehouse.rows(SQL["some_orders"], tables=wanted.orders(order_ids), through=through))
 
 
 def in_runs(
@@ -61,25 +51,25 @@ def in_runs(
     *,
     cut_when_met: bool = False,
 ) -> Deliveries:
-    """Many orders' deliveries from the rollups, each run of an item's days as one that is dated by its last.
+    """Many orders' deliveries from the rollups. Each run of an item's days is one, dated on its last day.
 
     The cap counts from the first unit, so a run within one set of terms is priced exactly as its days are.
     A new run starts with new terms, and on each day that `cuts` gives for the item's terms as of `through`.
-    With `cut_when_met`, one also starts after the day on which the item has delivered what those contract.
+    With `cut_when_met`, one also starts after the day on which the item has met its contract.
     """
-    wanted = []
+    items = []
     for order_id, contract in orders.items():
         for item, periods in contracts.by_item(contract).items():
             edges = [edge for terms in periods for edge in (terms.first_day, terms.last_day + _DAY)]
             terms = progress.terms_by(periods, through)
-            wanted.append(
+            items.append(
                 (order_id, item, [*edges, *cuts(terms)], terms.pricing == "cpm", terms.contracted or 0)
             )
-    if not wanted:
+    if not items:
         return {}
     by_day, values = order_days.source(warehouse, version, through)
     sql = Template(SQL["runs"]).substitute(days=by_day, has_met=SQL["has_met"] if cut_when_met else "false")
-    tables = {"wanted": pa.table(list(zip(*wanted, strict=True)), schema=_WANTED)}
+    tables = {"wanted": pa.table(list(zip(*items, strict=True)), schema=_WANTED)}
     return by_order(warehouse.rows(sql, tables=tables, **values))
 
 

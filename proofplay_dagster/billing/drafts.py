@@ -26,7 +26,7 @@ class Draft:
     invoices: list[Invoice]  # In order of `order_id`.
     earlier_deliveries: list[EarlierDelivery]  # New since the last close.
     earlier: Earlier
-    question: str  # Set while they wait for `earlier` to be chosen. Meanwhile they are shown as billed.
+    question: str  # Asks for `earlier`, if it is needed. Until then, earlier plays are shown as billed.
     contracts: Mapping[str, Contract] = field(repr=False)  # Of the orders that can have an invoice.
     priced: Mapping[str, Sequence[PricedDay]] = field(repr=False, compare=False)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import closes
+from proofplay_dagster.billing import closes, wanted
 from proofplay_dagster.billing.adjustments import Adjustment
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.errors import ProofplayError
@@ -76,11 +76,8 @@ def invoiced(warehouse: Warehouse, month: Month) -> dict[str, list[Invoiced]]:
     """By order, what the month's adjustment leaves out: earlier invoices, and what has been settled."""
     by_order = defaultdict(list)
     for row in warehouse.rows(SQL["invoiced"], month=month.first_day):
-        number, its_month, units = (
-            row["number"] or None,
-            str(Month(row["month"])),
-            pricing.plain(row["units"]),
-        )
+        number, its_month = row["number"] or None, str(Month(row["month"]))
+        units = pricing.plain(row["units"])
         by_order[row["order_id"]].append(Invoiced(number, its_month, units, row["total"], row["discount"]))
     return dict(by_order)
 
@@ -92,7 +89,7 @@ def billed_by_month(
 
     The second result has each order's last invoice whose adjustment was not split by month.
     """
-    tables = {"wanted_orders": pa.table({"order_id": pa.array(order_ids, pa.string())})}
+    tables = wanted.orders(order_ids)
     billed: dict[str, dict[Month, tuple[Decimal, Decimal]]] = defaultdict(dict)
     for row in warehouse.rows(SQL["billed_by_month"], tables=tables):
         billed[row["order_id"]][Month(row["for_month"])] = (row["units"], row["money"])

@@ -35,18 +35,20 @@ def judged_sparingly(rules: int, stored: str, on_screens: pa.Table, arguments: d
     It adds what it needs to the `arguments`. Elsewhere, `earlier_end_ms` is 0.
     """
     tables = arguments["tables"]
-    crowded = on_screens.filter(pc.field("may_overlap")).select(["screen_id"])
-    crowded = crowded.filter(pc.field("screen_id").isin(tables["wanted_screens"]["screen_id"]))
-    if len(crowded) == len(tables["wanted_screens"]):
+    overlapping = on_screens.filter(pc.field("may_overlap")).select(["screen_id"])
+    overlapping = overlapping.filter(pc.field("screen_id").isin(tables["wanted_screens"]["screen_id"]))
+    if len(overlapping) == len(tables["wanted_screens"]):
         return judged(rules, stored)
-    if not len(crowded):
-        return _judged(rules, Template(SQL["apart"]).substitute(plays=_plays(stored)))
-    tables["crowded_screens"] = crowded
+    if not len(overlapping):
+        return _judged(rules, Template(SQL["without_overlaps"]).substitute(plays=_plays(stored)))
+    tables["overlapping_screens"] = overlapping
     return _judged(
         rules,
-        Template(SQL["either"]).substitute(
-            apart=Template(SQL["apart"]).substitute(plays=_plays(stored)),
-            crowded=verdicts.with_earlier_end(Template(SQL["crowded"]).substitute(plays=_plays(stored))),
+        Template(SQL["both_kinds"]).substitute(
+            without_overlaps=Template(SQL["without_overlaps"]).substitute(plays=_plays(stored)),
+            overlapping=verdicts.with_earlier_end(
+                Template(SQL["overlapping"]).substitute(plays=_plays(stored))
+            ),
         ),
     )
 

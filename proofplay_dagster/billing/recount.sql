@@ -20,14 +20,14 @@ FROM ($stored)
 WHERE hour BETWEEN {first_hour:UInt32} AND {last_hour:UInt32} AND batch <= {batch:UInt32}
     AND screen_id IN (SELECT screen_id FROM wanted_screens);
 
--- name: apart
+-- name: without_overlaps
 SELECT *, toInt64(0) AS earlier_end_ms FROM ($plays);
 
--- name: crowded
-SELECT * FROM ($plays) WHERE screen_id IN (SELECT screen_id FROM crowded_screens);
+-- name: overlapping
+SELECT * FROM ($plays) WHERE screen_id IN (SELECT screen_id FROM overlapping_screens);
 
--- name: either
-SELECT * FROM ($apart) WHERE screen_id NOT IN (SELECT screen_id FROM crowded_screens) UNION ALL $crowded;
+-- name: both_kinds
+SELECT * FROM ($without_overlaps) WHERE screen_id NOT IN (SELECT screen_id FROM overlapping_screens) UNION ALL $overlapping;
 
 -- name: airings
 SELECT * FROM ($plays)

@@ -1,7 +1,7 @@
 """Checks each day's billable plays and impressions against a recount of its lines, by verdict.
 
 A recount of a month reads billions of lines, so it is done a night at a time. `recounted_days` keeps a
-fingerprint of each screen's figures that a recount has borne out. The next one reads only the screens whose
+fingerprint of each screen's figures that a recount has confirmed. The next one reads only the screens whose
 lines, terms or summaries have changed since, which leaves a close little to do.
 """
 
@@ -57,16 +57,16 @@ def problems(warehouse: Warehouse, some_days: Collection[date]) -> list[str]:
 
 
 def _misstated_screens(warehouse: Warehouse, day: date, reader: day_terms.Reader) -> list[str]:
-    with warehouse.exclusive_writer(watermarks.writer(day)):  # So that the two are of one moment.
+    with warehouse.exclusive_writer(watermarks.writer(day)):  # No refresh may come between the two.
         watermark = watermarks.load_watermark(warehouse, day)
         stated = _fingerprints(warehouse.query(_OF_SUMMARIES, day=day))
     if not watermark.is_refreshable:  # It is about to be recalculated, and no close reads it before that.
         return []
-    unproven = _unproven_screens(warehouse, day, watermark, stated)
-    if unproven == set():
+    changed = _changed_screens(warehouse, day, watermark, stated)
+    if changed == set():
         return []
 
-    among = None if unproven is None else pa.table({"screen_id": sorted(unproven)})
+    among = None if changed is None else pa.table({"screen_id": sorted(changed)})
     screens = recount.screens(warehouse, day, watermark.batch, among)
     version, counted = watermark.catalog_version, dict[str, int]()
     for arguments in recount.queries(
@@ -79,7 +79,7 @@ def _misstated_screens(warehouse: Warehouse, day: date, reader: day_terms.Reader
         reader=reader,
     ):
         counted |= _fingerprints(warehouse.query(_OF_LINES, **arguments))
-    misstated = [name for name in unproven or {*stated, *counted} if stated.get(name) != counted.get(name)]
+    misstated = [name for name in changed or {*stated, *counted} if stated.get(name) != counted.get(name)]
     if not misstated:
         row = vars(watermark) | {
             "day": day,
@@ -91,10 +91,10 @@ def _misstated_screens(warehouse: Warehouse, day: date, reader: day_terms.Reader
     return sorted(misstated)
 
 
-def _unproven_screens(
+def _changed_screens(
     warehouse: Warehouse, day: date, watermark: Watermark, stated: dict[str, int]
 ) -> set[str] | None:
-    """The screens that the day's last recount no longer vouches for, or None if there has been none."""
+    """The screens that have changed since the day's last recount, or None if there has been none."""
     for last in warehouse.rows(SQL["last_recount"], day=day, **vars(watermark)):
         proven = dict(zip(last["screen_ids"], last["fingerprints"], strict=True))
         rejudged = watermarks.screens_to_rejudge(

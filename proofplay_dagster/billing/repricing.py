@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proofplay_dagster.billing import closes, contracts, delivery, recount
+from proofplay_dagster.billing import closes, contracts, delivery, recount, wanted
 from proofplay_dagster.catalog import day_terms, terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import verdicts, voids
@@ -24,7 +24,7 @@ from proofplay_verify.months import Month
 
 SQL = statements(__file__)
 
-MAX_LINES = 100_000_000  # To judge twice while someone waits.
+MAX_LINES = 100_000_000  # The most that a preview judges, before and after, while someone waits.
 
 _WITH_NEW = Template(SQL["with_new_airings"]).substitute(
     stored=verdicts.STORED_AIRINGS, is_voided=voids.is_voided()
@@ -90,7 +90,11 @@ def effect_of_lines(warehouse: Warehouse, airings: pa.Table) -> list[Effect]:
 def effect_of_correction(
     warehouse: Warehouse, supposing: Warehouse, screen_days: pa.Table, airings: pa.Table | None
 ) -> list[Effect]:
-    """Like `effect_of_lines`, if also the voids were those of `supposing`, which differ on `screen_days`."""
+    """Each order and month whose amount a correction would change. Nothing is written.
+
+    `supposing` reads the warehouse with the correction's voids, which differ only on `screen_days`.
+    `airings` are those that it would bring in, as for `effect_of_lines`.
+    """
     version, batch = terms.current_version(warehouse), batches.progress(warehouse).loaded
     order_ids = list(terms.orders(warehouse, version))
     touched = screen_days.cast(_SCREEN_DAYS).append_column("airings", pa.repeat(0, len(screen_days)))
@@ -116,8 +120,7 @@ def effect_of_correction(
                 {**row, "plays": -row["plays"], "impressions": -row["impressions"]}
                 for row in warehouse.rows(without, **arguments)
             ]
-    orders = pa.table({"order_id": pa.array({row["order_id"] for row in changes}, pa.string())})
-    tables = {"wanted_orders": orders, "rejudged": _SCREEN_DAYS.empty_table()}
+    tables = wanted.orders({row["order_id"] for row in changes}) | {"rejudged": _SCREEN_DAYS.empty_table()}
     before = warehouse.rows(SQL["not_rejudged"], tables=tables)
     return _effects(warehouse, *(_amounts(warehouse, version, rows) for rows in (before, before + changes)))
 

@@ -1,4 +1,4 @@
-"""Which orders can have an invoice in a month, so that a close's work does not grow with the years.
+"""Which orders can have an invoice in a month. A close prices only these, not all of history.
 
 A close leaves each order's invoices adding up to what was due. So an order needs pricing again only if it
 has been in flight since, or if a late line, the catalogue or a new rule has reached back to it.
@@ -40,7 +40,7 @@ def orders(
     return {
         order_id: contract
         for order_id, contract in every.items()
-        if order_id in named or any(_flies_on(terms, touched) for terms in contract)
+        if order_id in named or any(_is_in_flight_on_any(terms, touched) for terms in contract)
     }
 
 
@@ -70,10 +70,12 @@ def days_with_lines(
     every = warehouse.query(SQL["days_with_lines"], after=0, through=batch)["day"].to_pylist()
     flights = [terms for contract in orders.values() for terms in contract]
     return [
-        day for day in every if day <= month.last_day and any(_flies_on(terms, [day]) for terms in flights)
+        day
+        for day in every
+        if day <= month.last_day and any(_is_in_flight_on_any(terms, [day]) for terms in flights)
     ]
 
 
-def _flies_on(terms: ItemTerms, sorted_days: Sequence[date]) -> bool:
+def _is_in_flight_on_any(terms: ItemTerms, sorted_days: Sequence[date]) -> bool:
     first = bisect_left(sorted_days, terms.order_starts_on)
     return first < len(sorted_days) and sorted_days[first] <= terms.order_ends_on

@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from proofplay_dagster.billing import closes, contracts, delivery, drafts, issued, recount
+from proofplay_dagster.billing import closes, contracts, delivery, drafts, issued, recount, wanted
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.billing.drafts import Draft
 from proofplay_dagster.catalog.terms import BEGINNING
@@ -49,11 +49,11 @@ def unrecorded(warehouse: Warehouse, draft: Draft) -> pa.Table:
     ledger = closes.ledger(warehouse)
     first, is_ahead = ledger[0].month if ledger else draft.month, drafts.is_ahead(draft.month, ledger)
     since = draft.month.first_day if is_ahead else BEGINNING
-    wanted = _order_ids(list(draft.priced))
+    orders = wanted.orders(draft.priced)
     rates = pa.Table.from_pylist(list(_rates(draft.priced, first, since)), _RATES)
     earned = warehouse.query(
         Template(SQL["split"]).substitute(delivered=SQL["summarized"]),
-        tables={"rates": rates, "wanted_orders": wanted},
+        tables={"rates": rates, **orders},
         version=draft.catalog_version,
         through=draft.month.last_day,
     )
@@ -62,7 +62,7 @@ def unrecorded(warehouse: Warehouse, draft: Draft) -> pa.Table:
         stated = _invoiced_without_statements(warehouse, draft, first, without_statements[-1])
     return warehouse.query(
         SQL["unrecorded"],
-        tables={"earned_now": earned, "stated": stated, "wanted_orders": wanted},
+        tables={"earned_now": earned, "stated": stated, **orders},
         with_closed=not is_ahead,
         is_settled=draft.earlier == "settled",
     )
@@ -71,7 +71,7 @@ def unrecorded(warehouse: Warehouse, draft: Draft) -> pa.Table:
 def _rates(
     priced: _Priced, first: Month, since: date, scales: Mapping[str, Fraction] | None = None
 ) -> Iterator[dict[str, Any]]:
-    """What a unit delivered on an item's day earned its venue. A rest is spread over the flight's plays."""
+    """What a unit delivered on an item's day earned its venue. A flat price's rest goes to all its plays."""
     for order_id, days in priced.items():
         for day in days:
             if day.value and day.day >= since:
@@ -82,10 +82,8 @@ def _rates(
                     ]
                     units = Decimal(sum(other.plays for other in spread_over))
                 value = pricing.net(day.terms, day.value) * (scales[order_id] if scales else 1)
-                rate, is_cpm = (
-                    pricing.rounded(value / Fraction(units), _RATE_PLACES),
-                    day.terms.pricing == "cpm",
-                )
+                rate = pricing.rounded(value / Fraction(units), _RATE_PLACES)
+                is_cpm = day.terms.pricing == "cpm"
                 for aired_on in {other.day for other in spread_over}:
                     yield {
                         "order_id": order_id,
@@ -111,10 +109,7 @@ def _invoiced_without_statements(warehouse: Warehouse, draft: Draft, first: Mont
     }
     if not totals:
         return _EARNED.empty_table()
-    tables = {
-        "wanted_orders": _order_ids(list(totals)),
-        **_changed_since(warehouse, draft, close, list(totals)),
-    }
+    tables = wanted.orders(totals) | _changed_since(warehouse, draft, close, list(totals))
     delivered = Template(SQL["as_closed"]).substitute(summarized=SQL["summarized"])
     values: dict[str, Any] = {"version": close.catalog_version, "through": close.month.last_day}
 
@@ -161,7 +156,3 @@ def _changed_since(
         "changed": pa.Table.from_pylist(changed, _SCREEN_DAYS),
         "recounted": pa.concat_tables([_DELIVERED.empty_table(), *recounted]),
     }
-
-
-def _order_ids(order_ids: list[str]) -> pa.Table:
-    return pa.table({"order_id": pa.array(order_ids, pa.string())})

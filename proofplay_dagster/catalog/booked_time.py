@@ -67,7 +67,7 @@ class BookedTime:
             Template(SQL["screens"]).substitute(places=CONDITION), **values, **places.values()
         ).to_pandas()
         screens = screens.merge(groups.astype(object).reset_index(names="group").explode("screen_id"))
-        screens["kind"] = screens.groupby(["group", "likeness"]).ngroup()
+        screens["kind"] = screens.groupby(["group", "booking_hash"]).ngroup()
         self.screens = screens  # A row for each period of each screen: its places, `group` and `kind`.
 
         kinds = screens.drop_duplicates("kind").sort_values("kind")

@@ -1,11 +1,11 @@
 -- name: screens
--- A row for each period of each screen. `likeness` is equal for screens that every booking treats alike.
+-- A row for each period of each screen. `booking_hash` is equal for screens that every booking treats alike.
 SELECT s.screen_id AS screen_id, greatest(s.first_day, {first:Date}) AS since, venue, venue_type, city, tags, timezone,
        if(weekly.seconds > 0, weekly.audience, toFloat64(s.audience)) AS audience,
        toBool($places) AS is_chosen,
        sipHash64(matched.places, if(s.screen_id IN (
            SELECT screen_id FROM booking_rules(version = {version:UInt32}) WHERE place = 0 AND last_day >= {first:Date}
-       ), s.screen_id, '')) AS likeness
+       ), s.screen_id, '')) AS booking_hash
 FROM screen_terms(version = {version:UInt32}) AS s
 LEFT JOIN (
     SELECT screen_id AS id, first_day AS day, arraySort(groupUniqArray(place)) AS places

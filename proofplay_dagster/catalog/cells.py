@@ -1,4 +1,4 @@
-"""What a cell says. Each reader raises `ValueError` with the rest of a sentence about the cell."""
+"""Parsers of single cells. Each raises `ValueError` with the end of a sentence, such as "must be above 0"."""
 
 import re
 import unicodedata

@@ -35,7 +35,7 @@ class Change(NamedTuple):
     timeline: Timeline
     replaces: int
     follows: bool = False  # It comes or goes with its screen, order or item, whose own change covers it.
-    rejudges: bool = False  # Verdicts may change though no term that differs on `first_day` says so.
+    rejudges: bool = False  # Verdicts may change, even if no `JUDGING` term differs on `first_day`.
 
     @property
     def action(self) -> str:
@@ -60,7 +60,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class CatalogPlan:
-    """Holds only for the version that it was made from, and the months then closed."""
+    """The changes to apply. They are valid only until another version is loaded or a month is closed."""
 
     base_version: int
     source: str

@@ -1,4 +1,4 @@
-"""What cannot hold together in one entry's terms."""
+"""Checks that one entry's terms do not contradict each other."""
 
 from proofplay_dagster.catalog.kinds import ITEMS, ORDERS, QUANTITIES, Terms, is_worked_out
 from proofplay_dagster.translation.phrases import phrase
@@ -12,7 +12,7 @@ _ITEM_COLUMNS = [
 
 
 def contradictions(terms: Terms) -> list[str]:
-    """The causes among the terms that are there, which may be only those of one row."""
+    """Why these terms contradict each other. Any of them may be missing, as in one row of a file."""
     causes: list[str] = [
         phrase(
             "%(last)s (%(end)s) is before %(first)s (%(start)s)",
@@ -34,7 +34,7 @@ def contradictions(terms: Terms) -> list[str]:
 
 
 def item_faults(terms: Terms) -> list[str]:
-    """What keeps the whole terms of an item, or of an order that is its own item 1, from being priced."""
+    """Why an item, or an order that is its own item 1, cannot be priced. It takes all of its terms."""
     if all(terms[column.term] == column.blank for column in _ITEM_COLUMNS):
         return []
     needed = [column for column in _ITEM_COLUMNS if column.name in ("pricing", "price", "spot_seconds")]

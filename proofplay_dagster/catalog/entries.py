@@ -1,4 +1,4 @@
-"""Files as entries of the catalogue, with every problem that they have."""
+"""Reads files into entries of the catalogue, and collects every problem that they have."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -247,15 +247,8 @@ def _rows(
             numbers.append(number)
             rows.append(tuple(map(dict.setdefault, distinct, picked, picked)))
         if files.rows + len(rows) > MAX_ROWS:
-            raise Refused(
-                [
-                    Problem(
-                        sheet.place,
-                        number,
-                        phrase("a load takes up to %(most)s rows. Split it", most=grouped(MAX_ROWS)),
-                    )
-                ]
-            )
+            cause = phrase("a load takes up to %(most)s rows. Split it", most=grouped(MAX_ROWS))
+            raise Refused([Problem(sheet.place, number, cause)])
     files.rows += len(rows)
     return numbers, rows, distinct
 

@@ -4,7 +4,6 @@ Nothing here knows of invoices. `proofplay_dagster.billing.amendments` adds the 
 on money, applies the plan, and is what commands call.
 """
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,12 +17,12 @@ from proofplay_dagster.catalog import (
     audience_cells,
     consistency,
     entries,
+    load_warnings,
     retroactive_changes,
     tax_ids,
     timeline,
 )
 from proofplay_dagster.catalog.changes import CatalogPlan, Change
-from proofplay_dagster.catalog.contracts import Review
 from proofplay_dagster.catalog.entries import FileEntry, ParsedFiles, Problem, Refused
 from proofplay_dagster.catalog.kinds import (
     ALWAYS_OPEN,
@@ -43,6 +42,7 @@ from proofplay_dagster.catalog.kinds import (
     Terms,
     is_worked_out,
 )
+from proofplay_dagster.catalog.review import Review
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.sheets import Sheet
 from proofplay_dagster.catalog.store import NEVER_STORED
@@ -64,10 +64,13 @@ def plan_load(revision: Revision, sources: Iterable[Path | Sheet]) -> CatalogPla
             files.refuse(entry.place, entry.row, cause)
         else:
             files.problems.append(Problem.about(kind, key, cause))
+    if review.faults:  # A misspelt place is the usual reason why `contracted` works out to 0.
+        files.problems += [Problem("", 0, sentence) for sentence in review.unknown_places()]
     if files.problems:
         raise Refused(files.problems)
     retroactive_changes.check(revision)
-    return revision.plan(", ".join(files.sources), files.notes + merge.notes() + review.notes())
+    warnings = load_warnings.find(files, revision, merge.buildings_named)
+    return revision.plan(", ".join(files.sources), [*files.notes, *warnings, *review.notes()])
 
 
 @dataclass
@@ -87,68 +90,12 @@ class _Merge:
             self._merge(CREATIVES, key, entry, self._follows(entry, key[0], key[2]))
         for kind in (HOURS, AUDIENCE, BOOKINGS):
             self._merge_ranges(kind)
-        self._end_free_runs()
+        self._require_bookings()
         self._check_first_items()
 
-    def notes(self) -> list[str]:
-        notes: list[str] = []
-        if self.revision.held_later:
-            notes.append(
-                phrase(
-                    "Some terms already have these values, but only from a day after %(day)s: "
-                    "%(names)s. They stay so; --backdate applies them from %(day)s.",
-                    day=self.revision.timing.effective,
-                    names=some(self.revision.held_later),
-                )
-            )
-        if late := [
-            key[0]
-            for key, change in self.revision.changes[ORDERS].items()
-            if change.after and "cancelled_on" in change.terms()
-            if (day := change.after["cancelled_on"]) and change.first_day > day <= change.after["ends_on"]
-        ]:
-            notes.append(
-                phrase(
-                    "These orders are cancelled on a day before the change applies, and stay in flight until "
-                    "it does: %(names)s. To cancel them on that day, give it as --effective with --backdate, "
-                    "and add --correct-closed if its month is closed.",
-                    names=some(late),
-                )
-            )
-        for kind in filter(self.files.entries.get, (SCREENS, ORDERS)):
-            loaded = self.files.entries[kind]
-            absent = {key[0].lstrip("0"): key[0] for key in self.revision.stored(kind) if key not in loaded}
-            if twins := [
-                phrase("%(new)s beside %(old)s", new=new, old=absent[new])
-                for (new,) in loaded
-                if new in absent and self.revision.is_new(kind, (new,))
-            ]:
-                notes.append(
-                    phrase(
-                        "New %(kind)s may have lost their leading zeros: %(names)s.",
-                        kind=kind.plural,
-                        names=some(twins),
-                    )
-                )
-            if split := [new for (new,) in loaded if not unicodedata.is_normalized("NFC", new)]:
-                notes.append(
-                    phrase(
-                        "Some ids keep their accents as separate characters: %(names)s. They match "
-                        "only lines that do too. Type them again if the players do not.",
-                        names=some(split),
-                    )
-                )
-        if (self.revision.changes[SCREENS] or self.revision.changes[VENUES]) and (
-            empty := [
-                VENUES.rest_of_key(key)
-                for key, periods in self.revision.timelines(VENUES).items()
-                if periods[-1][1] and key not in self._buildings[key[0].lower()]
-            ]
-        ):
-            notes.append(
-                phrase("No screen is in these venues, so they earn nothing: %(names)s.", names=some(empty))
-            )
-        return notes
+    def buildings_named(self, venue: str) -> set[Key]:
+        """The venue and city of the screens that have or had this venue, in any letter case."""
+        return self._buildings[venue.lower()]
 
     def _refuse(self, entry: FileEntry, causes: Iterable[str]) -> None:
         for cause in causes:
@@ -176,7 +123,7 @@ class _Merge:
         if kind in (ORDERS, ITEMS):
             if any(map(entry.terms.get, QUANTITIES)):  # One way of selling takes the place of another.
                 terms |= {name: entry.terms.get(name, kind.blank[name]) for name in QUANTITIES}
-            if is_worked_out(terms):  # It stays until a `Review` finds that its grounds have changed.
+            if is_worked_out(terms):  # It stays until a `Review` finds that what it rests on has changed.
                 terms["contracted"] = base["contracted"]
             elif is_worked_out(base) and not entry.terms.get("contracted"):
                 terms["contracted"] = 0
@@ -203,9 +150,8 @@ class _Merge:
         if key[1] != 1 or not order["pricing"]:
             self._merge(ITEMS, key, entry, follows)
             if key[1] == 1 and order["has_own_bookings"] and key in self.revision.changes[ITEMS]:
-                self.revision.add_terms(
-                    ITEMS, key, {"has_own_bookings": True}
-                )  # It has moved from orders.csv.
+                # It has moved here from orders.csv, and keeps its bookings.
+                self.revision.add_terms(ITEMS, key, {"has_own_bookings": True})
             return
         # The order is its own item 1, which has no dates but the order's.
         terms = {name: value for name, value in entry.terms.items() if name not in ("starts_on", "ends_on")}
@@ -249,13 +195,13 @@ class _Merge:
     ) -> date | None:
         """The day from which a row's screen, order and item are all in the catalogue, if one is new."""
         first = self._first_day_if_new(entry, ORDERS, (order_id,)) if order_id else None
-        if item and self._home(order_id, item)[0] is ITEMS:
+        if item and self._entry_of_item(order_id, item)[0] is ITEMS:
             first = self._first_day_if_new(entry, ITEMS, (order_id, item)) or first
         if screen_id and (listed := self._first_day_if_new(entry, SCREENS, (screen_id,))):
             return max(first or listed, listed)
         return first
 
-    def _home(self, order_id: str, item: int) -> tuple[Kind, Key]:
+    def _entry_of_item(self, order_id: str, item: int) -> tuple[Kind, Key]:
         """The entry that holds an item's terms, or the order itself for item 0."""
         order = self.revision.latest(ORDERS, (order_id,))
         is_own = item == 0 or (item == 1 and (not order or order["pricing"]))
@@ -264,9 +210,8 @@ class _Merge:
     def _merge_ranges(self, kind: Kind) -> None:
         loaded, changes = self.files.entries[kind], self.revision.changes[kind]
         stored = self.revision.stored(kind, {key[0] for key in loaded})
-        alike: dict[
-            tuple[int, int, date | None], Change | None
-        ] = {}  # Most entries share their terms with many.
+        # Most entries share their terms with many others, so each case is planned once.
+        alike: dict[tuple[int, int, date | None], Change | None] = {}
         for key, entry in loaded.items():
             if kind is BOOKINGS:
                 follows = self._follows(entry, key[0], key[2], key[1])
@@ -293,10 +238,10 @@ class _Merge:
             self._refuse(entry, consistency.contradictions({"starts_on": first, "ends_on": last}))
         return booked + [old for old in before if not any(meet(old, new) for new in booked)]
 
-    def _end_free_runs(self) -> None:
+    def _require_bookings(self) -> None:
         """An order or an item needs a booking from the day on which its first takes effect."""
         for order_id, item in dict.fromkeys((key[0], key[2]) for key in self.revision.changes[BOOKINGS]):
-            kind, key = self._home(order_id, item)
+            kind, key = self._entry_of_item(order_id, item)
             if self.revision.latest(kind, key):
                 flag = "has_own_bookings" if item else "has_bookings"
                 self.revision.add_terms(kind, key, {flag: True}, backdated=True)
@@ -321,7 +266,7 @@ class _Merge:
         """Give each venue the name and city of its screens, whatever the file's letter case."""
         located: dict[Key, FileEntry] = {}
         for key, entry in self.files.entries[VENUES].items():
-            near = sorted(b for b in self._buildings[key[0].lower()] if key[1].lower() in ("", b[1].lower()))
+            near = sorted(b for b in self.buildings_named(key[0]) if key[1].lower() in ("", b[1].lower()))
             if key in near or not near or self.revision.latest(VENUES, key):
                 near = [key]
             if near[1:]:

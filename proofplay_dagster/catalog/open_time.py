@@ -28,10 +28,15 @@ _BLOCK = 32  # Days are worked out, and remembered, this many at a time.
 _NONE: Numbers = np.array([], np.int64)
 
 
+def place_names(screen: Terms) -> list[tuple[str, str]]:
+    """A screen's venue, venue type, city and tags, each after the column of a booking that can name it."""
+    names = [(column, screen[column]) for column in PLACES[:3]] + [("tag", tag) for tag in screen["tags"]]
+    return [(column, name) for column, name in names if name]
+
+
 def place_words(screen: Terms) -> set[tuple[str, str]]:
-    """What a booking can match a screen by, as the view `screen_places` does."""
-    words = [(name, screen[name]) for name in PLACES[:3]] + [("tag", tag) for tag in screen["tags"]]
-    return {(name, word.lower()) for name, word in words if word}
+    """The `place_names` in lower case, which is how the view `screen_places` matches them to bookings."""
+    return {(column, name.lower()) for column, name in place_names(screen)}
 
 
 class OpenTime:

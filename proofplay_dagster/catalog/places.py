@@ -1,6 +1,7 @@
 """Narrowing a report to some screens, venues or cities."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import reduce
 from typing import Any
@@ -17,7 +18,9 @@ CONDITION = SQL["condition"]  # On `screen_id`, `venue` and `city`. Send it with
 
 _UNKNOWN = {
     "venue": N_("No screen in the catalogue has the venue %(name)s.%(hint)s"),
+    "venue_type": N_("No screen in the catalogue has the venue type %(name)s.%(hint)s"),
     "city": N_("No screen in the catalogue has the city %(name)s.%(hint)s"),
+    "tag": N_("No screen in the catalogue has the tag %(name)s.%(hint)s"),
 }
 
 
@@ -57,7 +60,7 @@ class Places:
         return {kind: list(names) for kind, names in asdict(self).items()}
 
     def check(self, warehouse: Warehouse, version: int) -> None:
-        """Refuse a place that nothing is known of, lest a typo read as "nothing ran there"."""
+        """Refuse a place that nothing is known of, so that a typo does not read as "nothing ran there"."""
         unknown = list(self.screens)
         for sql in (SQL["unlisted_screens"], SQL["unheard_screens"]):
             unknown = unknown and warehouse.query(sql, version=version, screens=unknown)["id"].to_pylist()
@@ -74,10 +77,15 @@ class Places:
         for kind, names in (("venue", self.venues), ("city", self.cities)):
             for name in filter(None, names):
                 if name not in known[kind]:
-                    folded = {other.casefold(): other for other in known[kind]}
-                    near = difflib.get_close_matches(name.casefold(), folded, n=1)
-                    hint = phrase(" Did you mean %(name)s?", name=repr(folded[near[0]])) if near else ""
-                    raise ProofplayError(phrase(_UNKNOWN[kind], name=repr(name), hint=hint))
+                    raise ProofplayError(describe_unknown(kind, name, known[kind]))
 
 
 ANYWHERE = Places()
+
+
+def describe_unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Says that no screen has this venue, venue type, city or tag, and suggests the nearest known one."""
+    folded = {other.casefold(): other for other in known}
+    near = difflib.get_close_matches(name.casefold(), folded, n=1)
+    hint = phrase(" Did you mean %(name)s?", name=repr(folded[near[0]])) if near else ""
+    return phrase(_UNKNOWN[kind], name=repr(name), hint=hint)

@@ -5,9 +5,9 @@ from datetime import date
 
 from proofplay_dagster.catalog import retroactive_changes, store, timeline
 from proofplay_dagster.catalog.changes import CatalogPlan, Change
-from proofplay_dagster.catalog.contracts import Review
 from proofplay_dagster.catalog.entries import Problem, Refused
 from proofplay_dagster.catalog.kinds import FOLLOWERS, Key, Kind, owner_key
+from proofplay_dagster.catalog.review import Review
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.store import NEVER_STORED, StoredTimeline
 from proofplay_dagster.translation.phrases import phrase
@@ -16,12 +16,10 @@ _ENDING = phrase("Nothing was removed.")
 
 
 def plan_removal(revision: Revision, kind: Kind, keys: Iterable[Key]) -> CatalogPlan:
-    """What removing these entries would change. A screen, an order or an item takes what is its own along."""
+    """What removing these entries would change. The `FOLLOWERS` of each go with it."""
     effective = revision.timing.effective
-    day, stored = (
-        effective or revision.first_open,
-        revision.stored(kind, _first_parts(kind, keys := list(keys))),
-    )
+    day, keys = effective or revision.first_open, list(keys)
+    stored = revision.stored(kind, [key[0] for key in keys] if kind.ranged else None)
     problems = []
     for key in dict.fromkeys(keys):
         if change := _removal(kind, key, stored.get(key, NEVER_STORED), day):
@@ -47,10 +45,6 @@ def plan_removal(revision: Revision, kind: Kind, keys: Iterable[Key]) -> Catalog
             ):
                 revision.changes[follower][key] = change._replace(follows=True)
     return revision.plan(f"removal of {kind.name}", notes)
-
-
-def _first_parts(kind: Kind, keys: list[Key]) -> list[str] | None:
-    return [key[0] for key in keys] if kind.ranged else None
 
 
 def _removal(kind: Kind, key: Key, stored: StoredTimeline, day: date) -> Change | None:

@@ -25,7 +25,7 @@ class Timing:
 
     effective: date | None = None
     backdate: bool = False  # A value that holds only from a day after `effective` is brought forward.
-    correction: bool = False  # A screen's new place is where it always was.
+    correction: bool = False  # A screen's old place was a mistake: it has not moved.
     correct_closed: bool = False  # `effective` may be in a closed month.
 
     def __post_init__(self) -> None:
@@ -67,10 +67,8 @@ class Revision:
         """The stored entries of a kind: all, or at least those whose key begins with one of `ids`."""
         if (read := self._read[kind]) is not None and self.version:
             if ids is None:
-                self._stored[kind], self._read[kind] = (
-                    store.timelines(self.warehouse, kind, self.version),
-                    None,
-                )
+                self._stored[kind] = store.timelines(self.warehouse, kind, self.version)
+                self._read[kind] = None
             elif unread := set(ids) - read:
                 self._stored[kind] |= store.timelines(self.warehouse, kind, self.version, kind.key[0], unread)
                 read |= unread
@@ -143,15 +141,8 @@ class Revision:
                     if earlier := timeline.on(old, since - timedelta(days=1)):
                         before[name] = earlier[name]
                     else:  # It was not listed yet.
-                        return Change(
-                            kind,
-                            key,
-                            effective,
-                            None,
-                            terms,
-                            timeline.replaced(old, effective, terms),
-                            version,
-                        )
+                        new = timeline.replaced(old, effective, terms)
+                        return Change(kind, key, effective, None, terms, new, version)
                 elif name not in dict(kind.derived):
                     self.held_later.add(phrase("%(entry)s from %(day)s", entry=kind.label(key), day=since))
         if not names:

@@ -188,9 +188,8 @@ def _value(cell: Any) -> Cell:
         case None:
             return ""
         case str() | bool():
-            return (
-                unescape(str(value)).encode(errors="replace").decode()
-            )  # An escape can be half a character.
+            # An escape can stand for half of a surrogate pair, which is not valid text.
+            return unescape(str(value)).encode(errors="replace").decode()
         case int() | float():
             number = Decimal(f"{value:.15g}")  # All that a spreadsheet shows of a float.
             return _as_shown(number, cell.number_format)

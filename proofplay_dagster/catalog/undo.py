@@ -31,10 +31,8 @@ def plan_undo(revision: Revision, version: int) -> CatalogPlan:
         if not (written := store.timelines(warehouse, kind, version, "version", [str(version)])):
             continue
         column, ids = (kind.key[0], {key[0] for key in written}) if kind.key else ("", None)
-        earlier, now = (
-            store.timelines(warehouse, kind, version - 1, column, ids or ()),
-            revision.stored(kind, ids),
-        )
+        earlier = store.timelines(warehouse, kind, version - 1, column, ids or ())
+        now = revision.stored(kind, ids)
         for key, entry in written.items():
             try:
                 if change := _undone(
@@ -43,7 +41,7 @@ def plan_undo(revision: Revision, version: int) -> CatalogPlan:
                     revision.changes[kind][key] = change
             except _ChangedSince:
                 later[kind, key] = now[key].version
-    if later := later or _stranded(revision, version):
+    if later := later or _later_dependents(revision, version):
         problems = [
             Problem(
                 "",
@@ -63,11 +61,8 @@ def _undone(kind: Kind, key: Key, before: Timeline, after: Timeline, now: Stored
     restored = timeline.compact(
         (day, _reverted(*terms)) for day, terms in timeline.aligned(before, after, now.timeline)
     )
-    if not (
-        periods := [
-            (day, old, new) for day, (old, new) in timeline.aligned(now.timeline, restored) if old != new
-        ]
-    ):
+    periods = [(day, old, new) for day, (old, new) in timeline.aligned(now.timeline, restored) if old != new]
+    if not periods:
         return None
     rejudges = any(JUDGING & differing(old, new) for _, old, new in periods)
     return Change(kind, key, *periods[0], restored, now.version, rejudges=rejudges)
@@ -85,9 +80,9 @@ def _reverted(before: Terms | None, after: Terms | None, now: Terms | None) -> T
     return {**now, **{name: before[name] for name in names}}
 
 
-def _stranded(revision: Revision, version: int) -> dict[tuple[Kind, Key], int]:
+def _later_dependents(revision: Revision, version: int) -> dict[tuple[Kind, Key], int]:
     """Later entries whose screen, order or item would go, or would no longer need a booking."""
-    stranded = {}
+    dependents = {}
     for kind, followers in FOLLOWERS.items():
         changes = revision.changes[kind]
         gone = {key for key, change in changes.items() if change.timeline == UNLISTED}
@@ -102,5 +97,5 @@ def _stranded(revision: Revision, version: int) -> dict[tuple[Kind, Key], int]:
                 ).items():
                     stays = (revision.changes[follower].get(key) or entry).timeline != UNLISTED
                     if stays and entry.version > version and owner_key(kind, follower, key) in owners:
-                        stranded[follower, key] = entry.version
-    return stranded
+                        dependents[follower, key] = entry.version
+    return dependents

@@ -14,7 +14,7 @@ _WITHOUT_A_NETWORK = ("backup", "restore", "demo", "verify")
 
 
 def after_command(name: str | None) -> None:
-    """It reaches the destination only if something has changed."""
+    """Save any keys, users or mail recipients that the command changed. If none, nothing is sent."""
     if name in _WITHOUT_A_NETWORK:
         return
     from proofplay_dagster.home import Home
@@ -47,7 +47,7 @@ def after_close(warehouse: "Warehouse") -> None:
 
 @contextmanager
 def _only_warning(subject: str) -> Iterator[None]:
-    """The command has done its work. The sensor tries again, and an alert stands meanwhile."""
+    """A failed backup does not fail the command. The sensor tries again, and an alert stands meanwhile."""
     try:
         yield
     except ProofplayError as error:

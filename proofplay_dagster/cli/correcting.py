@@ -1,36 +1,31 @@
 """What the commands that correct lines share: their options, and showing the effect before applying."""
 
 import getpass
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
-from proofplay_dagster.cli.options import DAY
+from proofplay_dagster.cli.options import DAY, combined
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, say
 
 if TYPE_CHECKING:
     from proofplay_dagster.operations.corrections.requests import Request
 
-_Command = Callable[..., None]
 
 apply_option = click.option("--apply", is_flag=True, help="Do it. Without this, only the effect is shown.")
 reason_option = click.option("--reason", required=True, help="Why. It is kept, and shown in evidence files.")
 
 
-def line_options(function: _Command) -> _Command:
-    for option in (
-        format_option,
-        apply_option,
-        reason_option,
-        click.option("--to", "last", type=DAY, help="Only lines that start up to this day."),
-        click.option("--from", "first", type=DAY, help="Only lines that start from this day on."),
-        click.option("--boot", type=click.IntRange(0, 2**64 - 1), metavar="NUMBER", help="Only this boot's."),
-        click.option("--screen", "screen_id", required=True, help="The screen."),
-    ):
-        function = option(function)
-    return function
+line_options = combined(
+    click.option("--screen", "screen_id", required=True, help="The screen."),
+    click.option("--boot", type=click.IntRange(0, 2**64 - 1), metavar="NUMBER", help="Only this boot's."),
+    click.option("--from", "first", type=DAY, help="Only lines that start from this day on."),
+    click.option("--to", "last", type=DAY, help="Only lines that start up to this day."),
+    reason_option,
+    apply_option,
+    format_option,
+)
 
 
 def correct(request: "Request", reason: str, apply: bool, output_format: str, outcome: str) -> None:

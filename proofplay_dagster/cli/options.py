@@ -1,12 +1,16 @@
-"""The types of options that several commands share. Each also takes the way that Brazil writes it."""
+"""The types of options that several commands share. Dates and amounts may also be written as in Brazil."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Any
 
 import click
 
 from proofplay_verify.months import Month
+
+Decorator = Callable[[Any], Any]
 
 
 def _year_first(text: str) -> str:
@@ -103,3 +107,14 @@ def offset_ms(_: click.Context, __: click.Parameter, text: str | None) -> int | 
     if size > 100 * 366 * _UNIT_MS["d"]:
         raise click.BadParameter(f"{text} is more than a hundred years.")
     return -size if text.startswith("-") else size
+
+
+def combined(*options: Decorator) -> Decorator:
+    """Several options as one decorator. `--help` lists them in this order."""
+
+    def decorate(function: Any) -> Any:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate

@@ -16,7 +16,7 @@ SellersBy = Literal["seller", "order"]
 
 
 def one_day(today: date, first: date | None, last: date | None) -> tuple[date, date]:
-    """The period ends today, and begins on its last day, unless it is told otherwise."""
+    """By default the period ends today, and is one day long."""
     last = last or max(today, first or today)
     return first or last, last
 

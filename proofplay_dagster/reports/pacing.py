@@ -121,7 +121,10 @@ def _last_whole_day(stands: Standing, today: date) -> date:
 
 
 def _terms(periods: Sequence[ItemTerms], day: date) -> ItemTerms:
-    """Those of a day or, before the flight, of its start. A change that takes effect later ends nothing."""
+    """An item's terms on a day or, before its flight, on its first day.
+
+    Their `last_day` is that of the item's last period, so that a later change is not taken for its end.
+    """
     terms = progress.terms_by(periods, max(day, periods[-1].starts_on))
     return replace(terms, last_day=periods[-1].last_day) if day <= terms.last_day else terms
 
@@ -211,7 +214,7 @@ def _item_row(terms: ItemTerms, priced: Sequence[PricedDay], as_of: date, whole:
 
 
 def _order_row(item_rows: list[Row], items: Sequence[ItemTerms], plays_after_end: int) -> Row:
-    """The status and the projection are those of its most worrying item. Units add up if they are alike."""
+    """The status and the projection are those of its worst item. Units add up if they are alike."""
     row = dict(min(item_rows, key=lambda row: (STATUSES.index(row["status"]), row["projected_percent"] or 0)))
     del row["item"], row["name"]
     if len(items) > 1:

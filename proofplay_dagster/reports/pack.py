@@ -49,9 +49,8 @@ def folders(warehouse: Warehouse, month: Month, out: Path, language_code: str) -
         write = partial(_write_invoice, warehouse, path, invoice, its_figures, since_close, network, language)
         yield Folder(path, write, invoice)
     owners = venues.by_owner(venues.report(warehouse, month), month)
-    for number, (owner, report) in enumerate(
-        owners.items(), 1
-    ):  # Two names may be one once they are cleaned.
+    # They are numbered because two owners' names may give the same file name.
+    for number, (owner, report) in enumerate(owners.items(), 1):
         path = out / f"owners-{month}" / file_name(f"{number:04}-{owner}")
         yield Folder(path, partial(_write_owner, path, owner, report, month, network, language))
 

@@ -82,6 +82,7 @@ def assess_readiness(warehouse: Warehouse, draft: Draft) -> Readiness:
 
 
 def judged(warehouse: Warehouse, draft: Draft, concerns: list[Concern]) -> Readiness:
+    """The concerns, with whatever would make a close refuse the month now."""
     obstacles = [closing.obstacle(warehouse, draft.month), draft.question]
     if findings.standing(warehouse, reconciliation.CHECKS):
         obstacles.append("The books do not balance. `proofplay reconcile --quick` says what to do.")

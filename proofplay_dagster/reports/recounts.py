@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proofplay_dagster.billing import recount, recounted_days
+from proofplay_dagster.billing import recount, recounted_days, wanted
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.pipeline.summaries import watermarks
@@ -66,8 +66,8 @@ class SinceClose:
         rows: dict[str, list[pa.Table]] = {name: [] for name in _SCHEMAS}
         whole = [day for day, watermark in now.items() if watermark.rules != close.rules]
         for day in whole:  # Other rules may have judged any line otherwise.
-            screens = warehouse.query(SQL["screens"], day=day, tables=_wanted([order_id]))
-            for name, table in _judge(warehouse, [order_id], day, self._then, screens, self._names(day)):
+            screens = warehouse.query(SQL["screens"], day=day, tables=wanted.orders([order_id]))
+            for name, table in _judge(warehouse, [order_id], day, self._then, screens, self._tables_of(day)):
                 rows[name].append(table.drop_columns("order_id"))
 
         moved, differences = [], {name: [schema.empty_table()] for name, schema in _SCHEMAS.items()}
@@ -80,12 +80,12 @@ class SinceClose:
                 for name, table in its.items():
                     differences[name].append(table.drop_columns("order_id"))
         for name, schema in _SCHEMAS.items() if moved else ():
-            its_days = [day for day in moved if name in self._names(day)]
+            its_days = [day for day in moved if name in self._tables_of(day)]
             summarized = warehouse.query(SQL[f"summarized_{name}"], order_id=order_id, days=its_days)
             rows[name].append(_netted([summarized.cast(schema), *differences[name]]))
         return Recounts(sorted(whole + moved), rows)
 
-    def _names(self, day: date) -> list[str]:
+    def _tables_of(self, day: date) -> list[str]:
         return list(_SCHEMAS) if day in self.close.month else ["delivery"]
 
     def _differences(self, now: Mapping[date, Watermark]) -> dict[date, dict[str, pa.Table]]:
@@ -108,12 +108,12 @@ class SinceClose:
     def _difference(
         self, day: date, now: Watermark, screen_ids: set[str], reader: day_terms.Reader
     ) -> dict[str, pa.Table]:
-        theirs = self._warehouse.query(SQL["screens"], day=day, tables=_wanted(self._order_ids))
+        theirs = self._warehouse.query(SQL["screens"], day=day, tables=wanted.orders(self._order_ids))
         among = theirs.filter(pc.field("screen_id").isin(pa.array(screen_ids, pa.string())))
         signed: dict[str, list[pa.Table]] = {}
         for as_of, sign in ((self._then, 1), (now, -1)):
             for name, table in _judge(
-                self._warehouse, self._order_ids, day, as_of, among, self._names(day), reader
+                self._warehouse, self._order_ids, day, as_of, among, self._tables_of(day), reader
             ):
                 columns = {
                     n: pc.multiply(table[n], sign) if n in _SUMS else table[n] for n in table.column_names
@@ -129,22 +129,19 @@ def as_closed(warehouse: Warehouse, order_id: str, since: date, close: Close) ->
 def _netted(tables: Sequence[pa.Table]) -> pa.Table:
     """Their rows added up, without those that cancel out."""
     rows = pa.concat_tables(tables)
-    keys, sums = (
-        [n for n in rows.column_names if n not in _SUMS],
-        [n for n in rows.column_names if n in _SUMS],
-    )
+    keys = [name for name in rows.column_names if name not in _SUMS]
+    sums = [name for name in rows.column_names if name in _SUMS]
     added = rows.group_by(keys).aggregate([(name, "sum") for name in sums]).rename_columns(keys + sums)
     return added.filter(reduce(or_, (pc.field(name) != 0 for name in sums))).select(rows.column_names)
-
-
-def _wanted(order_ids: list[str]) -> dict[str, pa.Table]:
-    return {"wanted_orders": pa.table({"order_id": pa.array(order_ids, pa.string())})}
 
 
 def windows_on_screens(
     warehouse: Warehouse, order_id: str, screens: Mapping[date, list[str]]
 ) -> list[pa.Table]:
-    """No summary has order, screen and window together. Each day is judged as its summaries were."""
+    """An order's windows on each day's screens, from the lines as of that day's watermark.
+
+    No summary has order, screen and window together.
+    """
     by_day = watermarks.load_watermarks(warehouse)
     return [
         table.drop_columns("order_id")
@@ -172,9 +169,5 @@ def _judge(
     ):
         for name in names:
             sql = Template(SQL[name]).substitute(judged=recount.judged(as_of.rules))
-            yield (
-                name,
-                warehouse.query(sql, **arguments).cast(
-                    _SCHEMAS[name].append(pa.field("order_id", pa.string()))
-                ),
-            )
+            schema = _SCHEMAS[name].append(pa.field("order_id", pa.string()))
+            yield name, warehouse.query(sql, **arguments).cast(schema)

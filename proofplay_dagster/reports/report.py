@@ -59,6 +59,7 @@ def percent(part: int | Fraction, whole: int | Fraction) -> float | None:
 
 
 def some(names: Sequence[str]) -> str:
+    """The first five names, and how many more there are."""
     first = ", ".join(names[:5])
     return (
         phrase("%(names)s and %(count)s more", names=first, count=grouped(len(names) - 5))

@@ -1,6 +1,6 @@
 """Each seller's delivered revenue and fulfilment, and what their orders have still to bring.
 
-A day's revenue is the seller's who had the order on that day. The contract counts for whoever had it
+A day's revenue goes to whoever was the order's seller that day. The contract counts for whoever had it
 last in the period. Items are counted in different units, so each weighs in by its contracted value.
 """
 
@@ -99,7 +99,7 @@ def _shares(
     ]
     if not flying:
         return
-    # Every item's terms are cut where the order's change, so these days begin the spells of its sellers.
+    # A change of seller starts a new period of every item's terms, so it falls on one of these days.
     starts = sorted({max(first, terms.first_day) for terms in flying})
     revenue: dict[str, Decimal] = defaultdict(lambda: NO_MONEY)
     for since, until in zip(starts, [*starts[1:], last + _DAY], strict=True):

@@ -49,7 +49,7 @@ def issuer(warehouse: Warehouse, month: Month) -> Network:
 
 
 def by_owner(whole: Report, month: Month) -> dict[str, Report]:
-    """Each owner's statement, with nothing of another's. A venue with no named owner is its own."""
+    """Each owner's statement, with nothing of another's. A venue with no owner goes by its own name."""
     owners: dict[str, list[Row]] = {}
     for row in whole.rows:
         if row["owner"] or row["revenue_share"] or row["minimum"]:

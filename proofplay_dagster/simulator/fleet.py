@@ -98,20 +98,11 @@ class Fleet:
     def screen_ids(self) -> list[str]:
         return [plan.screen_id for plan in self.plans]
 
-    def upload_to(
-        self, url: str, tokens: Mapping[str, str], tell: Callable[[], object] = lambda: None
-    ) -> Ledger:
-        """Run against a real endpoint. `tell` is called as each screen finishes."""
-        return self.run(
-            lambda machine: TranslatingLink(HttpLink(url, allow_http=True), machine), tokens, tell
-        )
+    def upload_to(self, url: str, tokens: Mapping[str, str]) -> Ledger:
+        """Run against a real endpoint."""
+        return self.run(lambda machine: TranslatingLink(HttpLink(url, allow_http=True), machine), tokens)
 
-    def run(
-        self,
-        connect: Callable[[Machine], Link],
-        tokens: Mapping[str, str],
-        tell: Callable[[], object] = lambda: None,
-    ) -> Ledger:
+    def run(self, connect: Callable[[Machine], Link], tokens: Mapping[str, str]) -> Ledger:
         """Run every screen to the last day's closing, by when it has uploaded all that it has."""
         ledger = Ledger()
         agent_log = logging.getLogger("player_agent")
@@ -124,7 +115,6 @@ class Fleet:
                 ledger.airings += screen_ledger.airings
                 ledger.faults += screen_ledger.faults
                 ledger.dropped += screen_ledger.dropped
-                tell()
         finally:
             threads.shutdown(cancel_futures=True)
             agent_log.setLevel(level)

@@ -1,7 +1,8 @@
 from datetime import date
 from decimal import Decimal
 
-from proofplay_dagster.billing import amendments, delivery, repricing
+from proofplay_dagster.billing import amendments, contracts, delivery, repricing
+from proofplay_dagster.catalog import terms
 from proofplay_dagster_tests.network import EXAMPLE, example_uploads
 from proofplay_verify import pricing
 from proofplay_verify.months import Month
@@ -18,10 +19,15 @@ def effect_of(network, folder, effective, **files):
     )
 
 
+def priced_days(warehouse):
+    orders = contracts.load(warehouse, terms.current_version(warehouse))
+    return delivery.price_all(orders, delivery.of_orders(warehouse, terms.FOREVER, orders))
+
+
 def amounts(network):
     return {
         (order_id, month): str(pricing.amount(priced, Month.parse(month)))
-        for order_id, priced in delivery.priced(network.warehouse).items()
+        for order_id, priced in priced_days(network.warehouse).items()
         for month in ("2026-10", "2026-11")
     }
 
@@ -31,7 +37,7 @@ def test_effect_of_a_draft_is_what_the_amounts_become(network, tmp_path, monkeyp
     network.receive(*example_uploads("october"))
     before = amounts(network)
     assert [before[order, "2026-10"] for order in ("BANK", "GYM", "SODA")] == ["16.40", "28.57", "1.75"]
-    assert delivery.priced(network.warehouse, "BANK")["BANK"][1].units == Decimal("63.1")
+    assert priced_days(network.warehouse)["BANK"][1].units == Decimal("63.1")
     changes = {
         "orders": (EXAMPLE / "catalog/orders.csv").read_text().replace("0.35,9", "0.50,9"),
         "screens": "screen_id,opens,closes,audience\nMALL-1,09:00,23:00,40\n",

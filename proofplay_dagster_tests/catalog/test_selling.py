@@ -92,8 +92,13 @@ def test_what_cannot_be_sold_is_refused_and_what_cannot_play_is_named(warehouse,
 
     items = ITEMS + "".join(f"PI,{n},per_play,{n},5,,,,,,\n" for n in (4, 5, 6))
     notes = plan(warehouse, [write(items=items, bookings="order_id,item,tag\nPI,6,lfits\n")]).notes
-    assert [note.partition(": ")[2].split(".")[0] for note in notes[1:]] == ["item 6 of PI", "item 5 of PI"]
+    assert [note.partition(": ")[2].split(".")[0] for note in notes[1:3]] == ["item 6 of PI", "item 5 of PI"]
     assert notes[0] == "No screen matches the booking of item 6 of PI on tag lfits."
+    assert notes[3:] == ["No screen in the catalogue has the tag 'lfits'. Did you mean 'lifts'?"]
+
+    items = "order_id,item,pricing,price,spot_seconds,plays_per_day\nPI,4,per_play,1,20,10\n"
+    with pytest.raises(Refused, match=r"(?s)Did you mean 'São Paulo'.*works out to 0"):
+        plan(warehouse, [write(items=items, bookings="order_id,item,city\nPI,4,Sao Paolo\n")])
 
 
 def test_every_kind_is_exported_as_it_loads_and_can_be_removed(network, sold, tmp_path):

@@ -47,6 +47,8 @@ def command(
     if compared.broken_rows:
         say(f"Broken rows in the dump, which are on no day: {compared.broken_rows:,}.")
     if compared.unknown_types:
-        say(f"Rows with unknown codes, which are on no day: {compared.unknown_types:,}. Map it with --type.")
+        say(
+            f"Rows with unknown codes, which are on no day: {compared.unknown_types:,}. Map them with --type."
+        )
     if differing or compared.broken_rows or compared.unknown_types:
         raise SystemExit(1)

@@ -84,8 +84,9 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
         if given[name] and source not in sources:
             raise click.UsageError(f"--{name.replace('_', '-')} is not for --source {source}.")
 
+    from proofplay_dagster.cli import import_progress
     from proofplay_dagster.pipeline import memory
-    from proofplay_dagster.pipeline.files import files, imports, logs, mappings, progress, repeats, spool
+    from proofplay_dagster.pipeline.files import files, imports, logs, mappings, repeats, spool
     from proofplay_dagster.pipeline.importing import batches, importer
     from proofplay_dagster.runs import runner
     from proofplay_dagster.warehouse.connect import open_warehouse
@@ -110,7 +111,7 @@ def command(source: str, paths: tuple[Path, ...], output_format: str, **given: A
             report = spool.store(warehouse, paths)
         else:
             every_file = files.find(paths)
-            with progress.importing(every_file) as advance:
+            with import_progress.bar_for(every_file) as advance:
                 report = logs.store(warehouse, every_file, options, advance)
         for path, why in report.refused.items():
             say(printable(f"{path}: {why}"))

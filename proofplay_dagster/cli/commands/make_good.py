@@ -1,6 +1,5 @@
 """`proofplay make-good`: compensating an order for its gaps."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import date
 from decimal import Decimal
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from proofplay_dagster.cli.options import AMOUNT, DAY, MONTH, check_period
+from proofplay_dagster.cli.options import AMOUNT, DAY, MONTH, check_period, combined
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, printable, say
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_verify.months import Month
@@ -19,21 +18,16 @@ if TYPE_CHECKING:
     from proofplay_dagster.warehouse.client import Warehouse
 
 
-def _gap_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        format_option,
-        click.option(
-            "--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Only gaps of this kind."
-        ),
-        click.option("--city", "cities", multiple=True, help="Only this city's gaps."),
-        click.option("--venue", "venues", multiple=True, help="Only this venue's gaps."),
-        click.option("--screen", "screens", multiple=True, help="Only this screen's gaps."),
-        click.option("--to", "last", type=DAY, help="The gaps' last day.  [default: the flight's, or today]"),
-        click.option("--from", "first", type=DAY, help="The gaps' first day.  [default: the flight's]"),
-        click.argument("order"),
-    ):
-        function = option(function)
-    return function
+_gap_options = combined(
+    click.argument("order"),
+    click.option("--from", "first", type=DAY, help="The gaps' first day.  [default: the flight's]"),
+    click.option("--to", "last", type=DAY, help="The gaps' last day.  [default: the flight's, or today]"),
+    click.option("--screen", "screens", multiple=True, help="Only this screen's gaps."),
+    click.option("--venue", "venues", multiple=True, help="Only this venue's gaps."),
+    click.option("--city", "cities", multiple=True, help="Only this city's gaps."),
+    click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, help="Only gaps of this kind."),
+    format_option,
+)
 
 
 _reason_option = click.option("--reason", required=True, help="Why. The advertiser sees it.")
@@ -77,10 +71,8 @@ def credit(
 
     with _warehouse() as warehouse:
         shortfall = _grantable(warehouse, chosen)
-        month, amount = (
-            month or granting.month_for(warehouse, shortfall),
-            shortfall.value if amount is None else amount,
-        )
+        month = month or granting.month_for(warehouse, shortfall)
+        amount = shortfall.value if amount is None else amount
         _confirm(f"Credit {amount:,} on the invoice for {month}?", yes)
         _print_grant(warehouse, granting.credit(warehouse, shortfall, reason, amount, month), output_format)
 

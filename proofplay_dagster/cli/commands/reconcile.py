@@ -25,10 +25,8 @@ def command(quick: bool, output_format: str) -> None:
     with open_warehouse() as warehouse:
         refuse_if_unused(warehouse)
         books, losses = reconciliation.everything(warehouse, quick=quick), reconciliation.losses(warehouse)
-        verdicts, dismissed = (
-            reconciliation.airings_by_verdict(warehouse),
-            reconciliation.dismissed(warehouse),
-        )
+        verdicts = reconciliation.airings_by_verdict(warehouse)
+        dismissed = reconciliation.dismissed(warehouse)
         problems, stale = list(books.problems), watermarks.stale_days(warehouse)
         try:
             dead = reconciliation.dead_letters(warehouse)

@@ -10,31 +10,20 @@ import click
 
 from proofplay_dagster import days
 from proofplay_dagster.cli.destination import Destination
-from proofplay_dagster.cli.options import DAY, MONTH, check_period
+from proofplay_dagster.cli.options import DAY, MONTH, Decorator, check_period, combined
 from proofplay_dagster.gaps.kinds import KINDS
 from proofplay_dagster.reports import choices
 from proofplay_verify.months import Month
 
-_Decorator = Callable[[Any], Any]
 
-
-def _options(*options: _Decorator) -> _Decorator:
-    def decorate(function: Any) -> Any:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-def _period_options(first: str, last: str) -> _Decorator:
+def _period_options(first: str, last: str) -> Decorator:
     def decorate(function: Callable[..., None]) -> Any:
         @wraps(function)
         def run(**values: Any) -> None:
             check_period(values["first"] or date.min, values["last"] or date.max)
             function(**values)
 
-        return _options(
+        return combined(
             click.option("--from", "first", type=DAY, help=f"The first day.  [default: {first}]"),
             click.option("--to", "last", type=DAY, help=f"The last day, included.  [default: {last}]"),
         )(run)
@@ -42,7 +31,7 @@ def _period_options(first: str, last: str) -> _Decorator:
     return decorate
 
 
-def _by_option(breakdowns: object) -> _Decorator:
+def _by_option(breakdowns: object) -> Decorator:
     return click.option(
         "--by",
         type=click.Choice(get_args(breakdowns)),
@@ -52,7 +41,7 @@ def _by_option(breakdowns: object) -> _Decorator:
     )
 
 
-def _to_destination(*more_formats: str) -> _Decorator:
+def _to_destination(*more_formats: str) -> Decorator:
     """Turns `--format`, `--out` and `--language` into the command's `destination`."""
 
     def decorate(function: Callable[..., None]) -> Any:
@@ -60,7 +49,7 @@ def _to_destination(*more_formats: str) -> _Decorator:
         def run(output_format: str | None, out: Path | None, language: str | None, **others: object) -> None:
             function(destination=Destination.choose(output_format, out, language, *more_formats), **others)
 
-        return _options(
+        return combined(
             click.option(
                 "--format",
                 "output_format",
@@ -80,7 +69,7 @@ def _to_destination(*more_formats: str) -> _Decorator:
     return decorate
 
 
-_place_options = _options(
+_place_options = combined(
     click.option("--screen", "screens", multiple=True, help="Only this screen. May be repeated."),
     click.option("--venue", "venues", multiple=True, help="Only this venue. May be repeated."),
     click.option("--city", "cities", multiple=True, help="Only this city. May be repeated."),

@@ -1,12 +1,11 @@
 import getpass
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import click
 
 from proofplay_dagster.cli.correcting import apply_option, correct
-from proofplay_dagster.cli.options import DAY, offset_ms
+from proofplay_dagster.cli.options import DAY, combined, offset_ms
 from proofplay_dagster.cli.output import format_option, print_object, print_rows, say
 
 
@@ -18,17 +17,14 @@ def _reason(_: click.Context, __: click.Parameter, text: str | None) -> str | No
     return text
 
 
-def _choice_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        format_option,
-        click.option("--to", "last", type=DAY, help="Received up to this day."),
-        click.option("--from", "first", type=DAY, help="Received from this day on."),
-        click.option("--boot", type=click.IntRange(0, 2**64 - 1), metavar="NUMBER", help="Only this boot's."),
-        click.option("--screen", "screen_id", help="Only this screen's."),
-        click.option("--reason", callback=_reason, help="Only those with this reason."),
-    ):
-        function = option(function)
-    return function
+_choice_options = combined(
+    click.option("--reason", callback=_reason, help="Only those with this reason."),
+    click.option("--screen", "screen_id", help="Only this screen's."),
+    click.option("--boot", type=click.IntRange(0, 2**64 - 1), metavar="NUMBER", help="Only this boot's."),
+    click.option("--from", "first", type=DAY, help="Received from this day on."),
+    click.option("--to", "last", type=DAY, help="Received up to this day."),
+    format_option,
+)
 
 
 @click.group("set-aside")

@@ -1,4 +1,4 @@
-"""Taking in uploads that did not come through the broker. From `raw_uploads` on, they fare like any other."""
+"""Taking in uploads that did not come through the broker. From `raw_uploads` on, they are like any other."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from proofplay_dagster.broker.interface import Upload
 from proofplay_dagster.pipeline.importing import importer, raw
 from proofplay_dagster.warehouse.client import Warehouse
 
-Uploads = Iterable[tuple[str, Upload]]  # Each after its origin.
+Uploads = Iterable[tuple[str, Upload]]  # Each with the name of its file first.
 Batch = list[tuple[str, Upload]]
 
 TURN_SECONDS = 15.0  # Release the import lock this often, so that live uploads are not held up.
@@ -17,7 +17,7 @@ TURN_SECONDS = 15.0  # Release the import lock this often, so that live uploads 
 
 def store(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
     """Take batches as far as `raw_uploads`, for the next import. Returns their numbers."""
-    return [raw.store(warehouse, *_apart(batch), source) for batch in each_batch]
+    return [raw.store(warehouse, *_unzipped(batch), source) for batch in each_batch]
 
 
 def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> list[int]:
@@ -25,7 +25,7 @@ def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> lis
     left, is_over = iter(each_batch), False
     numbers: list[int] = []
 
-    def turn() -> Iterator[pa.Table]:
+    def next_batches() -> Iterator[pa.Table]:
         nonlocal is_over
         end = time.monotonic() + TURN_SECONDS
         for batch in left:
@@ -35,16 +35,16 @@ def carry(warehouse: Warehouse, each_batch: Iterable[Batch], source: str) -> lis
         is_over = True
 
     while not is_over:
-        numbers += importer.import_stored(warehouse, turn())
+        numbers += importer.import_stored(warehouse, next_batches())
     return numbers
 
 
 def table(batch: Batch, source: str) -> pa.Table:
     """The batch as `raw_uploads` would give it back."""
-    return raw.table(*_apart(batch), source)
+    return raw.table(*_unzipped(batch), source)
 
 
-def _apart(batch: Batch) -> tuple[list[Upload], list[str]]:
+def _unzipped(batch: Batch) -> tuple[list[Upload], list[str]]:
     return [upload for _, upload in batch], [origin for origin, _ in batch]
 
 

@@ -111,7 +111,7 @@ def uploads(
     zone: Callable[[ScreenRows], str],
     headers: Mapping[str, str],
 ) -> Iterator[tuple[str, Upload]]:
-    """Each upload after its origin. It carries only its own ids' orders, since a mapping may be long."""
+    """Pairs of a file's name and an upload. An upload carries only the part of the mapping that it needs."""
 
     @cache
     def row_options(timezone: str, ids: frozenset[str], set_aside_as: str) -> str:

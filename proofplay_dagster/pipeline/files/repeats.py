@@ -1,7 +1,7 @@
 """Rows that an earlier import set aside, so that importing a file again sets nothing aside twice.
 
-A row that would fare as it did before is skipped. One that may now fare otherwise, under a new mapping
-for instance, is stored and takes the place of its earlier copy, just as a reprocessed line does.
+A row that would be set aside again for the same reason is skipped. One that may now be accepted, under a new
+mapping for instance, is stored and replaces its earlier copy, just as a reprocessed line does.
 """
 
 from dataclasses import replace

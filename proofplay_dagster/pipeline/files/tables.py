@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from proofplay_dagster.catalog import cells, header, sheets
+from proofplay_dagster.catalog.titles import bare
 from proofplay_dagster.errors import ProofplayError
 
 Rows = Iterator[tuple[int, dict[str, str]]]
@@ -24,7 +25,7 @@ def read(
         for separator, rows in () if sheet.hidden else sheet.rows.items():
             with suppress(ProofplayError):  # Quotes look misplaced under the wrong separator.
                 for number, row in islice(rows(), header.MAX_ROWS_ABOVE + 1):
-                    titles = [_letters(cell) for cell in row]
+                    titles = [bare(cell) for cell in row]
                     positions = {
                         name: titles.index(title)
                         for name, accepted in columns.items()
@@ -43,7 +44,7 @@ def _below(
         texts = [_text(sheets.tidy(cell, separator)) for cell in row]
         if number > above and any(texts):
             texts += [""] * len(titles)
-            is_header_again = all(_letters(texts[place]) == titles[place] for place in positions.values())
+            is_header_again = all(bare(texts[place]) == titles[place] for place in positions.values())
             if not is_header_again:  # As in files that were joined.
                 yield number, {name: texts[position] for name, position in positions.items()}
 
@@ -52,7 +53,3 @@ def _text(cell: cells.Cell) -> str:
     """On one line, with accents composed, and without the `.0` that some programs add to a whole number."""
     words = re.sub(r"[\s\x00-\x1f]+", " ", unicodedata.normalize("NFC", cells.as_written(cell))).strip()
     return words[:-2] if re.fullmatch(r"\d+\.0", words) else words
-
-
-def _letters(title: cells.Cell) -> str:
-    return re.sub(r"[\W_]", "", str(title).lower())

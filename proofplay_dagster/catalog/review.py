@@ -15,13 +15,15 @@ from proofplay_dagster.catalog.kinds import (
     HOURS,
     ITEMS,
     ORDERS,
+    PLACES,
     SCREENS,
     Key,
     Kind,
     Terms,
     is_worked_out,
 )
-from proofplay_dagster.catalog.open_time import EVERYWHERE, OpenTime, Place
+from proofplay_dagster.catalog.open_time import EVERYWHERE, OpenTime, Place, place_names
+from proofplay_dagster.catalog.places import describe_unknown
 from proofplay_dagster.catalog.revision import Revision
 from proofplay_dagster.catalog.store import NEVER_STORED
 from proofplay_dagster.catalog.terms import BEGINNING, FOREVER
@@ -32,7 +34,7 @@ from proofplay_verify.ranges import Days
 MAX_FLIGHT_DAYS = 1830  # Of an item sold by `plays_per_day` or `share`.
 _LISTED = 20
 
-# With its flight and its bookings, these settle an item's `contracted`.
+# `contracted` is worked out again when one of these, the flight or a booking changes.
 _SIGNED = ("plays_per_day", "share", "spot_ms", *Daypart._fields)
 
 
@@ -83,17 +85,15 @@ class Review:
                 continue
             items = [_Item(ORDERS, (order_id,), order, order)] * bool(order["pricing"])
             for key in numbers[order_id]:
-                items += [
-                    _Item(ITEMS, key, terms, order) for terms in [self.revision.latest(ITEMS, key)] if terms
-                ]
+                if terms := self.revision.latest(ITEMS, key):
+                    items.append(_Item(ITEMS, key, terms, order))
             if not items:
                 self._warnings["no items"].append(order_id)
             for item in items:
                 self._review(item)
-            for item in {
-                item.number: item for item, other in permutations(items, 2) if self._yields(item, other)
-            }.values():
-                self._warnings["shadowed"].append(item.label)
+            self._warnings["shadowed"] += [
+                item.label for item, other in permutations(items, 2) if self._is_shadowed_by(item, other)
+            ]
 
     def notes(self) -> list[str]:
         notes = self._worked_out[:_LISTED]
@@ -101,12 +101,7 @@ class Review:
             notes.append(
                 phrase("The changes show what %(count)s more items contract.", count=grouped(len(more)))
             )
-        if self._has_screens:
-            self._warnings["no screen"] = [
-                BOOKINGS.label(key)
-                for key, change in self.revision.changes[BOOKINGS].items()
-                if change.after and any(key[3:]) and not len(self._open_time.matching((key[1], *key[3:])))
-            ]
+        self._warnings["no screen"] = [BOOKINGS.label(key) for key in self._unmatched_bookings]
         names = {name: some(labels) for name, labels in self._warnings.items() if labels}
         warnings = {
             "no items": phrase(
@@ -129,7 +124,20 @@ class Review:
                 names=names.get("shadowed"),
             ),
         }
-        return notes + [text for name, text in warnings.items() if name in names]
+        return notes + [text for name, text in warnings.items() if name in names] + self.unknown_places()
+
+    def unknown_places(self) -> list[str]:
+        """A sentence for each of the first few places that a changed booking names and no screen has."""
+        named = {
+            cell for key in self._unmatched_bookings for cell in zip(PLACES, key[3:], strict=True) if cell[1]
+        }
+        known: dict[str, dict[str, str]] = defaultdict(dict)
+        for periods in self.revision.timelines(SCREENS).values() if named else ():
+            for _, screen in timeline.spans(periods):
+                for kind, name in place_names(screen):
+                    known[kind][name.lower()] = name
+        unknown = sorted((kind, name) for kind, name in named if name.lower() not in known[kind])
+        return [describe_unknown(kind, name, known[kind].values()) for kind, name in unknown[:_LISTED]]
 
     def _review(self, item: _Item) -> None:
         order_id, terms = item.key[0], item.terms
@@ -207,7 +215,7 @@ class Review:
         booked[BEGINNING, free_until].append(EVERYWHERE)
         return booked
 
-    def _yields(self, item: _Item, other: _Item) -> bool:
+    def _is_shadowed_by(self, item: _Item, other: _Item) -> bool:
         """Whether the verdict gives `other` every airing that `item` could take."""
 
         def rank(one: _Item) -> tuple[bool, bool, int]:
@@ -237,6 +245,15 @@ class Review:
     def _order_ids(self) -> list[str]:
         kinds = (ORDERS, ITEMS, BOOKINGS, CREATIVES)
         return sorted({key[0] for kind in kinds for key in self.revision.changes[kind]})
+
+    @cached_property
+    def _unmatched_bookings(self) -> list[Key]:
+        return [
+            key
+            for key, change in self.revision.changes[BOOKINGS].items()
+            if change.after and any(key[3:]) and self._has_screens
+            if not len(self._open_time.matching((key[1], *key[3:])))
+        ]
 
     @cached_property
     def _rebooked(self) -> set[tuple[str, int]]:

@@ -10,8 +10,8 @@ from rich.progress import Progress
 
 
 @contextmanager
-def importing(paths: list[Path]) -> Iterator[Callable[[int], None]]:
-    """Gives what to tell of the bytes read. The import is only a few batches behind them."""
+def bar_for(paths: list[Path]) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the number of bytes just read."""
     console = Console(stderr=True)
     with Progress(console=console, disable=not console.is_terminal, redirect_stdout=False) as bar:
         total = sum(path.stat().st_size for path in paths if path.is_file())
