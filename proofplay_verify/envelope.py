@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from gzip import GzipFile
 from typing import BinaryIO
 
@@ -50,13 +50,6 @@ class Sealer:
         start, packer = b"" if self._size else _GZIP_HEADER, isal_zlib.compressobj(1, wbits=-15)
         self._crc, self._size = isal_zlib.crc32(lines, self._crc), self._size + len(lines)
         return start + packer.compress(lines) + packer.flush(flush)
-
-
-def seal(body: Iterable[bytes], key: Ed25519PrivateKey, out: BinaryIO) -> None:
-    """Write whole lines, then sign them. If `body` raises, what was written has no signature."""
-    sealer = Sealer()
-    out.writelines(map(sealer.add, filter(None, body)))
-    out.write(sealer.end(key))
 
 
 def unseal(source: BinaryIO, trusted: Sequence[Ed25519PublicKey]) -> Iterator[bytes]:

@@ -3,6 +3,7 @@ import json
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 import tomllib
@@ -14,7 +15,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from proofplay_dagster.billing import recount
-from proofplay_dagster.billing.evidence import keys
+from proofplay_dagster.billing.evidence import airings, keys, scratch
 from proofplay_dagster_tests.billing.conftest import ORDERS
 from proofplay_dagster_tests.network import Line, at, plays
 from proofplay_verify import blocks, envelope, verify
@@ -52,12 +53,12 @@ def evidence(finance):
 def test_evidence_stands_alone_is_recounted_and_shows_nobody_else(finance, evidence, tmp_path, monkeypatch):
     text = gzip.decompress(evidence.read_bytes()).decode()
     header, *records, _ = map(json.loads, text.splitlines())
-    airings = [
+    aired = [
         dict(zip(header["columns"], record, strict=True)) for record in records if isinstance(record, list)
     ]
 
-    assert [airing["verdict"] for airing in airings] == ["billable"] * 4 + ["short", "overlap"]
-    assert (airings[-1]["overlap_ms"], airings[1]["boot"], airings[1]["content_id"]) == (
+    assert [airing["verdict"] for airing in aired] == ["billable"] * 4 + ["short", "overlap"]
+    assert (aired[-1]["overlap_ms"], aired[1]["boot"], aired[1]["content_id"]) == (
         4000,
         str(2**64 - 1),
         ODD,
@@ -156,8 +157,8 @@ def check_that_verify_recounts(finance, evidence):
     ]
     for old, new, cause in forgeries:
         assert old in body
-        with forged.open("wb") as file:
-            envelope.seal([body.replace(old, new)], key, file)
+        sealer, text = envelope.Sealer(), body.replace(old, new)
+        forged.write_bytes((sealer.add(text) if text else b"") + sealer.end(key))
         with pytest.raises(Rejected, match=cause):
             verify.verify(forged, [key.public_key()])
 
@@ -232,3 +233,22 @@ def test_evidence_of_an_invoice_with_no_lines_and_of_none(finance, monkeypatch):
     assert "cannot be read" in finance.run("verify", finance.folder, exit_code=1).stderr
     monkeypatch.setenv("PROOFPLAY_HOME", str(finance.folder / "auditor"))
     assert "Give --key" in finance.run("verify", path, exit_code=1).stderr
+
+
+def test_a_pack_that_is_stopped_or_killed_leaves_no_hidden_folder_for_long(finance, tmp_path, monkeypatch):
+    finance.soda()
+    finance.close("2026-10")
+    (out := tmp_path / "pack").mkdir()
+    (users := out / ".evidence-notes").mkdir()
+    kill = (
+        "import os, pathlib, sys; from proofplay_dagster.billing.evidence import scratch\n"
+        "with scratch.folder(pathlib.Path(sys.argv[1])): os.kill(os.getpid(), 9)"
+    )
+    with scratch.folder(out) as in_use:
+        subprocess.run([sys.executable, "-c", kill, out], check=False)
+        assert len(list(out.glob(".evidence-*"))) == 3
+
+        monkeypatch.setattr(airings, "parts", lambda *_: signal.raise_signal(signal.SIGTERM))
+        assert "Aborted" in finance.run("invoice", "pack", "2026-10", "--out", out, exit_code=1).stderr
+        assert set(out.glob(".*")) == {users, in_use}
+    assert not list(out.glob("*/evidence.jsonl.gz"))

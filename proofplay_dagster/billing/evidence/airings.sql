@@ -44,7 +44,9 @@ SELECT CAST(order_id AS String) AS of_order, CAST(screen_id AS String) AS screen
        ) AS String) AS text
 FROM ($judged)
 ORDER BY order_id, screen_id, started_at, boot, seq, clock_offset_ms
-SETTINGS output_format_json_escape_forward_slashes = 0, output_format_decimal_trailing_zeros = 0;
+SETTINGS output_format_json_escape_forward_slashes = 0, output_format_decimal_trailing_zeros = 0,
+    -- Few of the lines that are read are kept, so blocks that are cut to a size would be too small to sort cheaply.
+    preferred_block_size_bytes = 0;
 
 -- name: ending_1
 '"]\n';

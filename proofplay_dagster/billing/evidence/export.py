@@ -6,14 +6,14 @@ order's airings to the month's end. The same invoice gives the same content, whe
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from proofplay_dagster.billing import closes, issued
-from proofplay_dagster.billing.evidence import airings, keys, stated_terms
+from proofplay_dagster.billing.evidence import airings, keys, scratch, stated_terms
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_verify.envelope import Sealer
@@ -54,15 +54,15 @@ def save_all(
     warehouse: Warehouse,
     month: Month,
     paths: Mapping[Invoice, Path],
-    scratch: Path,
+    parent: Path,
     progress: Progress = lambda _: None,
 ) -> dict[str, Written]:
     """Write many files at the cost of one pass over the lines. One that has a `refusal` is left as it was.
 
-    They grow in a hidden folder in `scratch`, and are moved when they are whole.
+    They grow in a hidden folder in `parent`, and are moved when they are whole.
     """
-    with TemporaryDirectory(dir=scratch, prefix=".evidence-") as folder:
-        drafts = {invoice.order_id: Path(folder, str(invoice.number)) for invoice in paths}
+    with scratch.folder(parent) as folder:
+        drafts = {invoice.order_id: folder / str(invoice.number) for invoice in paths}
         outs = {order_id: partial(_append, draft) for order_id, draft in drafts.items()}
         written = _write(warehouse, month, list(paths), outs, progress)
         for invoice, path in paths.items():
@@ -97,15 +97,22 @@ def _write(
         name: Written(header) for name, header in stated_terms.headers(warehouse, close, invoices).items()
     }
     sealers, period = {name: Sealer() for name in files}, airings.days_aired(warehouse, close, [*files])
-    for order_id, file in files.items():
-        outs[order_id](sealers[order_id].add(file.header.line()))
-    for part in airings.parts(warehouse, close, [*files], period):
-        progress(period.index(part.day) / len(period))
-        for order_id, lines in part.lines.items():
+
+    def seal(lines_by_order: Mapping[str, bytes]) -> None:
+        for order_id, lines in lines_by_order.items():
             outs[order_id](sealers[order_id].add(lines))
-            files[order_id].lines += part.airings[order_id]
-        for order_id, item, plays, impressions in part.billable:
-            files[order_id].tally.add(item, part.day, plays, impressions)
+
+    with ThreadPoolExecutor(1) as thread:  # It hashes and packs one part while the next is being read.
+        sealing = thread.submit(seal, {order_id: file.header.line() for order_id, file in files.items()})
+        for part in airings.parts(warehouse, close, [*files], period):
+            sealing.result()
+            sealing = thread.submit(seal, part.lines)
+            progress(period.index(part.day) / len(period))
+            for order_id, count in part.airings.items():
+                files[order_id].lines += count
+            for order_id, item, plays, impressions in part.billable:
+                files[order_id].tally.add(item, part.day, plays, impressions)
+        sealing.result()
     for order_id, file in files.items():
         if causes := file.tally.differences(file.header):
             file.refusal = ProofplayError(
