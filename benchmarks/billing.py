@@ -7,7 +7,9 @@ sample of the pack's statements and proofs read generated `summaries` of the who
 checks, the evidence and `verify` read two days of real `lines` on fewer screens. Each screen's loop has 25
 spots: one is the large order's, and the others belong to orders of the usual size. Start-up is not timed.
 
-`for_the_month` scales a step's seconds to the whole network's month, fixed costs and all.
+The `month_` columns scale a step to the whole network's month, fixed costs and all. The last two rows
+add up the steps of the close and of the pack. Their goals are a minute and 3 hours, and that of one order's
+evidence and of `verify` is a million lines a second.
 """
 
 import json
@@ -22,6 +24,7 @@ import month
 from proofplay_dagster import days
 from proofplay_dagster.billing import drafts, recounted_days
 from proofplay_dagster.billing.evidence import export, keys
+from proofplay_dagster.cli.invoice_pack import write_folders
 from proofplay_dagster.cli.output import print_rows, say
 from proofplay_dagster.pipeline.checks import reconciliation
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
@@ -37,10 +40,10 @@ SPOTS_A_DAY = 8000  # Of ten seconds.
 LOOP = 25
 SCREENS_OF_AN_ORDER = 15_000 * LOOP // 2000
 LINES_A_MONTH = 200_000_000 * 31
-SAMPLE = 10  # Of the pack's folders.
+SAMPLE = 15  # Of the pack's folders.
 
 
-def step(name, work, lines=None, scale=None):
+def step(name, work, lines=None, scale=1):
     """Runs it once. Returns its row of the table, and its result."""
     clock = harness.Clock()
     result = work()
@@ -50,20 +53,28 @@ def step(name, work, lines=None, scale=None):
         "seconds": round(seconds, 2),
         "cpu_seconds": round(cpu_seconds, 2),
         "lines_a_second": lines and round(lines / seconds),
-        "for_the_month": scale and round(seconds * scale),
+        "month_seconds": round(seconds * scale, 1),
+        "month_cpu_seconds": round(cpu_seconds * scale, 1),
     }, result
+
+
+def in_all(name, rows):
+    steps = [row for row in rows if row["step"].startswith(f"{name}: ")]
+    sums = {key: round(sum(row[key] for row in steps), 1) for key in ("month_seconds", "month_cpu_seconds")}
+    return dict.fromkeys(rows[0]) | {"step": f"the whole {name}", **sums}
 
 
 def on_summaries(screens, orders):
     with harness.fresh_home(), open_warehouse() as warehouse:
         say("Generating a month of summaries.")
         month.generate(warehouse, screens, orders)
+        harness.settle(warehouse)
         return close_and_pack(warehouse, orders)
 
 
 def close_and_pack(warehouse, orders):
-    preview, _ = step("preview", lambda: drafts.preview(warehouse, month.MONTH), scale=1)
-    freeze, closed = step("close: pricing and freezing", lambda: month.close(warehouse), scale=1)
+    preview, _ = step("preview", lambda: drafts.preview(warehouse, month.MONTH))
+    freeze, closed = step("close: pricing and freezing", lambda: month.close(warehouse))
     billed = sum(invoice.billable_plays for invoice in closed.invoices)
     if (len(closed.invoices), billed) != (orders, warehouse.value(SQL["billable"])):
         raise click.ClickException(f"The close billed {billed:,} plays of {len(closed.invoices):,} orders.")
@@ -71,7 +82,9 @@ def close_and_pack(warehouse, orders):
     folders.pop().write()  # It loads the fonts.
     sample = folders[:: max(len(folders) // SAMPLE, 1)]
     name, scale = f"pack: {len(sample)} statements and proofs", len(folders) / len(sample)
-    return [preview, freeze, step(name, lambda: [folder.write() for folder in sample], scale=scale)[0]]
+    proofs, whole = step(name, lambda: write_folders(sample), scale=scale)
+    harness.check("The pack", len(whole), len(sample))
+    return [preview, freeze, proofs]
 
 
 def air_orders(warehouse, lines):
@@ -106,6 +119,7 @@ def on_lines(lines):
     with harness.fresh_home(), open_warehouse() as warehouse:
         say("Generating two days of lines.")
         airings = air_orders(warehouse, lines)
+        harness.settle(warehouse)
         rows = check(warehouse, airings)
         month.close(warehouse)
         return rows + one_evidence(warehouse, airings) + all_evidence(warehouse, airings)
@@ -160,7 +174,8 @@ def all_evidence(warehouse, airings):
 @click.option("--part", type=click.Choice(["summaries", "lines"]), help="Default: both.")
 def main(screens, orders, lines, part):
     rows = on_summaries(screens, orders) if part != "lines" else []
-    print_rows(rows + (on_lines(lines) if part != "summaries" else []), "table")
+    rows += on_lines(lines) if part != "summaries" else []
+    print_rows(rows if part else [*rows, in_all("close", rows), in_all("pack", rows)], "table")
 
 
 if __name__ == "__main__":
