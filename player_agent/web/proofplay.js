@@ -12,6 +12,7 @@
  * @property {string} [name] The database. Each screen that one browser drives needs its own.
  * @property {boolean} [allowHttp] Send the token without TLS to another machine, as inside a VPN.
  * @property {boolean} [hasClockBattery] The device keeps its time while it is switched off.
+ * @property {boolean} [neverSleeps] The device never suspends, so a jump of its clock is always a step.
  * @property {number} [uploadSeconds] The time between uploads.
  * @property {number} [stallSeconds] How long a video may stand still, in all, and still be a play.
  * @property {number} [maxLines] The most lines to keep. Past it, the oldest are dropped.
@@ -526,8 +527,9 @@ var Proofplay = (function () {
    * @param {Shared} shared As it was when the page opened.
    * @param {number} maxLines
    * @param {(shared: Shared) => void} noteRunning Keeps `epoch` and `seenMs`.
+   * @param {boolean} maySleep
    */
-  function openRecorder(store, shared, maxLines, noteRunning) {
+  function openRecorder(store, shared, maxLines, noteRunning, maySleep) {
     var page = padded(String(shared.pages), 10);
     var token = shared.token;
     var screenId = screenOf(token);
@@ -653,9 +655,9 @@ var Proofplay = (function () {
     function checkClock() {
       var nowMs = performance.now();
       var jumpMs = Date.now() - nowMs - systemOriginMs;
-      // Ending a boot whose offset is unknown leaves its lines unverified, so that takes a sign of sleep.
-      var mayHaveSlept = boot.offsetMs !== null || wasHidden || document.hidden;
-      if (jumpMs > JUMP_MS && jumpMs < LONGEST_SLEEP_MS && mayHaveSlept) {
+      if (maySleep && jumpMs > JUMP_MS && jumpMs < LONGEST_SLEEP_MS) {
+        // Unless the page was hidden, it may as well be a step. Then no later reading can date this boot.
+        if (jumpMs > MAX_SKEW_MS && !wasHidden && !document.hidden) shared.epoch++;
         finish(checkedMs);
         begin();
       } else if (Math.abs(jumpMs) > JUMP_MS) {
@@ -771,12 +773,15 @@ var Proofplay = (function () {
     }
 
     function askTime() {
-      var askedMs = (askedTimeMs = performance.now());
+      var askedMs = (askedTimeMs = recorder.checkClock());
+      var askedIn = recorder.boot();
       return exchange(url + "/healthz?" + randomHex(12), {}, null).then(function (answer) {
         var serverMs = Number(answer.header("Proofplay-Time"));
         if (!serverMs) throw refusal(answer);
         if (sender.isStopped) return undefined;
-        return recorder.learnTime(serverMs + (performance.now() - askedMs) / 2);
+        var answeredMs = recorder.checkClock();
+        if (recorder.boot() !== askedIn) throw failure("slept", "The device slept while it asked for the time.");
+        return recorder.learnTime(serverMs + (answeredMs - askedMs) / 2);
       });
     }
 
@@ -787,10 +792,10 @@ var Proofplay = (function () {
       var isOwnScreen = screenOf(boot.token) === recorder.screenId;
       return packed(text).then(function (body) {
         var nowMs = recorder.checkClock();
-        var own = recorder.boot();
-        if (own.offsetMs === null) throw failure("slept", "The device slept during the upload.");
+        var running = recorder.boot();
+        if (running.offsetMs === null) throw failure("slept", "The device slept during the upload.");
         var isSameScreen = shared.token && screenOf(shared.token) === screenOf(boot.token);
-        var offsetMs = boot.id === own.id ? own.offsetMs : boot.offsetMs;
+        var offsetMs = boot.id === running.id ? running.offsetMs : boot.offsetMs;
         /** @type {Record<string, string>} */
         var headers = {
           Authorization: "Bearer " + (isSameScreen ? shared.token : boot.token),
@@ -798,10 +803,11 @@ var Proofplay = (function () {
           "Proofplay-Agent": "proofplay-web/" + VERSION,
           "Proofplay-Backlog": String(Math.max(shared.lines + recorder.unsaved.length - lines.length, 0)),
           // What that boot's clock would say now, so that the server corrects its lines if it was wrong.
-          "Proofplay-Clock": String(Math.round(own.originMs + nowMs + own.offsetMs - (offsetMs || 0))),
+          "Proofplay-Clock": String(Math.round(running.originMs + nowMs + running.offsetMs - (offsetMs || 0))),
         };
         if (offsetMs === null) headers["Proofplay-Unverified"] = "1";
-        else headers["Proofplay-Boot"] = String(boot.number);
+        // A right clock asks for no correction. If a sleep delays the request, its lines are then held, not moved.
+        else if (Math.abs(offsetMs) > JUMP_MS) headers["Proofplay-Boot"] = String(boot.number);
         if (body !== text) headers["Content-Encoding"] = "gzip";
         return exchange(url + "/v1/uploads", headers, body).then(null, function (error) {
           // Twice in a row: the link may not stay up for this many lines.
@@ -1178,7 +1184,7 @@ var Proofplay = (function () {
       }).then(function (shared) {
         if (!shared.token) throw failure("not_enrolled", "This player has no token. Call Proofplay.enrol first.");
         var url = checkUrl(options.url || shared.url, options.allowHttp);
-        var recorder = openRecorder(store, shared, maxLines, noteRunning);
+        var recorder = openRecorder(store, shared, maxLines, noteRunning, !options.neverSleeps);
         recorder.begin();
         if (navigator.storage && navigator.storage.persist) navigator.storage.persist().then(null, ignore);
         var timing = { stallMs: stallMs, tendMs: Math.min(cycleMs / 4, 1000) };

@@ -158,6 +158,55 @@ def test_no_play_is_billed_at_a_time_that_the_page_cannot_vouch_for(site, new_pa
     assert set(site.network.set_aside()) == {"unverified_clock"}
 
 
+def test_a_sleep_that_the_page_is_not_told_of_moves_no_play(site, new_page):
+    site.lag_ms = 5 * DAY
+    player, expected = enrolled(site, new_page), []
+
+    def play():
+        player.play_for(1)
+        expected.append(site.now_ms() - 32_000)
+
+    # Before its first answer from the server, a sleep looks just like a clock that is set forward.
+    site.is_offline = True
+    player.open()
+    player.play_for(1)
+    jump(player, 9 * HOUR)
+    play()
+    site.is_offline = False
+    assert player.flush()
+
+    # It falls asleep just as the server's time arrives.
+    play()
+    player.page.evaluate(
+        f"""() => {{
+          const header = XMLHttpRequest.prototype.getResponseHeader;
+          XMLHttpRequest.prototype.getResponseHeader = function (name) {{
+            XMLHttpRequest.prototype.getResponseHeader = header;
+            pass({HOUR}, 0);
+            return header.call(this, name);
+          }};
+        }}"""
+    )
+    assert not player.flush()
+    site.lag_ms -= HOUR
+    assert player.flush()
+
+    # One that never sleeps starts with its clock behind, and a time service sets it right.
+    site.is_offline = True
+    player.page.reload()
+    site.lag_ms -= 2 * HOUR
+    player.open(neverSleeps=True)
+    play()
+    player.page.evaluate(f"pass({2 * HOUR}, 0)")
+    play()
+    site.is_offline = False
+    assert player.flush()
+
+    assert site.bill() == {"billable": 4}
+    assert max(abs(start - true) for start, true in zip(site.starts(), expected, strict=True)) < 30_000
+    assert set(site.network.set_aside()) == {"unverified_clock"}
+
+
 def test_a_full_store_leaves_a_hole_and_a_broken_one_loses_nothing(site, new_page):
     player = enrolled(site, new_page)
     player.open(maxLines=100)
