@@ -40,9 +40,8 @@ def main() -> None:
 
 
 def _run(options: argparse.Namespace) -> int:
-    signal.pthread_sigmask(
-        signal.SIG_BLOCK, _STOP_SIGNALS
-    )  # Every thread inherits this; `sigwait` gets them.
+    # Every thread inherits the mask, so only `sigwait` gets these signals.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     with _agent(options) as agent, listening(agent, agent.runtime / SOCKET):
         print(f"Listening on {agent.runtime / SOCKET}", file=sys.stderr, flush=True)
         if options.stdin:
@@ -101,7 +100,7 @@ def _agent(options: argparse.Namespace) -> Agent:
             raise AgentError(f"{options.token_file} cannot be read: {error}.") from None
     url, screen_id = options.url, options.screen
     if enrolled := enrolment.load(options.spool):
-        if token:  # Enrolling ended that token's right to new plays.
+        if token:  # Since the enrolment, plays under that token are set aside.
             logging.warning("Using the token in %s, not the one given.", options.spool / enrolment.FILE)
         url, screen_id, token = url or enrolled.url, enrolled.screen_id, enrolled.token
     for value, ways in (

@@ -104,9 +104,8 @@ class Core:
                 self._flush()
             if now_ms >= self._upload_ms:
                 self._upload_ms = _next(self._upload_ms, self._upload_every_ms, now_ms)
-                self._due_through = (
-                    self._spool.last_number
-                )  # Retries seal nothing newer: that spares the card.
+                # Retries until the next upload leave newer pieces unsealed, which saves writes to the card.
+                self._due_through = self._spool.last_number
 
     def tend_link(self) -> None:
         with self._sending, suppress(Stopped):

@@ -41,16 +41,24 @@ def load(spool: str | os.PathLike[str]) -> Enrolled | None:
 def enrol(link: Link, url: str, code: str, spool: Path) -> Enrolled:
     """Refused while an agent runs on the spool, which would go on with a token that has been replaced."""
     with closing(DiskFolder(spool.resolve())) as card:
-        card.claim()
+        card.claim(if_in_use="Stop that agent, enrol with the same code, and start it again.")
         attempt = os.urandom(16).hex()
         with suppress(OSError, ValueError):
             attempt = bytes.fromhex(card.read(_ATTEMPT).decode()).hex() or attempt
         _keep(card, _ATTEMPT, attempt)  # A card that takes no file fails here, before the code is spent.
-        screen_id, token = _ask(link, {"code": code, "attempt": attempt, "screen_id": _waiting_screen(card)})
+        asked = {"code": code, "attempt": attempt, "screen_id": _waiting_screen(card)}
+        screen_id, token = _ask(link, asked, _enrolled_screen(spool))
         enrolled = Enrolled(url, screen_id, token)
         _keep(card, FILE, json.dumps(enrolled._asdict()))
         card.remove(_ATTEMPT)
     return enrolled
+
+
+def _enrolled_screen(spool: Path) -> str | None:
+    with suppress(AgentError):  # Enrolling is how a damaged file is replaced.
+        if enrolled := load(spool):
+            return enrolled.screen_id
+    return None
 
 
 def _waiting_screen(card: DiskFolder) -> str | None:
@@ -62,7 +70,7 @@ def _waiting_screen(card: DiskFolder) -> str | None:
     return None
 
 
-def _ask(link: Link, asked: dict[str, str | None]) -> tuple[str, str]:
+def _ask(link: Link, asked: dict[str, str | None], enrolled_screen: str | None) -> tuple[str, str]:
     time_header = protocol.TIME_HEADER.lower()
     request = Request(
         "POST", protocol.ENROL_PATH, {"Content-Type": "application/json"}, json.dumps(asked).encode()
@@ -84,7 +92,13 @@ def _ask(link: Link, asked: dict[str, str | None]) -> tuple[str, str]:
         said = "Check the address, proxy or portal."
     elif answer.status == 409:
         said += (
-            f" Lines of {asked['screen_id']} still wait: run `proofplay-agent flush`, or use another spool."
+            f" This player still has lines of {asked['screen_id']} to upload. "
+            "Send them with `proofplay-agent flush`, and then enrol again with the same code."
+        )
+    elif answer.status == 403 and enrolled_screen:
+        said += (
+            f" This player has already enrolled as screen {enrolled_screen}, and keeps that token. "
+            "Enrolling again takes a new code."
         )
     raise AgentError(f"The server answered {answer.status}. {said}")
 

@@ -58,7 +58,7 @@ class DiskFolder:
         self._lock: int | None = None
         self._appending: tuple[str, int] | None = None
 
-    def claim(self) -> None:
+    def claim(self, if_in_use: str = "Stop it, or use another folder.") -> None:
         """Create the folder, and keep other agents out until `close` or this process's death."""
         try:
             missing = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
@@ -69,13 +69,10 @@ class DiskFolder:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             self.close()
-            raise AgentError(f"Another agent is using {self.path}. Stop it, or use another folder.") from None
+            raise AgentError(f"Another agent is using {self.path}. {if_in_use}") from None
         except OSError as error:
-            if error.errno not in (
-                errno.EROFS,
-                errno.ENOSPC,
-                errno.EIO,
-            ):  # A bad card must not stop a screen.
+            # A bad card must not stop a screen.
+            if error.errno not in (errno.EROFS, errno.ENOSPC, errno.EIO):
                 raise AgentError(f"{self.path} cannot be used as a folder: {error.strerror}.") from None
 
     def close(self) -> None:

@@ -93,7 +93,7 @@ class Sender:
             self._link.hang_up()
 
     @contextmanager
-    def _turn(self) -> Iterator[Stamp]:
+    def _locked(self) -> Iterator[Stamp]:
         with self._lock:
             if self.is_stopped:
                 raise Stopped
@@ -101,13 +101,13 @@ class Sender:
 
     def _find_time(self) -> None:
         """Learn the time while lines can still be corrected."""
-        with self._turn() as now:
+        with self._locked() as now:
             if now.source == SERVER and now.taken_ms - now.checked_ms < _FRESH_TIME_MS and not self._failures:
                 return
         answer = self._probe()
         if answer.status in (429, 503):
             raise _Refused(answer)
-        with self._turn() as now:
+        with self._locked() as now:
             if now.is_verified:
                 return
         # A server that tells the time only in `Date` cannot be told from a portal until it answers 202.
@@ -120,7 +120,7 @@ class Sender:
         return self._exchange(Request("GET", path, {}))
 
     def _send_some(self, through: int) -> bool:
-        with self._turn() as now:
+        with self._locked() as now:
             if self._piece is None:
                 self._piece, self._confirmed = self._spool.oldest(now, through), 0
             if (piece := self._piece) is None:
@@ -144,7 +144,7 @@ class Sender:
             log.warning("Another player has enrolled for this screen, so new plays are set aside.")
         self._confirmed += len(lines)
         self._lines_at_once = min(self._lines_at_once * 9 // 8 + 1, MAX_PIECE_LINES)
-        with self._turn() as now:
+        with self._locked() as now:
             self.last_confirmed_ms = now.taken_ms
             if self._confirmed == len(piece.lines):
                 self._spool.confirm(piece)
@@ -167,9 +167,8 @@ class Sender:
         return headers
 
     def _post(self, lines: list[bytes], headers: dict[str, str]) -> Answer:
-        packer = zlib.compressobj(
-            9, wbits=31, strategy=zlib.Z_FILTERED
-        )  # Short matches cost more than digits.
+        # Z_FILTERED passes over short matches, which take more bits than the digits that they replace.
+        packer = zlib.compressobj(9, wbits=31, strategy=zlib.Z_FILTERED)
         body = packer.compress(b"\n".join([*lines, b""])) + packer.flush()
         headers = {
             "Authorization": f"Bearer {self._token}",
@@ -180,7 +179,7 @@ class Sender:
         return self._exchange(Request("POST", protocol.UPLOAD_PATH, headers, body))
 
     def _exchange(self, request: Request) -> Answer:
-        with self._turn() as now:
+        with self._locked() as now:
             now_ms = now.base_ms + now.taken_ms if now.is_verified else None
         answer = self._link.exchange(request, now_ms)
         answered_ms = self._host.uptime_ms()
@@ -188,7 +187,7 @@ class Sender:
         if not server_ms and answer.status == 202:
             server_ms, resolution_ms = _date_ms(answer.headers.get("date")), 1000
         if server_ms >= EARLIEST_MS:
-            with self._turn():
+            with self._locked():
                 self._clock.learn(server_ms, resolution_ms, now.taken_ms, answered_ms)
         return answer
 

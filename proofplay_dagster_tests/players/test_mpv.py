@@ -42,9 +42,9 @@ def test_mpv_bills_whole_videos_and_no_corrupt_one(site, videos, runtime, tmp_pa
         return [(line.order, line.content, line.type) for line in lines.values()]
 
     assert "403" in run(AGENT, "enrol", "--url", site.url, "--code", "WRONG").stderr
-    assert (
-        run(AGENT, "enrol", "--url", site.url, "--code", site.code()).stderr == "Enrolled as screen LIFT-1.\n"
-    )
+    enrol = (AGENT, "enrol", "--url", site.url, "--code", site.code())
+    assert run(*enrol).stderr == "Enrolled as screen LIFT-1.\n"
+    assert "already enrolled as screen LIFT-1, and keeps that token" in run(*enrol).stderr
     assert (tmp_path / "card" / "enrolment.json").stat().st_mode & 0o077 == 0
     files = {name: tmp_path / f"SODA__{name}.webm" for name in videos}
     for name, path in files.items():
@@ -82,7 +82,7 @@ def test_mpv_bills_whole_videos_and_no_corrupt_one(site, videos, runtime, tmp_pa
     mpv("--loop-file=1", files["good"])
     site.is_offline = False
     refused = run(AGENT, "enrol", "--url", site.url, "--code", site.code("MALL-1"))
-    assert "Lines of LIFT-1 still wait" in refused.stderr
+    assert "still has lines of LIFT-1 to upload" in refused.stderr
     assert airings() == [("SODA", "good", "play")] * 2
     bill = site.bill()
     # On a very busy machine, the agent may start so late that it hears of the loop's two turns together.
