@@ -4,7 +4,7 @@ import base64
 import re
 import secrets
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from proofplay_dagster import logs
 from proofplay_dagster.bi import querying, read_only
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
+from proofplay_dagster.ingest.guesses import Guesses, TooManyGuesses, client_address
 from proofplay_dagster.settings import Settings
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -46,17 +47,23 @@ _IGNORED = {
 def create_app(home: Home) -> Starlette:
     password = home.settings.bi_password or ""
     basic = b"Basic " + base64.b64encode(f"{USER}:{password}".encode())
-    turns = threading.BoundedSemaphore(QUERIES_AT_ONCE)
+    slots, guesses = threading.BoundedSemaphore(QUERIES_AT_ONCE), Guesses()
 
-    def is_known(headers: Mapping[str, str]) -> bool:
+    def is_known(request: Request) -> bool:
+        headers = request.headers
         given = headers.get("authorization", "").encode()
         if "x-clickhouse-key" in headers:
             pair = f"{headers.get('x-clickhouse-user')}:{headers['x-clickhouse-key']}"
             given = b"Basic " + base64.b64encode(pair.encode())
-        return bool(password) and secrets.compare_digest(given, basic)
+        if not (given and password):  # Some clients first ask with no login. That is no guess.
+            return False
+        forgive = guesses.take(client_address(request))
+        if is_right := secrets.compare_digest(given, basic):
+            forgive()
+        return is_right
 
     def answer(fields: dict[str, str]) -> Response:
-        if not turns.acquire(timeout=WAIT_SECONDS):
+        if not slots.acquire(timeout=WAIT_SECONDS):
             return _refusal(202, f"{QUERIES_AT_ONCE} other queries are still running. Try again later.", 503)
         try:
             with ExitStack() as stack:
@@ -71,11 +78,14 @@ def create_app(home: Home) -> Starlette:
         except (ProofplayError, ClickHouseError) as error:
             return _refusal(1001, logs.Censor(home.settings)(str(error)), 500)
         finally:
-            turns.release()
+            slots.release()
 
     async def query(request: Request) -> Response:
-        if not is_known(request.headers):
-            return _refusal(516, f"Authentication failed. The user is {USER}.", 403)
+        try:
+            if not is_known(request):
+                return _refusal(516, f"Authentication failed. The user is {USER}.", 403)
+        except TooManyGuesses:
+            return _refusal(516, "Too many wrong passwords. Try again in a minute.", 429)
         body = b""
         async for chunk in request.stream():
             if len(body := body + chunk) > read_only.MAX_QUERY_BYTES:
@@ -128,5 +138,6 @@ if __name__ == "__main__":
             port=loaded.bi_port,
             log_config=None,
             log_level="warning",
+            proxy_headers=False,  # `client_address` reads them.
             timeout_graceful_shutdown=5,
         )

@@ -1,7 +1,6 @@
 """`POST /v1/enrol`: a player trades a one-time code for its screen's token."""
 
 import asyncio
-import ipaddress
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
@@ -13,7 +12,8 @@ from starlette.responses import JSONResponse, Response
 from proofplay_dagster.ingest.answers import answer
 from proofplay_dagster.ingest.bodies import Body
 from proofplay_dagster.ingest.enrolment import Enrolment, OtherScreen, WrongCode
-from proofplay_dagster.ingest.limits import Guesses, Limits, Refusal
+from proofplay_dagster.ingest.guesses import Guesses, TooManyGuesses, client_address
+from proofplay_dagster.ingest.limits import Limits, Refusal
 
 _MAX_BYTES = 2048
 
@@ -30,13 +30,13 @@ class Enrolling:
     def __init__(self, enrolment: Enrolment, limits: Limits) -> None:
         self._enrolment = enrolment
         self._limits = limits
-        self._guesses = Guesses(limits)
+        self._guesses = Guesses()
         self._threads = ThreadPoolExecutor(2, "enrol")  # So a state that hangs holds up no upload.
 
     async def enrol(self, request: Request) -> Response:
         body = Body(request, self._limits)
         try:
-            screen_id, token = await self._redeem(await _read(body), _address(request))
+            screen_id, token = await self._redeem(await _read(body), client_address(request))
         except Refusal as refusal:
             await body.discard()
             return answer(refusal.status, str(refusal))
@@ -45,7 +45,11 @@ class Enrolling:
         return JSONResponse({"screen_id": screen_id, "token": token}, HTTPStatus.CREATED, headers)
 
     async def _redeem(self, asked: _Asked, address: str) -> tuple[str, str]:
-        forgive = self._guesses.take(address)
+        try:
+            forgive = self._guesses.take(address)
+        except TooManyGuesses:
+            sentence = "Too many wrong codes. Try again in a minute."
+            raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, sentence) from None
         redeeming = self._threads.submit(self._enrolment.redeem, asked.code, asked.attempt, asked.screen_id)
         try:
             enrolled = await asyncio.wrap_future(redeeming)
@@ -75,17 +79,3 @@ async def _read(body: Body) -> _Asked:
         raise Refusal(
             HTTPStatus.BAD_REQUEST, f'{place}: {first["msg"]}. Send JSON such as {{"code": "7GQ4M-XK2PD"}}.'
         ) from None
-
-
-def _address(request: Request) -> str:
-    """Who is asking. Only a proxy on this machine is believed, and an IPv6 network counts as one address."""
-    peer = request.client.host if request.client else ""
-    try:
-        address = ipaddress.ip_address(peer)
-        if address.is_loopback and (forwarded := request.headers.getlist("x-forwarded-for")):
-            address = ipaddress.ip_address(forwarded[-1].rpartition(",")[2].strip())
-    except ValueError:
-        return peer
-    if isinstance(address, ipaddress.IPv4Address):
-        return str(address)
-    return str(address.ipv4_mapped or ipaddress.ip_network((int(address), 64), strict=False))

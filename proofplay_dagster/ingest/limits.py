@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -20,8 +20,6 @@ class Limits:
     silence_seconds: float = 30
     upload_seconds: float = 600  # The largest upload at 12 kbit/s.
     dry_runs: int = 30  # Of one screen in a burst, and then one a second.
-    wrong_codes: int = 10  # In a minute, from one address.
-    all_wrong_codes: int = 600
 
 
 class Refusal(Exception):
@@ -73,31 +71,6 @@ class Rates:
     def charge(self, screen_id: str, size: int) -> None:
         """An upload's size is known only once it is in, so it is the next one that waits."""
         self._bytes.spend(screen_id, size)
-
-
-class Guesses:
-    """The wrong enrolment codes of this minute. Its total bounds the addresses that it keeps."""
-
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._began = time.monotonic()
-        self._wrong: Counter[str] = Counter()
-
-    def take(self, address: str) -> Callable[[], None]:
-        """Count a guess as wrong, so that many at once gain nothing. The function takes that back."""
-        if time.monotonic() - self._began >= 60:
-            self._began, self._wrong = time.monotonic(), Counter()
-        wrong = self._wrong
-        if wrong[address] >= self._limits.wrong_codes or wrong.total() >= self._limits.all_wrong_codes:
-            raise Refusal(HTTPStatus.TOO_MANY_REQUESTS, "Too many wrong codes. Try again in a minute.")
-        wrong[address] += 1
-
-        def forgive() -> None:
-            wrong[address] -= 1
-            if not wrong[address]:
-                del wrong[address]
-
-        return forgive
 
 
 class InFlight:

@@ -1,5 +1,6 @@
 """`proofplay sql` and the BI port read the views, and nothing else."""
 
+import asyncio
 import socket
 from contextlib import closing
 from dataclasses import replace
@@ -11,11 +12,13 @@ import httpx
 import pytest
 from clickhouse_connect.driver.exceptions import DatabaseError
 
+from proofplay_dagster.bi.server import create_app
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import Home
 from proofplay_dagster.local import web
 from proofplay_dagster.local.lease import Lease
 from proofplay_dagster.local.ports import free_port
+from proofplay_dagster.settings import Settings
 from proofplay_dagster_tests.network import plays
 
 PASSWORD = "a-password-for-the-test"
@@ -111,3 +114,20 @@ def test_pandas_reads_the_views_through_the_port_and_can_do_no_more(analyst):
                 with pytest.raises(DatabaseError, match="Only a SELECT from these views"):
                     refused()
             assert client.command("SELECT count() FROM airings WHERE day < '2026-10-07'") == 6
+
+
+def test_wrong_passwords_shut_out_only_the_address_that_sent_them(tmp_path):
+    app = create_app(Home(Settings(home=tmp_path, bi_password=PASSWORD)))
+
+    async def status(address, password):
+        """A query that is too long gets 413 once it is past the login, and needs no warehouse."""
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app, client=(address, 1))) as client:
+            login = password and ("bi", password)
+            return (await client.post("http://bi/", content=b" " * 100_001, auth=login)).status_code
+
+    def statuses(address, passwords):
+        return [asyncio.run(status(address, password)) for password in passwords]
+
+    assert statuses("192.0.2.1", [None, PASSWORD] * 11) == [403, 413] * 11
+    assert statuses("192.0.2.1", ["wrong"] * 11 + [PASSWORD]) == [403] * 10 + [429] * 2
+    assert statuses("192.0.2.2", [PASSWORD]) == [413]

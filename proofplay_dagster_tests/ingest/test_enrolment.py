@@ -11,7 +11,7 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import amendments
 from proofplay_dagster.home import Home
 from proofplay_dagster.ingest.enrolment import Enrolment, OtherScreen, WrongCode
-from proofplay_dagster.ingest.limits import Guesses, Limits, Refusal
+from proofplay_dagster.ingest.guesses import Guesses, TooManyGuesses
 from proofplay_dagster.ingest.tokens import KEYS, Tokens
 from proofplay_dagster.key_ring import KeyRing
 from proofplay_dagster.settings import Settings
@@ -77,11 +77,11 @@ def test_each_replaced_player_may_send_its_backlog_for_sixty_days(home, monkeypa
 
 
 def test_guesses_from_many_addresses_have_a_limit_too():
-    guesses = Guesses(Limits())
+    guesses = Guesses()
     for number in range(600):
         guesses.take("a right code's")()
         guesses.take(str(number))
-    with pytest.raises(Refusal):
+    with pytest.raises(TooManyGuesses):
         guesses.take("another")
 
 
