@@ -52,10 +52,7 @@ class Accounts:
         return [row | {"has_password": bool(row["has_password"])} for row in self.store.run(SQL["users"])]
 
     def add(self, name: str, role: str, password: str) -> None:
-        if not 0 < len(name) <= MAX_NAME or not name.isprintable() or name != name.strip():
-            raise ProofplayError(
-                f"{name!r} cannot be a name: use up to {MAX_NAME} printable characters, and no outer space."
-            )
+        check_name(name)
         if not self._add(name, role, _hashed(password)):
             raise ProofplayError(f"{name!r} is already a user. See `proofplay user password` and `role`.")
 
@@ -86,11 +83,11 @@ class Accounts:
         return f"{address}/enter/{self._issue('login_link', users[0])}"
 
     def is_unused(self, login_link: str) -> bool:
-        return bool(self.store.run(SQL["holder"], digest=_digest(login_link), kind="login_link"))
+        return bool(self.store.run(SQL["holder"], digest=token_digest(login_link), kind="login_link"))
 
     def enter(self, login_link: str) -> str | None:
         """A session, unless the link has been used or has expired."""
-        for spent in self.store.run(SQL["spend"], digest=_digest(login_link), kind="login_link"):
+        for spent in self.store.run(SQL["spend"], digest=token_digest(login_link), kind="login_link"):
             for user in self.store.run(SQL["user"], **spent):
                 return self._issue("session", user)
         return None
@@ -112,11 +109,11 @@ class Accounts:
         return self._issue("session", user)
 
     def holder(self, session: str) -> User | None:
-        rows = self.store.run(SQL["holder"], digest=_digest(session), kind="session")
+        rows = self.store.run(SQL["holder"], digest=token_digest(session), kind="session")
         return User(**rows[0]) if rows else None
 
     def sign_out(self, session: str) -> None:
-        self.store.run(SQL["spend"], digest=_digest(session), kind="session")
+        self.store.run(SQL["spend"], digest=token_digest(session), kind="session")
 
     def _add(self, name: str, role: str, password_hash: str | None) -> bool:
         with self.store.transaction() as transaction:
@@ -128,8 +125,18 @@ class Accounts:
         token = secrets.token_urlsafe(24)
         with self.store.transaction() as transaction:
             transaction.run(SQL["drop_expired"])
-            transaction.run(SQL["issue"], digest=_digest(token), kind=kind, lasts_ms=_LASTS_MS[kind], **user)
+            transaction.run(
+                SQL["issue"], digest=token_digest(token), kind=kind, lasts_ms=_LASTS_MS[kind], **user
+            )
         return token
+
+
+def check_name(name: str) -> None:
+    """Of a user, or of an API key."""
+    if not 0 < len(name) <= MAX_NAME or not name.isprintable() or name != name.strip():
+        raise ProofplayError(
+            f"{name!r} cannot be a name: use up to {MAX_NAME} printable characters, and no outer space."
+        )
 
 
 def _change(transaction: Transaction, statement: str, name: str, **values: str) -> None:
@@ -156,5 +163,5 @@ def _decoy() -> str:
     return _HASHER.hash(secrets.token_hex())
 
 
-def _digest(token: str) -> str:
+def token_digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

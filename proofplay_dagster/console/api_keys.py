@@ -1,12 +1,11 @@
 """The keys that programs use the API with. Only a key's SHA-256 is kept."""
 
-import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from proofplay_dagster import days
-from proofplay_dagster.console.accounts import MAX_NAME
+from proofplay_dagster.console.accounts import check_name, token_digest
 from proofplay_dagster.console.store import Store
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.rows import Row
@@ -36,13 +35,10 @@ class ApiKeys:
 
     def add(self, name: str, role: str, author: str) -> str:
         """The new key, which cannot be had again."""
-        if not 0 < len(name) <= MAX_NAME or not name.isprintable() or name != name.strip():
-            raise ProofplayError(
-                f"{name!r} cannot be a name: use up to {MAX_NAME} printable characters, and no outer space."
-            )
+        check_name(name)
         key = PREFIX + secrets.token_urlsafe(32)
         with self.store.transaction() as transaction:
-            if not transaction.run(SQL["add"], name=name, digest=_digest(key), role=role, author=author):
+            if not transaction.run(SQL["add"], name=name, digest=token_digest(key), role=role, author=author):
                 raise ProofplayError(
                     f"There is already an API key {name!r}. Choose another name, or revoke that key first."
                 )
@@ -76,12 +72,8 @@ class ApiKeys:
 
     def holder(self, key: str) -> ApiKey | None:
         """Nothing is cached, so a revoked key fails at its next request."""
-        for row in self.store.run(SQL["holder"], digest=_digest(key)):
+        for row in self.store.run(SQL["holder"], digest=token_digest(key)):
             if days.now_ms() - (row["used_ms"] or 0) >= _USE_NOTED_MS:
-                self.store.run(SQL["note_use"], digest=_digest(key))
+                self.store.run(SQL["note_use"], digest=token_digest(key))
             return ApiKey(row["name"], row["role"])
         return None
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode()).hexdigest()

@@ -22,17 +22,20 @@ from proofplay_dagster.console.pages import (
     enrolment,
     gaps,
     inventory,
+    make_goods,
     months,
     morning,
     order_forms,
+    order_mail,
     orders,
     sales,
 )
-from proofplay_dagster.console.query_cache import Pending
+from proofplay_dagster.console.query_cache import NotReady
 from proofplay_dagster.console.state import Console, console, today
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import ports
 from proofplay_dagster.reports.proof_sources import UnknownOrder
+from proofplay_dagster.state.interface import StateUnavailable
 from proofplay_dagster.translation.language import LANGUAGES
 from proofplay_dagster.warehouse.client import WarehouseUnavailable
 
@@ -40,7 +43,7 @@ MAX_UPLOAD_MIB = 64
 
 _PAGES = (
     *(auth, advertiser, morning, gaps, inventory, enrolment, corrections),
-    *(orders, order_forms, sales, months, credits, catalog),
+    *(orders, order_forms, order_mail, sales, months, credits, make_goods, catalog),
 )
 _HEADERS = {
     "Content-Security-Policy": (
@@ -98,7 +101,7 @@ def create_app(shared: Console) -> Flask:
 def _admit() -> ResponseReturnValue | None:
     """Closed by default: a new page needs a user, and a new form an editor."""
     g.user = None
-    if request.endpoint == "static" or request.blueprint == advertiser.pages.name:
+    if request.endpoint in ("static", "auth.health") or request.blueprint == advertiser.pages.name:
         return None
     g.user = console().accounts.holder(session.get("pass", ""))
     if request.blueprint == auth.pages.name:
@@ -133,12 +136,16 @@ def _finish(response: Response) -> Response:
 
 
 def _explain(error: Exception) -> ResponseReturnValue:
-    if isinstance(error, Pending):
+    if isinstance(error, NotReady):
         return render_template("waiting.html"), 202
     title, status, details, headers = _("That did not work"), 400, "", {}
-    if isinstance(error, WarehouseUnavailable):
-        title, status = _("The warehouse is not answering"), 503
-        text = _("Nothing is lost. Try again in a minute. If it lasts, tell an engineer.")
+    if isinstance(error, WarehouseUnavailable | StateUnavailable):
+        if isinstance(error, StateUnavailable):  # It names the server, and this visitor may have no login.
+            logging.error("%s", error)
+            title = _("PostgreSQL is not answering")
+        else:
+            title = _("The warehouse is not answering")
+        status, text = 503, _("Nothing is lost. Try again in a minute. If it lasts, tell an engineer.")
         headers = {"Refresh": "15"} if request.method == "GET" else {}
     elif isinstance(error, UnknownOrder):
         status, text = 404, _("No order has that id. Ids are compared exactly, so check its spelling.")
@@ -156,10 +163,8 @@ def _explain(error: Exception) -> ResponseReturnValue:
             text = _("There is no such page. Check the address, or start again from the menu.")
     else:
         logging.error("%s failed.", request.endpoint, exc_info=error)  # Not the path, which may hold a token.
-        status, text = (
-            500,
-            _("The fault is ours. Try again, and if it lasts, tell an engineer to read console.log."),
-        )
+        status = 500
+        text = _("The fault is ours. Try again, and if it lasts, tell an engineer to read console.log.")
     if request.blueprint == advertiser.pages.name and not isinstance(error, HTTPException):
         title, details = _("That did not work"), ""
         text = _("This is not available now. Try again later, or ask your contact.")

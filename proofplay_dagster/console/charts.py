@@ -10,7 +10,7 @@ from proofplay_dagster.console import language
 from proofplay_dagster.reports.pdf import charts
 from proofplay_dagster.reports.proof import Proof
 
-_WIDTH = 330  # Points. The page scales it to its card, and the lettering with it.
+_WIDTH = 330  # Points. The page scales it to its card, text included.
 
 
 class PageChart(NamedTuple):

@@ -91,7 +91,10 @@ def draw(warehouse: Warehouse, gap_map: reading.GapMap, cell_ms: int, kind: str 
 
 
 def _city(city: str, states: NDArray[np.uint8]) -> dict[str, Any]:
-    """Each of its `cells` has the commonest gap or else state, the screens with a gap, and those open."""
+    """Each of its `cells` has a state, the count of screens with a gap, and the count of open screens.
+
+    The state is the commonest kind of gap or, if there is no gap, the commonest state of the open screens.
+    """
     cells = []
     for column in states.T:
         counts = np.bincount(column, minlength=len(STATES))

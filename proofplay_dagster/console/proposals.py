@@ -57,8 +57,9 @@ class Preview:
     @classmethod
     def of_amendment(cls, amendment: Amendment) -> "Preview":
         plan = amendment.plan
-        changes = [history.shown(row) for row in islice(plan.rows(additions_last=True), SHOWN_CHANGES)]
-        return cls(amendment.money, notes=plan.notes, changes=changes, basis=plan.base_version)
+        return cls(
+            amendment.money, notes=plan.notes, changes=first_changes(amendment), basis=plan.base_version
+        )
 
     def promise(self) -> object:
         """What the change does. The totals around it may move meanwhile, as screens go on playing."""
@@ -70,9 +71,17 @@ class Preview:
 
 
 @dataclass(frozen=True)
+class Done:
+    """Phrases that say what was applied, and what went wrong afterwards, if anything did."""
+
+    message: str
+    warning: str = ""
+
+
+@dataclass(frozen=True)
 class Change:
     preview: Callable[[Warehouse], Preview]  # Raises `ProofplayError` if it cannot be made.
-    apply: Callable[[Warehouse, str], str]  # Takes the author, and returns a phrase that says what was done.
+    apply: Callable[[Warehouse, str], Done]  # The string is the author.
     leads_to: str
     writer: str = closes.WRITER  # The lock that is held from the last check until the change is made.
     syncs: bool = False  # Its effect depends on lines that may still wait in the broker.
@@ -124,12 +133,14 @@ def serve(
     if request.method == "POST":
         return _accept(token, proposal, read)
     outcome = console().jobs.outcome(token)
-    if not outcome or ("edit" in request.args and not isinstance(outcome.result, str)):
+    if not outcome or ("edit" in request.args and not isinstance(outcome.result, Done)):
         return form()
     if outcome.refusal:
         return form(**_explained(outcome.refusal))
-    if isinstance(outcome.result, str):
-        flash(language.said(outcome.result))
+    if isinstance(outcome.result, Done):
+        flash(language.said(outcome.result.message))
+        if outcome.result.warning:
+            flash(language.said(outcome.result.warning), "warning")
         return redirect(proposal.leads_to, 303)
     g.is_busy = outcome.is_running
     return page(
@@ -193,7 +204,7 @@ def _preview(warehouse: Warehouse, change: Change) -> _Shown:
     return _Shown(change.preview(warehouse))
 
 
-def _apply(warehouse: Warehouse, change: Change, author: str, shown: Preview) -> _Shown | str:
+def _apply(warehouse: Warehouse, change: Change, author: str, shown: Preview) -> _Shown | Done:
     with warehouse.exclusive_writer(change.writer) as writer:
         if (now := change.preview(writer)).promise() != shown.promise():
             return _Shown(now, has_moved=True)
@@ -202,16 +213,26 @@ def _apply(warehouse: Warehouse, change: Change, author: str, shown: Preview) ->
 
 def _explained(refusal: ProofplayError) -> dict[str, object]:
     if isinstance(refusal, Refused):
-        texts = [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
-        return {"problems": [titled(language.said(text)) for text in texts]}
+        return {"problems": problems(refusal)}
     if details := language.untranslated(refusal):
         text = _("The request was refused. An engineer can tell why from the details.")
         return {"problems": [text], "details": details}
     return {"problems": [language.said(refusal)]}
 
 
-def version_made(amendment: Amendment) -> str:
+def first_changes(amendment: Amendment, most: int = SHOWN_CHANGES) -> list[dict[str, Any]]:
+    return [history.shown(row) for row in islice(amendment.plan.rows(additions_last=True), most)]
+
+
+def problems(refusal: ProofplayError) -> list[str]:
+    """Why a change to the catalogue was refused, in the reader's language."""
+    texts: list[object] = [refusal]
+    if isinstance(refusal, Refused):
+        texts = [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
+    return [titled(language.said(text)) for text in texts]
+
+
+def version_made(version: int) -> str:
     return phrase(
-        "The catalogue is now version %(version)s. Reports follow at the next refresh.",
-        version=amendment.plan.version,
+        "The catalogue is now version %(version)s. Reports follow at the next refresh.", version=version
     )

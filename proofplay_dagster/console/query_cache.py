@@ -21,11 +21,11 @@ T = TypeVar("T")
 
 KEPT = 64
 MAX_AGE_MS = 900_000  # Of a figure that is shown while its successor is being worked out.
-_HELD_SECONDS = 5  # Longer than a waiting page takes to ask again.
+_HELD_SECONDS = 5  # Longer than a waiting page takes to reload.
 _REFRESH_SECONDS = 600  # Of the summaries and the gap map.
 
 
-class Pending(Exception):
+class NotReady(Exception):
     """A figure that the page cannot do without is still being worked out."""
 
 
@@ -103,6 +103,7 @@ class View:
         return watermarks, state["version"], state["closes"], state["credits"], clock
 
     def gaps(self) -> Hashable:
+        """The inputs of anything read from the gap map."""
         return self.books(), self.state["heard_ms"], self.state["gap_entries"]
 
     def batch(self) -> Hashable:
@@ -146,10 +147,11 @@ class View:
 
     def get(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T:
         if (result := self.peek(inputs, work, *arguments)) is None:
-            raise Pending
+            raise NotReady
         return result
 
     def end(self) -> None:
+        """If the page will reload, keep its figures from being restarted before it does."""
         for entry in self._used.values():
             entry.held_until = time.monotonic() + _HELD_SECONDS if self.is_pending else 0
 

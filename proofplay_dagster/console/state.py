@@ -1,4 +1,4 @@
-"""What the pages share for the life of the process, and what one request has of it."""
+"""The console's process-wide objects, and the functions by which a request reaches them."""
 
 import threading
 from datetime import date

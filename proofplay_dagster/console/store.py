@@ -41,5 +41,5 @@ class Store:
         return self._state.run(sql, **values)
 
     def changes(self) -> Rows:
-        """Who changed users and links, newest first. The warehouse has the authors of everything else."""
+        """Who changed users, links, API keys and enrolments, newest first. The warehouse has the rest."""
         return self.run(SQL["changes"])

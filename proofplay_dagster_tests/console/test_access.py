@@ -1,3 +1,4 @@
+import asyncio
 import os
 import pty
 import re
@@ -13,7 +14,10 @@ from click.testing import CliRunner
 
 from proofplay_dagster import days
 from proofplay_dagster.cli.main import main
+from proofplay_dagster.console.api.app import create_api
+from proofplay_dagster.console.store import Store
 from proofplay_dagster.settings import Settings
+from proofplay_dagster.state.interface import StateUnavailable
 from proofplay_dagster_tests.conftest import free_port
 from proofplay_dagster_tests.console.conftest import PASSWORD, running
 
@@ -73,6 +77,25 @@ def test_warehouse_that_is_down_is_a_plain_message(console, client_of):
     assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
 
 
+def test_postgres_that_is_down_is_an_outage_whose_address_strangers_do_not_learn(
+    console, client_of, monkeypatch, caplog
+):
+    def fail(*_, **__):
+        raise StateUnavailable("PostgreSQL cannot be used: no route to db.internal.")
+
+    async def ask_api():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(create_api(console))) as api:
+            return await api.get("http://console/api/v1/months", headers={"Authorization": "Bearer ppk_"})
+
+    monkeypatch.setattr(Store, "run", fail)
+    stranger = client_of(console)
+    for answer in (stranger.get("/sign-in"), asyncio.run(ask_api())):
+        assert answer.status_code == 503
+        assert "PostgreSQL is not answering" in answer.text and "db.internal" not in answer.text
+    assert "db.internal" in caplog.text
+    assert stranger.get("/healthz").status_code == 200  # A restart of the console would mend nothing.
+
+
 @pytest.mark.parametrize("command", ["remove", "password"])
 def test_session_ends_at_once(console, client_of, command):
     user("add", "Zoë")
@@ -104,7 +127,7 @@ def test_five_wrong_passwords_make_even_the_right_one_wait(console, client_of, l
     assert client.sign_in("ana").status_code == 303
 
 
-def test_way_in_works_once_and_for_an_hour(console, client_of, later):
+def test_login_link_works_once_and_for_an_hour(console, client_of, later):
     first, second = (urlsplit(user("link").stdout.strip()).path for _ in range(2))
     client = client_of(console)
     assert client.get(first).status_code == 200
@@ -136,7 +159,7 @@ def test_user_commands_refuse_with_a_reason(console):
 
 
 @pytest.mark.parametrize("ends", [pty.openpty, os.pipe], ids=["terminal", "log"])
-def test_up_prints_a_way_in_to_a_terminal_and_never_to_a_log(network, ends):
+def test_up_prints_a_login_link_to_a_terminal_and_never_to_a_log(network, ends):
     reading, writing = ends()
     command = [sys.executable, "-m", "proofplay_dagster", "up", "--only", "console"]
     with subprocess.Popen(command, stderr=writing) as up, os.fdopen(reading) as output:

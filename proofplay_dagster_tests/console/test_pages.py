@@ -4,11 +4,14 @@ import threading
 from html import unescape
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-from proofplay_dagster.console import server, state
-from proofplay_dagster.gaps import overview
+from proofplay_dagster.console import jobs, server, state
+from proofplay_dagster.gaps import mapping, overview
 from proofplay_dagster.reports import pacing, sellers
+from proofplay_dagster.runs import runner
+from proofplay_dagster.state.interface import StateUnavailable
 from proofplay_dagster_tests.console.conftest import running
-from proofplay_dagster_tests.network import an_upload, plays
+from proofplay_dagster_tests.local.waiting import eventually
+from proofplay_dagster_tests.network import an_upload, at, plays
 
 PERIOD = "from=2026-10-01&to=2026-10-31"
 
@@ -113,6 +116,36 @@ def test_slow_figure_is_a_waiting_page_and_is_worked_out_once(console, client_of
     assert (waiting.status_code, waiting.headers["Refresh"]) == (202, f"1; url=?{PERIOD}")
     assert "46.72" in client.get(f"/sellers?{PERIOD}").text
     assert len(calls) == 1
+
+
+def test_correction_whose_checks_cannot_run_is_made_and_says_so(network, client_of, monkeypatch, caplog):
+    def fail(*_):
+        raise StateUnavailable("PostgreSQL has gone.")
+
+    monkeypatch.setattr(runner, "record_import", fail)
+    monkeypatch.setattr(jobs, "sync", lambda _: None)
+    network.receive(an_upload(plays(3)))
+    with running(network.home) as console:
+        editor = client_of(console, "editor")
+        path = editor.post("/corrections/void-lines", screen="LIFT-1", reason="On the bench").location
+        editor.post(path, shown=eventually(lambda: re.search(r"shown=(\w+)", editor.get(path).text))[1])
+        page = editor.get(eventually(lambda: editor.get(path).location)).text
+    assert 'role="status">Correction 1 is in the books' in page
+    assert 'role="alert">The change is made, but the checks that follow it failed' in page
+    assert "PostgreSQL has gone." in caplog.text
+
+
+def test_fleet_begins_with_a_screen_that_stopped_playing_though_it_uploaded_last(network, client_of):
+    stopped = plays(1, "2026-10-05 09:00", screen="STOPPED")
+    network.receive(
+        an_upload(plays(1, "2026-10-06 09:00"), received=at("2026-10-06 09:05")),
+        an_upload(stopped, screen="STOPPED", received=at("2026-10-06 09:10")),
+    )
+    with network.reader() as reader:
+        mapping.refresh(network.warehouse, reader)
+    with running(network.home) as console:
+        page = client_of(console, "viewer").get("/fleet").text
+    assert re.findall(r"/screen\?id=([\w-]+)", page) == ["STOPPED", "LIFT-1"]
 
 
 def test_a_catalogues_problems_are_told_in_portuguese(console, client_of):

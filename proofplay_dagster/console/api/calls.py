@@ -1,4 +1,4 @@
-"""What one request has of the console: the warehouse, the pages' query cache, and ways to answer."""
+"""One API request: its warehouse, its use of the pages' query cache, and its paged or file answer."""
 
 import tempfile
 import time
@@ -17,7 +17,7 @@ from proofplay_dagster.console.api import errors
 from proofplay_dagster.console.api.paging import Cursors, Listing
 from proofplay_dagster.console.api.queries import Paged
 from proofplay_dagster.console.api_keys import ApiKey
-from proofplay_dagster.console.query_cache import Pending, View
+from proofplay_dagster.console.query_cache import NotReady, View
 from proofplay_dagster.console.state import Console
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.reports.pack import file_name
@@ -57,7 +57,7 @@ class Call:
         return View(self.console.cache, self.warehouse, patience=0)
 
     def figure(self, inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T:
-        """Like `View.get`, and never an earlier result. While it waits, it watches the warehouse."""
+        """Like `View.get`, but waits longer, and fails as soon as the warehouse stops answering."""
         begun = self.view.begin(inputs, work, *arguments)
         while not wait([begun.future], min(_CHECK_SECONDS, self._deadline - time.monotonic())).done:
             if begun.future.cancelled() or time.monotonic() >= self._deadline:
@@ -66,7 +66,7 @@ class Call:
         self._as_of_ms = min(self._as_of_ms, begun.asked_ms)
         try:
             return self.view.get(inputs, work, *arguments)
-        except Pending:
+        except NotReady:
             self.view.end()  # So that the next request finds this work, rather than starting it again.
             raise errors.try_again(503, "The figures are still being worked out. Ask again.", 1) from None
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
-from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -22,7 +21,7 @@ from proofplay_dagster.console.api.errors import Fault, Refusal
 from proofplay_dagster.console.api.paging import Listing
 from proofplay_dagster.console.api.queries import Day, Id, Paged, Strict, Version
 from proofplay_dagster.console.api.shapes import NOTES, fields_of, page_of, shape
-from proofplay_dagster.console.proposals import SHOWN_CHANGES
+from proofplay_dagster.console.proposals import SHOWN_CHANGES, first_changes
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.rows import Row
 from proofplay_dagster.warehouse.client import Warehouse
@@ -208,7 +207,7 @@ def _amended(
         cause = f"The catalogue is now at version {version}. Nothing was changed."
         raise Refusal(409, Fault("if_version", cause))
     plan = amendment.plan
-    changes = [history.shown(row) for row in islice(plan.rows(additions_last=True), SHOWN_CHANGES + 1)]
+    changes = first_changes(amendment, SHOWN_CHANGES + 1)
     notes = [_in_fields(note) for note in plan.notes]
     if changes[SHOWN_CHANGES:]:
         notes.append(f"These are the first {SHOWN_CHANGES:,} changes.")

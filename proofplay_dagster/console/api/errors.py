@@ -118,6 +118,9 @@ async def explain(request: Request, error: Exception) -> Response:
         case HTTPException(status_code=status):
             fault = Fault("body" if status in (400, 413) else None, _SENTENCES.get(status, error.detail))
             refusal = Refusal(status, fault, headers=error.headers)
+        case StateUnavailable():  # It names the server, and this caller may have no key.
+            logging.error("%s", error)
+            refusal = try_again(503, "PostgreSQL is not answering. The cause is in console.log.", 15)
         case _ if isinstance(error, OUTAGES):
             refusal = try_again(503, str(error), 15)
         case ProofplayError():

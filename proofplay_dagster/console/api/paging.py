@@ -40,7 +40,7 @@ class Cursors:
         self._kept: OrderedDict[str, _Kept] = OrderedDict()
 
     def keep(self, query: Hashable, listing: Listing) -> str:
-        """The list's token. Clients that poll a first page share one, and so push out nobody's."""
+        """The list's token. The same result gets the same token, so that polling evicts no other list."""
         with self._lock:
             self._drop_old()
             same = (token for token, kept in self._kept.items() if _is_same(kept, query, listing))

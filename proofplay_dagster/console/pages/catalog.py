@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,8 @@ from werkzeug.utils import secure_filename
 from proofplay_dagster.billing import amendments, closes
 from proofplay_dagster.billing.repricing import Effect
 from proofplay_dagster.catalog import history, terms
-from proofplay_dagster.catalog.entries import Refused
-from proofplay_dagster.console import params
+from proofplay_dagster.console import params, proposals
 from proofplay_dagster.console.language import _, said, titled
-from proofplay_dagster.console.proposals import SHOWN_CHANGES
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.warehouse.client import Warehouse
@@ -104,12 +101,7 @@ def preview(upload: str) -> ResponseReturnValue:
     result = outcome.result if outcome else None
     if isinstance(result, Applied) and result.version:
         _discard(upload)
-        flash(
-            _(
-                "The catalogue is now version %(version)s. Reports follow at the next refresh.",
-                version=result.version,
-            )
-        )
+        flash(said(proposals.version_made(result.version)))
         return redirect(url_for(".versions"), 303)
     g.is_busy = bool(outcome and outcome.is_running)
     refusal = result.refusal if isinstance(result, Rejection) else outcome.refusal if outcome else None
@@ -119,9 +111,9 @@ def preview(upload: str) -> ResponseReturnValue:
         names=names,
         choices=result.choices if isinstance(result, Preview | Rejection) else Choices(),
         preview=result if isinstance(result, Preview) else None,
-        problems=[titled(said(problem)) for problem in _problems(refusal)],
+        problems=proposals.problems(refusal) if refusal else [],
         notes=[titled(said(note)) for note in result.notes] if isinstance(result, Preview) else [],
-        most=SHOWN_CHANGES,
+        most=proposals.SHOWN_CHANGES,
         titled=titled,
     )
 
@@ -155,8 +147,7 @@ def _preview(warehouse: Warehouse, contents: dict[str, bytes], choices: Choices)
             amendment = amendments.load(warehouse, files, dry_run=True, **asdict(choices))
     except ProofplayError as refusal:
         return Rejection(choices, refusal)  # The form keeps what was chosen.
-    plan = amendment.plan
-    changes = [history.shown(row) for row in islice(plan.rows(additions_last=True), SHOWN_CHANGES)]
+    plan, changes = amendment.plan, proposals.first_changes(amendment)
     return Preview(secrets.token_hex(8), choices, basis, plan.counts(), changes, amendment.money, plan.notes)
 
 
@@ -191,9 +182,3 @@ def _discard(upload: str) -> None:
     console().jobs.forget(upload)
     for kind in ("names", "upload"):
         console().pending.drop(f"{kind} {upload}")
-
-
-def _problems(refusal: ProofplayError | None) -> list[object]:
-    if isinstance(refusal, Refused):
-        return [*(problem.text for problem in refusal.problems), *filter(None, [refusal.ending])]
-    return [refusal] if refusal else []

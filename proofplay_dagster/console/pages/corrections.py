@@ -1,8 +1,8 @@
 """Corrections to the lines: their list, and the forms that make and withdraw them."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +12,8 @@ from flask.typing import ResponseReturnValue
 from proofplay_dagster import days
 from proofplay_dagster.console import language, params, proposals
 from proofplay_dagster.console.language import _
-from proofplay_dagster.console.proposals import Change, Field, Preview
+from proofplay_dagster.console.proposals import Change, Done, Field, Preview
 from proofplay_dagster.console.state import console
-from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import (
     ChangeOffset,
@@ -133,14 +132,14 @@ def reprocess() -> ResponseReturnValue:
             more = phrase("%(count)s more lines need another round.", count=grouped(planned.more))
             return Preview(outcome.effects, figures, [more] if planned.more else [])
 
-        def apply(writer: Warehouse, _author: str) -> str:
+        def apply(writer: Warehouse, _author: str) -> Done:
             batch = reprocessing.apply(writer, plan(writer))
             counts = batches.counts(writer, [batch])
-            _show_in_dagster(writer, [batch], "Reprocessed in the console")
-            return phrase(
+            message = phrase(
                 "Lines accepted: %(count)s. Reports follow at the next refresh.",
                 count=grouped(counts.accepted),
             )
+            return Done(message, _check(writer, [batch], "Reprocessed in the console"))
 
         return Change(preview, apply, url_for("morning.set_aside_lines"), batches.WRITER, syncs=True)
 
@@ -165,13 +164,14 @@ def _correction(
             outcome = correcting.preview(warehouse, request)
             return Preview(outcome.effects, [(lines_are, grouped(outcome.lines))])
 
-        def apply(writer: Warehouse, author: str) -> str:
+        def apply(writer: Warehouse, author: str) -> Done:
             done = correcting.apply(writer, request, author, reason)
-            _show_in_dagster(writer, range(done.batch, done.last_batch + 1), f"Correction {done.number}")
-            return phrase(
+            message = phrase(
                 "Correction %(number)s is in the books. Reports follow at the next refresh.",
                 number=done.number,
             )
+            numbers = range(done.batch, done.last_batch + 1)
+            return Done(message, _check(writer, numbers, f"Correction {done.number}"))
 
         return Change(preview, apply, url_for(".every"), imports.WRITER, syncs=True)
 
@@ -179,12 +179,22 @@ def _correction(
     return proposals.serve(title, about, [*fields, reason_field], read)
 
 
-def _show_in_dagster(writer: Warehouse, numbers: Sequence[int], cause: str) -> None:
-    """The change is made whatever the checks find, and their findings raise an alert of their own."""
+def _check(writer: Warehouse, numbers: Sequence[int], cause: str) -> str:
+    """Check a change's batches, and show them in Dagster. Returns a warning if that fails.
+
+    The change is made by now. An error page would invite the editor to make it again.
+    """
     from proofplay_dagster.runs import runner  # Dagster takes seconds to load, and few consoles need it.
 
-    with suppress(ProofplayError):
+    try:
         runner.record_import(writer, numbers, cause)
+    except Exception:
+        logging.exception("The checks after a change failed: %s.", cause)
+        return phrase(
+            "The change is made, but the checks that follow it failed or could not run. Do not repeat it. "
+            "Tell an engineer to read console.log."
+        )
+    return ""
 
 
 def _boot_field() -> Field:

@@ -23,7 +23,7 @@ pages = Blueprint("gaps", __name__)
 TIMELINE_CELL_MS = 300_000
 LINES_A_PAGE = 100
 
-_CELL_HOURS = {"2": 1, "1": 1, "7": 1, "31": 6}  # By the days shview().
+_CELL_HOURS = {"2": 1, "1": 1, "7": 1, "31": 6}  # By the number of days shown. The first is the default.
 
 
 @pages.get("/gaps")

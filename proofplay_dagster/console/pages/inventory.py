@@ -1,6 +1,6 @@
 """The screens and their buildings: the fleet, the time that is free to sell, and what venues are owed."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -8,13 +8,12 @@ from flask import Blueprint, Response, abort, render_template, request
 
 from proofplay_dagster.catalog.places import ANYWHERE
 from proofplay_dagster.catalog.terms import FOREVER
-from proofplay_dagster.console import downloads, params
+from proofplay_dagster.console import downloads, listing, params
 from proofplay_dagster.console.language import _, reader
-from proofplay_dagster.console.query_cache import T, View
+from proofplay_dagster.console.query_cache import View
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.reports import availability, screens, venues
 from proofplay_dagster.reports.pdf import statements
-from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
 
 pages = Blueprint("inventory", __name__)
@@ -34,11 +33,11 @@ def available() -> str | Response:
     first = params.day("from") or _next_monday(today())
     last = params.open_period()[1] or min(first + timedelta(days=6), FOREVER)
     first, by = min(first, last), params.choice("by", (*_BY_PLACE, "day", "hour", "hour_of_week"))
-    outlook = _report(view().books(), availability.look_ahead, first, last, params.places())
+    outlook = listing.fetch(view().books(), availability.look_ahead, first, last, params.places())
     listed = report = availability.broken_down(outlook, by)
     if by in _BY_PLACE:
         freest = sorted(report.rows, key=lambda row: -row["free_seconds"])
-        listed = _searched(replace(report, rows=freest), *_BY_PLACE[by])
+        listed = listing.searched(replace(report, rows=freest), *_BY_PLACE[by])
     if "xlsx" in request.args:
         return downloads.report(listed, f"availability-{first}-{last}")
     rows = params.page(listed.rows, 168 if by == "hour_of_week" else 50)
@@ -56,7 +55,7 @@ def _next_monday(day: date) -> date:
 
 @pages.get("/fleet")
 def fleet() -> str | Response:
-    report = _report((view().batch(), view().state["version"]), screens.report, params.places())
+    report = listing.fetch((view().batch(), view().state["version"]), screens.report, params.places())
     lists: dict[str, Callable[[Row], object]] = {
         "all": lambda row: True,
         "unheard": lambda row: not row["last_contact"],
@@ -65,21 +64,25 @@ def fleet() -> str | Response:
         "unlisted": lambda row: not row["listed"],
     }
     by = params.choice("by", lists)
-    rows = sorted(
-        filter(lists[by], report.rows), key=lambda row: (bool(row["last_contact"]), row["last_contact"] or 0)
-    )
+    rows = sorted(filter(lists[by], report.rows), key=_last_sign_of_life)
     listed = replace(report, rows=rows, total=report.total if by == "all" else {})
-    listed = _searched(listed, "screen_id", "venue", "city")
+    listed = listing.searched(listed, "screen_id", "venue", "city")
     if "xlsx" in request.args:
         return downloads.report(listed, f"screens-{today()}")
     counts = {name: sum(1 for row in report.rows if belongs(row)) for name, belongs in lists.items()}
     return render_template("fleet.html", report=report, rows=params.page(listed.rows), by=by, counts=counts)
 
 
+def _last_sign_of_life(screen: Row) -> float:
+    """A screen that has stopped playing may still be uploading its backlog, so the older time counts."""
+    times = (screen[name].timestamp() for name in ("last_contact", "last_line") if screen[name])
+    return min(times) if screen["last_contact"] else 0
+
+
 @pages.get("/months/<name>/venues")
 def owed(name: str) -> str | Response:
     month = params.month(name)
-    report = _report(view().books(month.last_day), venues.report, month)
+    report = listing.fetch(view().books(month.last_day), venues.report, month)
     owners = venues.by_owner(report, month)
     if (owner := request.args.get("owner")) is not None:
         if owner not in owners:
@@ -90,24 +93,10 @@ def owed(name: str) -> str | Response:
         with downloads.slot():
             pdf = statements.render_owners(owners, month, venues.issuer(console().warehouse, month), reader())
         return downloads.content(pdf, f"{file_name}.pdf")
-    listed = _searched(report, "venue", "city", "owner")
+    listed = listing.searched(report, "venue", "city", "owner")
     if "xlsx" in request.args:
         return downloads.report(listed, file_name)
     owner_of = {(row["venue"], row["city"]): key for key, each in owners.items() for row in each.rows}
     return render_template(
         "venues.html", month=month, report=report, rows=params.page(listed.rows), owner_of=owner_of
     )
-
-
-def _report(inputs: Hashable, work: Callable[..., T], *arguments: Hashable) -> T:
-    """A download waits for its figures, since it has no page that could ask again."""
-    if request.args.keys() & {"xlsx", "pdf"}:
-        return work(console().warehouse, *arguments)
-    return view().get(inputs, work, *arguments)
-
-
-def _searched(report: Report, *fields: str) -> Report:
-    if not params.search():
-        return report
-    rows = list(params.matching(report.rows, *fields))
-    return replace(report, rows=rows, total={}, facts=report.facts | {"search": params.text("q")})

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
 from typing import Any, NamedTuple, cast
 
 from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
@@ -73,18 +72,13 @@ def close(name: str) -> ResponseReturnValue:
             abort(400, _("Nothing was closed. Go back and type %(month)s to confirm.", month=month))
         earlier = cast(Earlier, params.choice("earlier", ("", "bill", "settled")))
         last_number = params.number("last_number", 0, 0, 10**15) if params.text("last_number") else None
-        work = partial(
-            closing.close,
-            console().warehouse,
-            month,
-            sync=jobs.sync,
-            earlier=earlier,
-            author=g.user.name,
-            last_number=last_number,
-        )
+        warehouse, author = console().warehouse, g.user.name
 
         def close_month() -> None:
-            work()  # The page reads the invoices from the warehouse, so the job keeps none.
+            """The page reads the invoices from the warehouse, so the job keeps no result."""
+            closing.close(
+                warehouse, month, sync=jobs.sync, earlier=earlier, author=author, last_number=last_number
+            )
 
         console().jobs.start(month, close_month)
     elif not closes.find(console().warehouse, month):

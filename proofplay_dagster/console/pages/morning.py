@@ -9,7 +9,7 @@ from flask import Blueprint, render_template
 
 from proofplay_dagster import days
 from proofplay_dagster.console import ledgers, params
-from proofplay_dagster.console.query_cache import Pending, View
+from proofplay_dagster.console.query_cache import NotReady, View
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.gaps import overview
 from proofplay_dagster.gaps.reading import STALL_MS
@@ -64,7 +64,7 @@ def check() -> str:
 @pages.get("/silent")
 def silent() -> str:
     if not (dated := view().recent(view().gaps(), _venues_down)):
-        raise Pending
+        raise NotReady
     mapped, venues = dated.value
     page = params.page(params.matching(venues, "venue", "city", "screen_ids"), 25)
     sought_first = partial(sorted, key=lambda screen: not params.has(params.search(), [screen.screen_id]))

@@ -1,4 +1,4 @@
-"""An order with its items and bookings in a form, undoing a catalogue version, and an order's weekly e-mail.
+"""Forms that change the catalogue: an order with its items and bookings, and undoing a version.
 
 The form's cells become rows of the catalogue's files, so they are read and checked as a file's are.
 """
@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, abort, request, url_for
 from flask.typing import ResponseReturnValue
 
 from proofplay_dagster.billing import amendments
@@ -19,9 +19,8 @@ from proofplay_dagster.catalog.kinds import BOOKINGS, ITEMS, ORDERS, PLACES, Key
 from proofplay_dagster.catalog.revision import Timing
 from proofplay_dagster.console import language, params, proposals
 from proofplay_dagster.console.language import _
-from proofplay_dagster.console.proposals import Change, Field, Preview
+from proofplay_dagster.console.proposals import Change, Done, Field, Preview
 from proofplay_dagster.console.state import console
-from proofplay_dagster.operations.mail import subscriptions
 from proofplay_dagster.reports.proof_sources import UnknownOrder
 from proofplay_dagster.translation.phrases import phrase
 from proofplay_dagster.warehouse.client import Warehouse
@@ -144,29 +143,10 @@ def undo() -> ResponseReturnValue:
     )
 
 
-@_form("/order/mail")
-def mail() -> ResponseReturnValue:
-    warehouse, order_id, address = console().warehouse, params.text("id"), params.text("address")
-    if request.method != "POST":
-        return render_template(
-            "order_mail.html",
-            order_id=order_id,
-            subscriptions=subscriptions.active(warehouse, "weekly_proof", order_id),
-            is_set_up=bool(console().home.settings.mail_url),
-        )
-    if "stop" in request.form:
-        subscriptions.unsubscribe(warehouse, "weekly_proof", address, g.user.name, order_id)
-        flash(_("%(address)s no longer gets the weekly proof.", address=address))
-    else:
-        subscriptions.subscribe(warehouse, "weekly_proof", address, g.user.name, order_id, params.text("in"))
-        flash(_("%(address)s now gets the weekly proof.", address=address))
-    return redirect(url_for(".mail", id=order_id), 303)
-
-
 def _amendment(amend: Callable[..., Amendment], leads_to: str) -> Change:
     return Change(
         lambda warehouse: Preview.of_amendment(amend(warehouse, dry_run=True)),
-        lambda writer, author: proposals.version_made(amend(writer, author=author)),
+        lambda writer, author: Done(proposals.version_made(amend(writer, author=author).plan.version)),
         leads_to,
     )
 

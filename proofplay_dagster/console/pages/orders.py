@@ -14,7 +14,7 @@ from proofplay_dagster.console import charts, downloads, heat, links, params
 from proofplay_dagster.console.language import _
 from proofplay_dagster.console.pages.gaps import TIMELINE_CELL_MS, page_of_lines
 from proofplay_dagster.console.pages.morning import is_current, pace_of_orders
-from proofplay_dagster.console.query_cache import Pending
+from proofplay_dagster.console.query_cache import NotReady
 from proofplay_dagster.console.state import console, today, view
 from proofplay_dagster.pipeline.summaries import watermarks
 from proofplay_dagster.reports import lines, pacing, proof_sources
@@ -31,7 +31,7 @@ pages = Blueprint("orders", __name__)
 def every() -> str:
     """The orders in flight, the most worrying first, and then the rest from the latest."""
     if not (dated := view().recent(view().books(), pace_of_orders, today())):
-        raise Pending
+        raise NotReady
     paced = dated.value
     others = sorted(filterfalse(is_current, paced.rows), key=lambda row: row["ends_on"], reverse=True)
     rows = params.matching([*filter(is_current, paced.rows), *others], "order_id", "advertiser", "seller")

@@ -1,16 +1,14 @@
-"""What is free to sell, and what each seller has delivered."""
+"""How much of the open time was sold, and what each seller has delivered."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from datetime import date, timedelta
 
 from flask import Blueprint, Response, render_template, request
 
 from proofplay_dagster import days
-from proofplay_dagster.console import downloads, params
+from proofplay_dagster.console import downloads, listing, params
 from proofplay_dagster.console.state import console, view
 from proofplay_dagster.reports import occupancy, sellers
-from proofplay_dagster.reports.report import Report
 from proofplay_dagster.rows import Row
 from proofplay_verify.opening import WEEKDAYS
 
@@ -20,15 +18,13 @@ pages = Blueprint("sales", __name__)
 @pages.get("/occupancy")
 def occupied() -> str | Response:
     (first, last), by = params.period(), params.choice("by", ("city", "venue", "hour_of_week"))
-    report = _report(last, occupancy.report, first, last, by, params.places())
+    report = listing.fetch(view().books(last), occupancy.report, first, last, by, params.places())
     if by == "hour_of_week":
         listed, rows = report, params.page(_week(report.rows, first, last))
     else:
         freest = sorted(report.rows, key=lambda row: (row["paid_percent"] is None, row["paid_percent"]))
-        listed = replace(report, rows=list(params.matching(freest, *{by, "city"})))
+        listed = listing.searched(replace(report, rows=freest), *{by, "city"})
         rows = params.page(listed.rows)
-        if params.search():
-            listed = replace(listed, total={}, facts=report.facts | {"search": params.text("q")})
     if "xlsx" in request.args:
         return downloads.report(listed, f"occupancy-{first}-{last}")
     return render_template(
@@ -39,7 +35,8 @@ def occupied() -> str | Response:
 @pages.get("/sellers")
 def sold() -> str | Response:
     (first, last), seller = params.period(), request.args.get("seller")
-    report = _report(last, sellers.report, first, last, "seller" if seller is None else "order", seller)
+    by = "seller" if seller is None else "order"
+    report = listing.fetch(view().books(last), sellers.report, first, last, by, seller)
     report = replace(report, rows=sorted(report.rows, key=lambda row: -row["revenue"]))
     if "xlsx" in request.args:
         return downloads.report(report, f"sellers-{first}-{last}")
@@ -52,13 +49,6 @@ def sold() -> str | Response:
         seller=seller,
         newest=view().newest_day,
     )
-
-
-def _report(through: date, work: Callable[..., Report], *arguments: Hashable) -> Report:
-    """A download waits for its figures, since it has no page that could ask again."""
-    if "xlsx" in request.args:
-        return work(console().warehouse, *arguments)
-    return view().get(view().books(through), work, *arguments)
 
 
 def _week(rows: list[Row], first: date, last: date) -> list[tuple[str, list[Row | None]]]:
