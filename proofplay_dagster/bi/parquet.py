@@ -43,7 +43,7 @@ def destination(settings: Settings) -> Storage:
 
 
 def due(warehouse: Warehouse, storage: Storage) -> list[date]:
-    """The days whose files are not those of the views as last refreshed. Today stands for the whole views."""
+    """The days whose files differ from the views as last refreshed. Today, if a live view has changed."""
     views.install(warehouse)
     written = _Manifest(storage).parts
     changed = {
@@ -60,7 +60,7 @@ def due(warehouse: Warehouse, storage: Storage) -> list[date]:
 def export(
     warehouse: Warehouse, storage: Storage, period: Sequence[date], *, anew: bool = False
 ) -> Iterator[tuple[date, Exported]]:
-    """Bring some days' files up to date, and those of the invoices and screens. `anew` trusts none."""
+    """Bring some days' files up to date, and those of the invoices and screens. `anew` rewrites all."""
     state = refreshing.prepare(warehouse)
     for view in views.BY_DAY:
         refreshing.refresh(warehouse, view, period, state=state)
@@ -73,7 +73,7 @@ def export(
             before = manifest.parts.get(part, {"digest": "", "files": {}})
             if before["digest"] == digest and not (anew and files):
                 return
-            # After a crash, nothing is taken for granted of these files, and those that must go are known.
+            # Blank the versions first. After a crash, the next run then rewrites or deletes each file.
             manifest.record(part, None, dict.fromkeys([*before["files"], *files], ""))
             for name, (version, sql, values) in files.items():
                 if anew or before["files"].get(name) != version:

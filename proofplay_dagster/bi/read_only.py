@@ -32,16 +32,9 @@ _CATEGORIES = [
     *("Type Conversion", "URL", "UUID"),
 ]
 _OTHER_FUNCTIONS = [
-    *(
-        "bar",
-        "caseWithExpression",
-        "currentDatabase",
-        "digits",
-        "formatReadableQuantity",
-        "formatReadableSize",
-    ),
-    *("formatReadableTimeDelta", "identity", "ignore", "materialize", "revision", "rowNumberInAllBlocks"),
-    *("throwIf", "toTypeName", "transform", "version"),
+    *("bar", "caseWithExpression", "currentDatabase", "digits", "formatReadableQuantity"),
+    *("formatReadableSize", "formatReadableTimeDelta", "identity", "ignore", "materialize", "revision"),
+    *("rowNumberInAllBlocks", "throwIf", "toTypeName", "transform", "version"),
 ]
 
 

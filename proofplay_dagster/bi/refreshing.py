@@ -41,7 +41,8 @@ def refresh(
     """
     state, asked = state or prepare(warehouse), set(period)
     if view == "delivery" and warehouse.home.settings.refreshes_bi:
-        # Those who connect to the server itself must not get a cap's new day beside its old one.
+        # A late play can move the day on which a cap is reached. Publish both days together, so that
+        # clients that connect to the server itself never count that money twice.
         period = sorted({*period, *marks.load(warehouse, view)})
     overdue = sorted(state.overdue) if view != "gaps" else []
     if view == "delivery" and overdue:  # A cap carries them into every later day.

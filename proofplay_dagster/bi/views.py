@@ -20,7 +20,7 @@ BY_DAY = ("airings", "delivery", "gaps")  # Their rows are worked out day by day
 LIVE = ("invoices", "screens")
 NAMES = (*BY_DAY, *LIVE, "freshness")
 
-LEASE_MS = 3_600_000  # For so long after a day was checked, those who connect to the server itself get it.
+LEASE_MS = 3_600_000  # A client of the server itself can read a day for this long after its last check.
 
 # What a view says of the days that a query needs and it lacks.
 BEHIND = re.compile(r"The view (\w+) is not up to date for (\d+) day\(s\) from (\d{4}-\d\d-\d\d)")

@@ -45,7 +45,7 @@ class Position:
 
     topic_id: str = ""
     next_offsets: Mapping[int, int] = field(default_factory=dict)  # By partition; absent is 0.
-    # By partition, that of the last record read, or 0 for a hole. A restored broker has another record there.
+    # By partition: the hash of the last record read, or 0 for a hole. A restored broker has another there.
     fingerprints: Mapping[int, int] = field(default_factory=dict)
 
 
@@ -66,7 +66,7 @@ class Delivery:
     holes: list[Hole]
     position: Position  # After these messages and holes.
     incident: str = ""  # A key of `raw.INCIDENTS`, on the first delivery after it.
-    receipt: int = 0  # What the broker wants back, if it has no offsets.
+    receipt: int = 0  # On RabbitMQ, the delivery tag that `confirm` acknowledges.
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +82,7 @@ class Lag:
 @dataclass(frozen=True, slots=True)
 class BrokerHealth:
     dead_letters: int = 0
-    has_refused: bool = False  # An upload of any endpoint, a moment ago.
+    has_refused: bool = False  # It has refused some endpoint's upload in the last two minutes.
 
 
 class Publisher(Protocol):

@@ -1,4 +1,4 @@
-"""What every publisher needs, whose client works on threads while the endpoint waits in its event loop."""
+"""What both publishers share: health checks, and awaiting a confirmation that comes on another thread."""
 
 import asyncio
 import logging

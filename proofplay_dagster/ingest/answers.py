@@ -24,7 +24,7 @@ def answer(status: HTTPStatus, sentence: str) -> Response:
 
 
 def for_any_player(app: ASGIApp, request_headers: Iterable[str]) -> ASGIApp:
-    """Outside Starlette, so that its own answers, such as 404 and 500, tell the time and reach a page too.
+    """Add the CORS headers and the server's time to every answer, Starlette's own 404 and 500 included.
 
     A player's page may come from a file, an app or any site. The endpoint takes no cookie, so a page gains
     nothing here unless it has a token or a code.

@@ -78,7 +78,7 @@ class _Endpoint:
         self._rates = Rates(limits)
         self._dry_run_rates = Rates(replace(limits, burst=limits.dry_runs, uploads_per_second=1))
         self._in_flight = InFlight(limits)
-        self._log_turns = Buckets(1, 1 / 60)
+        self._log_rates = Buckets(1, 1 / 60)
         self._inflaters = ThreadPoolExecutor(2, "inflate")
         self._checker = ThreadPoolExecutor(1, "dry-run")
 
@@ -133,7 +133,7 @@ class _Endpoint:
 
     def _log_refusal(self, screen_id: str | None, status: int, sentence: str) -> None:
         """Once a minute for each screen and status, so that one broken player does not drown the log."""
-        if self._log_turns.take_one((screen_id, status)):
+        if self._log_rates.take_one((screen_id, status)):
             sender = f"screen {screen_id!r}" if screen_id else "an unknown sender"
             fields = {"screen_id": screen_id, "status": status}
             log.warning("Answered %d to %s: %s", status, sender, sentence, extra=fields)

@@ -28,7 +28,7 @@ _LOOKALIKES = str.maketrans("OIL", "011")
 
 
 class WrongCode(ProofplayError):
-    """It does not say which of the three, so that a guess teaches nothing."""
+    """A wrong, a used and an expired code get the same message, so that a guess teaches nothing."""
 
     def __init__(self) -> None:
         super().__init__("The code is wrong, has been used, or has expired.")
@@ -71,7 +71,7 @@ class Enrolment:
         return had_any
 
     def states(self, screen_ids: Iterable[str] | None = None) -> list[Row]:
-        """How far these screens are. By default, all that have enrolled or have an open code."""
+        """Each screen's enrolments and open code. By default, of all screens that have either."""
         succession = self._succession()
         expiries = {row["screen_id"]: row["expires_ms"] for row in self._state.run(SQL["open"])}
         if screen_ids is None:

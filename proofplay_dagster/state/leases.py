@@ -1,6 +1,6 @@
 """Locks in PostgreSQL. Each is an advisory lock on a connection of its own, and ends with that connection.
 
-The holder speaks every few seconds, and the server closes a connection that has been silent for
+The holder sends a query every few seconds, and the server closes a connection that has been silent for
 `LEASE_SECONDS`. So a killed holder loses its lock at once, and a suspended or cut-off one in that time.
 Waiters are served in order.
 """
@@ -26,7 +26,7 @@ _TIMED_OUT = "55P03"
 class Lease:
     def __init__(self, name: str, connection: sa.Connection) -> None:
         self._name, self._connection = name, connection
-        self._turn = threading.Lock()
+        self._in_use = threading.Lock()
         self._has_ended = threading.Event()
 
     def check(self) -> None:
@@ -46,7 +46,7 @@ class Lease:
 
     def _still_holds(self, sql: str, *, is_last: bool = False) -> bool:
         """After one failure nothing more is sent: a new connection would answer, and hold no lock."""
-        with self._turn:
+        with self._in_use:
             has_answered = False
             if not self._has_ended.is_set():
                 with suppress(sa.exc.DBAPIError):

@@ -18,7 +18,7 @@ import pytest
 from player_agent.protocol import HEALTH_PATH, UPLOAD_PATH
 from proofplay_dagster.broker.connect import open_publisher, open_reader
 from proofplay_dagster.broker.interface import BrokerHealth, BrokerUnavailable, Position
-from proofplay_dagster.broker.rabbitmq import publisher, reader, turn
+from proofplay_dagster.broker.rabbitmq import lock, publisher, reader
 from proofplay_dagster.broker.rabbitmq.address import Address
 from proofplay_dagster.broker.rabbitmq.session import Session
 from proofplay_dagster.days import HOUR_MS, now_ms
@@ -150,7 +150,7 @@ def test_blocked_broker_is_a_503_and_an_alert_and_can_still_be_drained(endpoint,
 
 def test_new_queue_outlives_a_kill_of_the_broker_in_the_middle_of_a_batch(broker, rabbitmq_home, monkeypatch):
     monkeypatch.undo()  # The wait for a new queue.
-    uploads = [an_upload() for _ in range(turn.PREFETCH + 10)]
+    uploads = [an_upload() for _ in range(lock.PREFETCH + 10)]
     broker.publish(*uploads)
     with broker.reading() as backlog:
         delivery = backlog.take(max_bytes=10**12, max_lines=50)
@@ -184,7 +184,7 @@ def test_hung_broker_confirms_nothing_and_holds_no_one_for_long(broker, rabbitmq
 
 
 def test_reader_is_sent_no_more_than_its_prefetch_ahead(broker, stranger, monkeypatch):
-    monkeypatch.setattr(turn, "PREFETCH", 10)
+    monkeypatch.setattr(lock, "PREFETCH", 10)
     broker.publish(*(an_upload(lines=1) for _ in range(100)))
     with broker.reading() as backlog:
         backlog.confirm(backlog.take(max_bytes=10**12, max_lines=25))
@@ -238,7 +238,7 @@ def test_a_purged_queue_raises_an_alert_with_the_count(network, broker):
 def test_sync_waits_for_uploads_in_other_hands_and_no_one_calls_the_queue_empty(network, monkeypatch):
     monkeypatch.setattr(reader, "LAG_WAIT_SECONDS", 0.1)
     network.publish(upload(0))
-    is_waiting, begin = threading.Event(), turn.Turn.begin
+    is_waiting, begin = threading.Event(), lock.LockedQueue.begin
     with ThreadPoolExecutor(1) as thread:
         with another_importer(network.home.settings.broker_url):
             assert network.json("status")["lag_uploads"] == 1
@@ -251,7 +251,7 @@ def test_sync_waits_for_uploads_in_other_hands_and_no_one_calls_the_queue_empty(
                 assert "has not let go" in network.run("sync", exit_code=1).stderr
 
             network.publish(upload(1))
-            monkeypatch.setattr(turn.Turn, "begin", lambda *given: is_waiting.set() or begin(*given))
+            monkeypatch.setattr(lock.LockedQueue, "begin", lambda *given: is_waiting.set() or begin(*given))
             sync = thread.submit(network.run, "sync")
             assert is_waiting.wait(60)
         sync.result()

@@ -67,15 +67,8 @@ class Address:
             raise ProofplayError(
                 "PROOFPLAY_BROKER_URL's ca must be the full path of a file, after kafkas://."
             )
-        return cls(
-            match["servers"],
-            match["topic"] or DEFAULT_NAME,
-            user,
-            password,
-            bool(match["tls"]),
-            ca,
-            mechanism,
-        )
+        topic = match["topic"] or DEFAULT_NAME
+        return cls(match["servers"], topic, user, password, bool(match["tls"]), ca, mechanism)
 
     def client_settings(self) -> dict[str, Any]:
         settings = {

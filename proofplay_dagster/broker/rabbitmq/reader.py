@@ -15,8 +15,8 @@ from proofplay_dagster.broker.interface import (
     Position,
 )
 from proofplay_dagster.broker.rabbitmq.address import Address
+from proofplay_dagster.broker.rabbitmq.lock import LockedQueue, QueueInUse, Unacked, locking
 from proofplay_dagster.broker.rabbitmq.session import Session
-from proofplay_dagster.broker.rabbitmq.turn import Held, QueueInUse, Turn, taking
 
 PATIENCE_SECONDS = 15
 # For another reader to let go. Longer than RabbitMQ takes to notice that one has died.
@@ -39,9 +39,9 @@ class RabbitReader:
         end = after or Position()
         with self._session() as session:
             try:
-                with taking(session, self._address.queue, LAG_WAIT_SECONDS) as turn:
-                    oldest_ms, is_exact = _oldest(turn)
-                    return Lag(turn.depth, oldest_ms, end, is_exact)
+                with locking(session, self._address.queue, LAG_WAIT_SECONDS) as locked:
+                    oldest_ms, is_exact = _oldest(locked)
+                    return Lag(locked.depth, oldest_ms, end, is_exact)
             except QueueInUse:
                 return Lag(session.depth(self._address.queue)[0] + 1, None, end, is_exact=False)
 
@@ -64,14 +64,16 @@ class RabbitReader:
 
     @contextmanager
     def _reading(self, queue: str) -> Iterator[Backlog]:
-        with self._session() as session, taking(session, queue, READING_WAIT_SECONDS) as turn:
-            yield _Backlog(turn, rejects_poison=queue == self._address.queue)
+        with self._session() as session, locking(session, queue, READING_WAIT_SECONDS) as locked:
+            yield _Backlog(locked, rejects_poison=queue == self._address.queue)
 
 
 class _Backlog:
-    def __init__(self, turn: Turn, rejects_poison: bool) -> None:
-        self._session, self._rejects_poison = turn.session, rejects_poison
-        self._waiting: Iterator[Held] = chain([turn.head] if turn.head else [], turn.receive(turn.depth - 1))
+    def __init__(self, locked: LockedQueue, rejects_poison: bool) -> None:
+        self._session, self._rejects_poison = locked.session, rejects_poison
+        self._waiting: Iterator[Unacked] = chain(
+            [locked.head] if locked.head else [], locked.receive(locked.depth - 1)
+        )
 
     def take(self, *, max_bytes: int, max_lines: int) -> Delivery | None:
         taken = []
@@ -95,22 +97,22 @@ class _Backlog:
             log.warning("A batch that is stored will come again, as duplicates. %s", error)
 
 
-def _oldest(turn: Turn) -> tuple[int | None, bool]:
+def _oldest(locked: LockedQueue) -> tuple[int | None, bool]:
     """When the first upload in the queue was received, and whether that is sure to be the oldest.
 
     What is given back goes ahead of all that was never delivered, but behind what was given back before.
     So after a failed import, each look meets the next of its messages.
     """
-    held = turn.head
+    held = locked.head
     if held is None:
         return None, True
     if not held.message.upload.screen_id:
         for _ in range(_POISON_PASSED):
-            if (held := turn.get()) and held.message.upload.screen_id:
+            if (held := locked.get()) and held.message.upload.screen_id:
                 return held.message.upload.received_ms, False
         return None, False
     if not held.is_redelivered:
         return held.message.upload.received_ms, True
-    turn.give_back()
-    again = turn.get() or held
+    locked.give_back()
+    again = locked.get() or held
     return held.message.upload.received_ms, again.message == held.message

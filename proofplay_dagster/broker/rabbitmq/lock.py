@@ -1,7 +1,7 @@
 """Being a queue's only reader.
 
 A message that another reader holds is in no count, and may come back at any time. So a reader that must
-know that it has seen everything first takes the turn, and then waits until no one else holds anything.
+know that it has seen everything first takes the lock, and then waits until no one else holds anything.
 """
 
 import time
@@ -21,24 +21,24 @@ PREFETCH = 500
 
 
 class QueueInUse(BrokerUnavailable):
-    """Another reader has the turn, or holds messages."""
+    """Another reader has the lock, or holds messages."""
 
 
-class Held(NamedTuple):
+class Unacked(NamedTuple):
     tag: int
     message: Message
     is_redelivered: bool
 
 
-class Turn:
+class LockedQueue:
     def __init__(self, session: Session, queue: str) -> None:
         self.session, self._queue = session, queue
-        self.head: Held | None = None
-        self.depth = 0  # When the turn began, with the head.
+        self.head: Unacked | None = None
+        self.depth = 0  # When the lock was taken, with the head.
 
     def begin(self, seconds: float) -> None:
         began = time.monotonic()
-        for is_done in (self._has_lock, self._is_unheld, self._has_counted):
+        for is_done in (self._take_lock, self._is_unheld, self._has_counted):
             while not is_done():
                 if (waited := time.monotonic() - began) > seconds:
                     raise QueueInUse(
@@ -47,13 +47,13 @@ class Turn:
                     )
                 time.sleep(min(0.01 + waited / 4, 0.5))
 
-    def get(self) -> Held | None:
+    def get(self) -> Unacked | None:
         """The next message. Unlike a depth, this answer comes from the queue's quorum."""
         with self.session.explaining():
             got: tuple[Any, ...] = self.session.channel.basic_get(self._queue, timeout=self.session.seconds)
-        return None if got[0] is None else _held(*got)
+        return None if got[0] is None else _unacked(*got)
 
-    def receive(self, count: int) -> Iterator[Held]:
+    def receive(self, count: int) -> Iterator[Unacked]:
         """The next `count` messages. Each `PREFETCH` of them is sent only when the last have been taken.
 
         A batch is far more messages than that, and none is acked before it is stored. So each run gets a
@@ -68,7 +68,7 @@ class Turn:
                 )
                 run = [self._next(arrivals) for _ in range(min(left, PREFETCH))]
                 session.channel.basic_cancel(consumer, timeout=session.seconds)
-            yield from (_held(*got) for got in run)
+            yield from (_unacked(*got) for got in run)
 
     def give_back(self) -> None:
         """Put all that is not acked back at the head of the queue."""
@@ -83,8 +83,8 @@ class Turn:
             while not self._is_unheld() and time.monotonic() < deadline:
                 time.sleep(0.005)
 
-    def _has_lock(self) -> bool:
-        """It is an empty, exclusive queue, which dies with its connection."""
+    def _take_lock(self) -> bool:
+        """Try to take the lock. It is an empty, exclusive queue, which dies with its connection."""
         session, name = self.session, f"{self._queue}.turn"
         return not session.is_refused(
             RESOURCE_LOCKED,
@@ -112,15 +112,15 @@ class Turn:
 
 
 @contextmanager
-def taking(session: Session, queue: str, seconds: float) -> Iterator[Turn]:
-    """The turn, within `seconds`. It ends with the session."""
-    turn = Turn(session, queue)
-    turn.begin(seconds)
+def locking(session: Session, queue: str, seconds: float) -> Iterator[LockedQueue]:
+    """Takes the lock within `seconds`. It is held until the session ends."""
+    locked = LockedQueue(session, queue)
+    locked.begin(seconds)
     try:
-        yield turn
+        yield locked
     finally:
-        turn.end()
+        locked.end()
 
 
-def _held(method: Any, properties: Any, body: bytes) -> Held:
-    return Held(method.delivery_tag, envelope.message(properties, body), method.redelivered)
+def _unacked(method: Any, properties: Any, body: bytes) -> Unacked:
+    return Unacked(method.delivery_tag, envelope.message(properties, body), method.redelivered)
