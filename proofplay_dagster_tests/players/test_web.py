@@ -213,6 +213,7 @@ def test_a_full_store_leaves_a_hole_and_a_broken_one_loses_nothing(site, new_pag
     assert player.flush()
     site.is_offline = True
     player.record(50, ago_ms=2 * HOUR)
+    player.page.evaluate("client.close()")  # So that its last line is stored before the next page opens.
     player.start(maxLines=100)
     player.record(150, ago_ms=HOUR)
     eventually(lambda: player.page.evaluate("client.status()")["droppedLines"] >= 100)
