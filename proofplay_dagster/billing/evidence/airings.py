@@ -18,9 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from proofplay_dagster import days
-from proofplay_dagster.billing import recount
+from proofplay_dagster.billing import recount, wanted
 from proofplay_dagster.billing.closes import Close
-from proofplay_dagster.billing.evidence import stated_terms
 from proofplay_dagster.billing.evidence.stated_terms import DayLines
 from proofplay_dagster.catalog import day_terms
 from proofplay_dagster.catalog.day_terms import FEW_SCREENS
@@ -45,7 +44,7 @@ class Part:
 
 
 def days_aired(warehouse: Warehouse, close: Close, order_ids: Sequence[str]) -> list[date]:
-    tables = stated_terms.wanted(order_ids)
+    tables = wanted.orders(order_ids)
     return list(warehouse.query(SQL["days"], tables=tables, through=close.month.last_day)["day"].to_pylist())
 
 
@@ -76,18 +75,18 @@ def _queries(
 ) -> Iterator[tuple[date, DayLines, Iterator[pa.RecordBatch]]]:
     """Each is sent when its first block is asked for."""
     # The first format gives even a tolerated overlap, so it needs all of its screens' airings.
-    is_first, wanted = close.rules == verdicts.FIRST_RULES, stated_terms.wanted(order_ids)
+    is_first, tables = close.rules == verdicts.FIRST_RULES, wanted.orders(order_ids)
     has_voids = any(each.batch <= close.batch for each in corrections.ledger(warehouse))
     stored = verdicts.STORED_AIRINGS if has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
     values: dict[str, Any] = {"all_overlaps": is_first, "batch": close.batch}
     some = warehouse.query(
-        SQL["some_screens"], tables=wanted, through=close.month.last_day, most=FEW_SCREENS + 1
+        SQL["some_screens"], tables=tables, through=close.month.last_day, most=FEW_SCREENS + 1
     )
     reader = day_terms.Reader(warehouse, period, some["id"].to_pylist())
 
     for day in period:
         bounds = days.bounds(day, day, warehouse.zone)
-        screens = warehouse.query(SQL["screens"], tables=wanted, day=day, **values, **bounds)
+        screens = warehouse.query(SQL["screens"], tables=tables, day=day, **values, **bounds)
         known = None if is_first else reader.on(day, close.catalog_version).of_orders(order_ids)
         terms = DayLines(warehouse, close, day, known, order_ids, screens["screen_id"].combine_chunks())
         for arguments in recount.queries(

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from proofplay_dagster.billing import credits, issued, scope
+from proofplay_dagster.billing import credits, issued, scope, wanted
 from proofplay_dagster.billing.closes import Close
 from proofplay_dagster.catalog import terms
 from proofplay_dagster.catalog.day_terms import NO_AUDIENCE, DayTerms
@@ -66,16 +66,12 @@ def headers(warehouse: Warehouse, close: Close, invoices: Sequence[Invoice]) -> 
     return {invoice.order_id: header(invoice) for invoice in invoices}
 
 
-def wanted(order_ids: Sequence[str]) -> dict[str, pa.Table]:
-    return {"wanted_orders": pa.table({"order_id": pa.array(order_ids, pa.string())})}
-
-
 def _corrections(warehouse: Warehouse, close: Close, order_ids: list[str]) -> dict[str, list[Correction]]:
     """By order, those that a close saw and that bear on it, with their withdrawals."""
     by_order: dict[str, list[Correction]] = defaultdict(list)
     if seen := [each for each in corrections.ledger(warehouse) if each.batch <= close.batch]:
         values = {"batch": close.batch, "last": close.month.last_day, "zone": warehouse.zone.key}
-        for row in warehouse.rows(SQL["corrected"], tables=wanted(order_ids), **values):
+        for row in warehouse.rows(SQL["corrected"], tables=wanted.orders(order_ids), **values):
             bearing = {each.number for each in seen if each.batch in row["batches"]}
             by_order[row["order_id"]] = [each for each in seen if {each.number, each.withdraws} & bearing]
     return by_order
@@ -95,7 +91,7 @@ class DayLines:
     ) -> None:
         theirs = pc.field("screen_id").isin(screen_ids)
         values: dict[str, Any] = {"day": day, "version": close.catalog_version}
-        bookings = warehouse.query(SQL["bookings"], tables=wanted(order_ids), **values).to_pydict()
+        bookings = warehouse.query(SQL["bookings"], tables=wanted.orders(order_ids), **values).to_pydict()
         self._booked = dict(
             zip(zip(bookings["of_order"], bookings["id"], strict=True), bookings["items"], strict=True)
         )
