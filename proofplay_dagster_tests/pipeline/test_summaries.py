@@ -164,6 +164,19 @@ def test_a_day_that_a_new_order_never_ran_on_needs_no_refresh(network, tmp_path)
     assert network.plays_by_reason() == {"billable": 6}
 
 
+def test_a_refresh_stores_its_sums_and_its_watermark_as_one_part(network):
+    network.receive(an_upload(plays(3)))
+    network.warehouse.execute("SYSTEM STOP MERGES summaries")
+    overlapping = replace(plays(1)[0], boot=2)
+    network.receive(an_upload([overlapping]), an_upload(plays(2, screen="LIFT-2")))
+    sql = "SELECT groupUniqArray(toString(grain)) AS grains, uniqIf(screen_id, screen_id != '') AS screens "
+    parts = network.warehouse.rows(f"{sql} FROM summaries GROUP BY _part ORDER BY screens")
+    assert [(set(part["grains"]), part["screens"]) for part in parts] == [
+        ({"mark", *KEYS}, 1),
+        ({"mark", *KEYS}, 2),
+    ]
+
+
 def test_a_reader_never_sees_half_a_recalculation(network, monkeypatch):
     hours = (plays(10, screen=f"LIFT-{n}", start=f"2026-10-05 1{n}:00") for n in range(4))
     network.receive(*map(an_upload, hours))

@@ -32,7 +32,7 @@ SQL = voids.filled(
 )
 
 _LINES_SORTED_AT_ONCE = 4_000_000  # In the engine's memory, to find overlaps.
-_LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals pass through this process. A larger refresh recalculates.
+_LINES_SUMMED_AT_ONCE = 40_000_000  # Their totals become one part. A larger refresh recalculates.
 
 JUDGING: QuerySettings = {
     "short_circuit_function_evaluation": "disable",  # Every test of the rule is cheaper than skipping it.
@@ -48,7 +48,28 @@ _AS_ONE_PART = {
     "min_insert_block_size_bytes": 0,
     "optimize_on_insert": 0,  # Merges add the rows up, and readers do meanwhile.
 }
-
+# Those of `insert_totals`. A column that some rows lack is read as 0 or as empty.
+_COLUMNS = pa.schema(
+    {
+        "day": pa.date32(),
+        "edition": pa.uint32(),
+        "rules": pa.uint8(),
+        "grain": pa.int8(),
+        "order_id": pa.string(),
+        "screen_id": pa.string(),
+        "window": pa.uint32(),
+        "content_id": pa.string(),
+        "reason": pa.int8(),
+        "item": pa.uint64(),
+        "plays": pa.int64(),
+        "airtime_ms": pa.int64(),
+        "frozen_ms": pa.int64(),
+        "impressions": pa.decimal128(38, 6),
+        "default_audience_plays": pa.int64(),
+        "batch": pa.uint32(),
+        "catalog_version": pa.uint32(),
+    }
+)
 
 NEW, _CELLS = "new", "cell"  # Which airings to add up. Each has its own `_plays` and `_airings` in `SQL`.
 
@@ -100,14 +121,16 @@ def refresh(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized:
             return recalculate(warehouse, day, watch)
 
         # Nearly always, new lines overlap nothing, and the others' verdicts stay as they are.
-        differences = [judge.totals(NEW, new, again, after=old.batch)] if new_lines else []
+        rows = [watermarks.rows({day: new}), *judge.voided_totals(new, after=old.batch)]
         for some in _in_runs(again, _LINES_SORTED_AT_ONCE):
-            differences.append(judge.totals(_CELLS, new, some))
+            rows.append(judge.cell_totals(new, some))
             if old.batch:
-                differences.append(judge.totals(_CELLS, old, some, sign=-1))
-        differences += judge.voided_totals(new, after=old.batch)
-        with watch.timing("insert"):
-            store(warehouse, *differences, watermarks.rows({day: new}))
+                rows.append(judge.cell_totals(old, some, sign=-1))
+        if new_lines:
+            judge.store_new_totals(new, again, *rows, after=old.batch)
+        else:
+            with watch.timing("insert"):
+                store(warehouse, *rows)
         return Summarized(new, lines, in_full=False)
 
 
@@ -127,9 +150,9 @@ def recalculate(warehouse: Warehouse, day: date, watch: Stopwatch) -> Summarized
 
         for some in _in_runs(hours.rename_columns({"airings_sum": "airings"}), _LINES_SUMMED_AT_ONCE):
             first, last = some["hour"][0].as_py(), some["hour"][-1].as_py()
-            add(judge.totals(NEW, new, overlapping, after=0, first_hour=first, last_hour=last))
+            judge.store_new_totals(new, overlapping, after=0, first_hour=first, last_hour=last)
         for some in _in_runs(overlapping, _LINES_SORTED_AT_ONCE):
-            add(judge.totals(_CELLS, new, some))
+            add(judge.cell_totals(new, some))
         for rows in judge.voided_totals(new, after=0):
             add(rows)
         add(watermarks.rows({day: new}))  # A crash above this line leaves a build that nobody reads.
@@ -173,6 +196,7 @@ class Judge:
             "last_hour": (bounds["end_ms"] - 1) // days.HOUR_MS,
         }
         self.has_voids = bool(warehouse.value(SQL["has_voids"], **self._day))
+        self._airings = verdicts.STORED_AIRINGS if self.has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
 
     def changed_cells(self, old: Watermark, new: Watermark, rejudged: pa.Table) -> pa.Table:
         """The cells that differ between two watermarks, in order of screen, as `line_spans` tells."""
@@ -194,21 +218,28 @@ class Judge:
         cells = cells.drop_columns("may_overlap").append_column("may_overlap", pa.array(may_overlap))
         return cells.filter(pc.field("hour") >= self._day["first_hour"])
 
-    def totals(
-        self, which: str, watermark: Watermark, cells: pa.Table, sign: int = 1, **values: Any
-    ) -> pa.Table:
-        """Rows for `summaries`, as things stood at a watermark."""
-        with self._watch.timing("terms"):
-            tables = self._terms(watermark.catalog_version)
+    def store_new_totals(self, watermark: Watermark, cells: pa.Table, *rows: pa.Table, **values: Any) -> None:
+        """Add up the airings since the batch `after`, but for those of `cells`, and `store` them with `rows`.
+
+        These are nearly all of a day's totals, so they do not leave the engine.
+        """
+        sql = Template(SQL["insert_totals"]).substitute(
+            columns=", ".join(_COLUMNS.names), totals=totals_of(NEW, self._airings)
+        )
+        others = pa.concat_tables([_COLUMNS.empty_table(), *rows], promote_options="default")
+        tables = self._tables(watermark, cells) | {"others": others}
+        values = vars(watermark) | self._day | values
+        with self._watch.timing("judge"):
+            self._warehouse.execute(
+                sql, tables=tables, settings={**JUDGING, **_AS_ONE_PART}, sign=1, **values
+            )
+
+    def cell_totals(self, watermark: Watermark, cells: pa.Table, sign: int = 1) -> pa.Table:
+        """Rows for `summaries` from all the airings of `cells`, as things stood at a watermark."""
+        sql, tables = totals_of(_CELLS, self._airings), self._tables(watermark, cells)
         with self._watch.timing("judge"):
             return self._warehouse.query(
-                totals_of(
-                    which, verdicts.STORED_AIRINGS if self.has_voids else verdicts.AIRINGS_WITHOUT_VOIDS
-                ),
-                tables={**tables, "cells": cells.select(["hour", "screen_id"])},
-                settings=JUDGING,
-                sign=sign,
-                **vars(watermark) | self._day | values,
+                sql, tables=tables, settings=JUDGING, sign=sign, **vars(watermark) | self._day
             )
 
     def voided_totals(self, watermark: Watermark, after: int) -> list[pa.Table]:
@@ -217,6 +248,10 @@ class Judge:
             return []
         with self._watch.timing("judge"):
             return [self._warehouse.query(SQL["voided_totals"], after=after, **vars(watermark) | self._day)]
+
+    def _tables(self, watermark: Watermark, cells: pa.Table) -> dict[str, pa.Table]:
+        with self._watch.timing("terms"):
+            return self._terms(watermark.catalog_version) | {"cells": cells.select(["hour", "screen_id"])}
 
 
 def _sum(values: pa.ChunkedArray) -> int:

@@ -97,7 +97,7 @@ SELECT
     toInt8(greatest(bitAnd(outcome, 15), its_reason)) AS reason, (SELECT items FROM lookups)[bitShiftRight(outcome, 5)] AS item,
     {sign:Int8} * toInt64(count()) AS plays,
     {sign:Int8} * toInt64(sum(duration_ms)) AS airtime_ms,
-    {sign:Int8} * toInt64(sum(its_frozen_ms)) AS frozen_ms,
+    {sign:Int8} * toInt64(sumIf(its_frozen_ms, its_frozen_ms > 0)) AS frozen_ms,
     {sign:Int8} * sum(audience) AS impressions,
     plays * bitTest(outcome, 4) AS default_audience_plays
 FROM (
@@ -114,6 +114,12 @@ GROUP BY GROUPING SETS (
     (order_number, window_number, content_number, outcome),
     (screen_number, window_number, its_reason)
 );
+
+-- name: insert_totals
+INSERT INTO summaries ($columns)
+SELECT $columns FROM (SELECT *, toUInt32(0) AS batch, toUInt32(0) AS catalog_version FROM ($totals))
+UNION ALL
+SELECT $columns FROM others;
 
 -- name: has_voids
 -- Withdrawn ones too. An airing of the hour before the day can overlap its first.
