@@ -33,6 +33,7 @@ SQL = statements(__file__)
 
 _LEAST_SILENCE_MS = 15 * 60_000  # Of opening hours.
 _NAMED = 5
+_UNBALANCED = "The books do not balance. `proofplay reconcile --quick` says what to do."
 _RATES = pa.schema(
     {
         "id": pa.string(),
@@ -57,6 +58,10 @@ class Concern:
 class Readiness:
     obstacles: list[str]  # Why a close would be refused.
     concerns: list[Concern]
+
+    @property
+    def is_balanced(self) -> bool:
+        return _UNBALANCED not in self.obstacles
 
     @property
     def safe(self) -> bool:
@@ -85,7 +90,7 @@ def judged(warehouse: Warehouse, draft: Draft, concerns: list[Concern]) -> Readi
     """The concerns, with whatever would make a close refuse the month now."""
     obstacles = [closing.obstacle(warehouse, draft.month), draft.question]
     if findings.standing(warehouse, reconciliation.CHECKS):
-        obstacles.append("The books do not balance. `proofplay reconcile --quick` says what to do.")
+        obstacles.append(_UNBALANCED)
     return Readiness([cause for cause in obstacles if cause], concerns)
 
 

@@ -14,6 +14,7 @@ from proofplay_dagster.local.services import ServiceHealth
 from proofplay_dagster.operations.corrections import correcting
 from proofplay_dagster.operations.corrections.requests import VoidLines
 from proofplay_dagster.operations.recovery import reprocessing, set_aside
+from proofplay_dagster.pipeline.checks import findings, reconciliation
 from proofplay_dagster_tests.console.conftest import (
     BrowsedNetwork,
     cells,
@@ -170,6 +171,10 @@ def test_month_with_items_late_lines_and_changes_by_command(ops, console, visit)
     ops.run("invoice", "credit", "2026-10", "SODA", "0.50", "--reason", "Goodwill")
     page = visit("/months/2026-10", "editor")
     expect(page.locator("#readiness")).to_contain_text("each counts as one impression: 10.")
+    damage = findings.Finding(reconciliation.CHECKS[0], "2026-10-05", "A line is missing.")
+    findings.record(ops.warehouse, [damage])
+    expect(go(page, "/months/2026-10").locator("#readiness")).to_contain_text("no month can be closed")
+    findings.record(ops.warehouse, [], rechecked=[damage])
     closing.close(ops.warehouse, Month.parse("2026-10"), sync=lambda _: None)
     held = reprocessing.plan(
         ops.warehouse, set_aside.Choice(screen_id=BEATING), reprocessing.Fix(3 * days.HOUR_MS), "rui"
