@@ -7,11 +7,12 @@ With `--release`, version 0.1.0 summarizes them too, under the plain catalogue, 
 
 import json
 import os
-import subprocess
 import sys
 import time
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
+from subprocess import PIPE, Popen
 
 import click
 import harness
@@ -67,8 +68,8 @@ def book_in_full(warehouse, fleet):
     )
 
 
-def summarize(book, screens, orders, cycles, runs):
-    """The CPU seconds of each refresh and of each recalculation, and the billable plays."""
+def summarize(book, screens, orders, cycles):
+    """Yields, for each run, the CPU seconds of a refresh and of a recalculation, and the billable plays."""
     with harness.fresh_home() as home, open_warehouse() as warehouse:
         fleet = harness.recent_fleet(home, screens, orders=orders)
         book(warehouse, fleet)
@@ -77,23 +78,27 @@ def summarize(book, screens, orders, cycles, runs):
             raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
             importer.import_stored(warehouse)
         (engine,) = (psutil.Process(each.pid) for each in services.health(home) if each.name == "warehouse")
-        stale, seconds = watermarks.stale_days(warehouse), {"refresh": [], "recalculate": []}
-        for _ in range(runs):
+        stale = watermarks.stale_days(warehouse)
+        while True:
             warehouse.execute("TRUNCATE TABLE summaries")
+            run = {}
             for work in (summarizing.refresh, summarizing.recalculate):
                 harness.settle(warehouse)
                 began = time.process_time() + sum(engine.cpu_times()[:2])
                 for day in stale:
                     work(warehouse, day, Stopwatch())
-                seconds[work.__name__].append(time.process_time() + sum(engine.cpu_times()[:2]) - began)
-        return seconds, warehouse.value(_BILLABLE)
+                run[work.__name__] = time.process_time() + sum(engine.cpu_times()[:2]) - began
+            yield run | {"billable": warehouse.value(_BILLABLE)}
 
 
 def summarize_as_released(checkout, *size):
     script = Path(__file__).parent.absolute() / "peers" / "first_release.py"
     paths = os.pathsep.join(map(str, (checkout, checkout / "benchmarks")))
     command, variables = [sys.executable, script, *map(str, size)], os.environ | {"PYTHONPATH": paths}
-    return json.loads(subprocess.check_output(command, cwd=checkout, env=variables))
+    with Popen(command, cwd=checkout, env=variables, stdin=PIPE, stdout=PIPE, text=True) as release:
+        while True:
+            print(file=release.stdin, flush=True)
+            yield json.loads(release.stdout.readline())
 
 
 @click.command()
@@ -108,22 +113,23 @@ def summarize_as_released(checkout, *size):
 )
 @format_option
 def main(screens, orders, cycles, runs, release, output_format):
-    (plain, due), (full, billable) = (
-        summarize(book, screens, orders, cycles, runs) for book in (harness.book, book_in_full)
-    )
-    harness.check("The full catalogue", billable, due)
-    columns = {"plain": plain, "full": full}
+    size = (screens, orders, cycles)
+    contenders = {"plain": summarize(harness.book, *size), "full": summarize(book_in_full, *size)}
     if release:
-        columns["release"], released = summarize_as_released(release, screens, orders, cycles, runs)
-        harness.check("The release", released, due)
-    rows = [
-        {
-            "work": work,
-            **{name: round(median(seconds[work]), 2) for name, seconds in columns.items()},
-            "ratio": round(median(full[work]) / median(columns.get("release", plain)[work]), 2),
-        }
-        for work in plain
-    ]
+        contenders["release"] = summarize_as_released(release, *size)
+    with ExitStack() as stack:
+        for contender in contenders.values():
+            stack.enter_context(closing(contender))
+        # They take turns, so that a slow minute of the machine slows them all.
+        turns = [{name: next(contender) for name, contender in contenders.items()} for _ in range(runs)]
+    billable = turns[0]["plain"]["billable"]
+    for name in contenders:
+        harness.check(f"The {name} run", turns[-1][name]["billable"], billable)
+    rows = []
+    for work in ("refresh", "recalculate"):
+        seconds = {name: round(median(turn[name][work] for turn in turns), 2) for name in contenders}
+        ratio = seconds["full"] / seconds["release" if release else "plain"]
+        rows.append({"work": work, **seconds, "ratio": round(ratio, 2)})
     print_rows(rows, output_format)
     say(f"{billable:,} billable plays.")
 

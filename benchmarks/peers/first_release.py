@@ -1,6 +1,6 @@
 """What version 0.1.0 spends on the lines of `benchmarks/verdicts.py`, which runs this in a checkout of it.
 
-So the imports are of that version's modules. Prints the CPU seconds and the billable plays as JSON.
+So the imports are of that version's modules. Each line of input starts a run, which prints a line of JSON.
 """
 
 import json
@@ -16,7 +16,7 @@ from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.warehouse.connect import open_warehouse
 
 
-def summarize(screens, orders, cycles, runs):
+def summarize(screens, orders, cycles):
     with harness.fresh_home() as home, open_warehouse() as warehouse:
         fleet = harness.recent_fleet(home, screens, orders=orders)
         harness.book(warehouse, fleet)
@@ -24,17 +24,19 @@ def summarize(screens, orders, cycles, runs):
             raw.store(warehouse, uploads, ["benchmark"] * len(uploads), raw.PLAYER)
             flow.import_stored(warehouse)
         (engine,) = (psutil.Process(each.pid) for each in services.health(home) if each.name == "warehouse")
-        stale, seconds = marks.stale_days(warehouse), {"refresh": [], "recalculate": []}
-        for _ in range(runs):
+        stale = marks.stale_days(warehouse)
+        for _ in sys.stdin:
             warehouse.execute("TRUNCATE TABLE summaries")
+            run = {}
             for work in (summaries.refresh, summaries.recalculate):
                 harness.settle(warehouse)
                 began = time.process_time() + sum(engine.cpu_times()[:2])
                 for day in stale:
                     work(warehouse, day, Stopwatch())
-                seconds[work.__name__].append(time.process_time() + sum(engine.cpu_times()[:2]) - began)
-        return seconds, warehouse.value("SELECT sum(plays) FROM daily_delivery WHERE reason = 'billable'")
+                run[work.__name__] = time.process_time() + sum(engine.cpu_times()[:2]) - began
+            billable = warehouse.value("SELECT sum(plays) FROM daily_delivery WHERE reason = 'billable'")
+            print(json.dumps(run | {"billable": billable}), flush=True)
 
 
 if __name__ == "__main__":
-    json.dump(summarize(*map(int, sys.argv[1:])), sys.stdout)
+    summarize(*map(int, sys.argv[1:]))
