@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
+from functools import cache
+from operator import call
 from pathlib import Path
 
 import xlsxwriter
@@ -67,10 +69,16 @@ def write(contents: Mapping[Path, bytes], overwrite: bool) -> list[Path]:
 def rows(kind: Kind, entries: Mapping[Key, Terms]) -> Iterator[list[str]]:
     """The header, and the rows of these entries."""
     yield [column.name for column in kind.columns]
+    # Millions of bookings have a few ids and terms in common, so each is written once.
+    texts = [cache(column.text) for column in kind.columns[: kind.key_size]]
+    distinct = {id(terms): terms for terms in entries.values()}
+    cells = {
+        shared: [list(row.values()) for row in written(kind, terms)] for shared, terms in distinct.items()
+    }
     for key in sorted(entries):
-        named = [column.text(part) for column, part in zip(kind.columns, key, strict=False)]
-        for row in written(kind, entries[key]):
-            yield [*named, *row.values()]
+        named = list(map(call, texts, key))
+        for row in cells[id(entries[key])]:
+            yield named + row
 
 
 def workbook(tables: Tables, hints: Mapping[str, Mapping[str, str]] | None = None) -> bytes:
@@ -107,6 +115,7 @@ def entries_on(warehouse: Warehouse, kind: Kind, version: int, day: date) -> dic
 
 
 def _csv(table: Iterable[list[str]]) -> bytes:
+    @cache
     def as_text(cell: str) -> str:
         return f"'{cell}" if FORMULA.match(cell) and not re.fullmatch(r"-\d+\.\d+", cell) else cell
 
