@@ -82,17 +82,17 @@ def plan(warehouse: Warehouse, choice: Choice, fix: Fix, author: str) -> Reproce
 
     keys = ["from_batch", "upload", "origin", "screen_id", "received_ms", "reading"]
     texts = lines.select([*keys, "line_number"]).append_column("text", lines["text"].cast(pa.binary()))
-    grouped = texts.group_by(keys, use_threads=False).aggregate([("text", "list"), ("line_number", "list")])
-    grouped = grouped.sort_by([("from_batch", "ascending"), ("upload", "ascending")]).to_pylist()
+    by_upload = texts.group_by(keys, use_threads=False).aggregate([("text", "list"), ("line_number", "list")])
+    by_upload = by_upload.sort_by([("from_batch", "ascending"), ("upload", "ascending")]).to_pylist()
     if owner is not None:
-        grouped = [{**row, "screen_id": owner} for row in grouped]
+        by_upload = [{**row, "screen_id": owner} for row in by_upload]
     headers = {AUTHOR: author} | ({} if offset_ms is None else {OFFSET: str(offset_ms)})
     if import_id:
         headers[IMPORT] = str(import_id)
     uploads = [
-        _upload(row, fix, headers, whole_headers.get((row["from_batch"], row["upload"]))) for row in grouped
+        _upload(row, fix, headers, whole_headers.get((row["from_batch"], row["upload"]))) for row in by_upload
     ]
-    origins = [f"reprocessed {row['origin'].removeprefix('reprocessed ')}" for row in grouped]
+    origins = [f"reprocessed {row['origin'].removeprefix('reprocessed ')}" for row in by_upload]
     places = lines.select(["from_batch", "upload", "line_number"])
     return Reprocessing(raw.table(uploads, origins, source), places, chosen - lines.num_rows)
 
