@@ -164,9 +164,14 @@ def _refusal(message: str, status: int) -> Response:
 
 
 def _server_settings() -> Mapping[str, int]:
+    memory_bytes = min(MAX_MEMORY_BYTES, psutil.virtual_memory().total * 3 // 4)
     return {
-        "max_server_memory_usage": min(MAX_MEMORY_BYTES, psutil.virtual_memory().total * 3 // 4),
+        "max_server_memory_usage": memory_bytes,
         "mark_cache_size": 256 << 20,
+        # A deletion visits every part of its table, and sleeps whenever the queue for merges is full. This
+        # gives chdb's two threads a queue as long as a server's, and the next keeps it from filling memory.
+        "background_merges_mutations_concurrency_ratio": 16,
+        "merges_mutations_memory_usage_soft_limit": memory_bytes // 4,
         **failed_writes.SERVER_SETTINGS,
     }
 
