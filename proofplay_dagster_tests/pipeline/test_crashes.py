@@ -15,7 +15,7 @@ from proofplay_dagster.home import Home
 from proofplay_dagster.operations.alerts import watches
 from proofplay_dagster.operations.recovery import reprocessing
 from proofplay_dagster.operations.recovery.set_aside import Choice
-from proofplay_dagster.pipeline.importing import raw, stage
+from proofplay_dagster.pipeline.importing import batches, raw, stage
 from proofplay_dagster.pipeline.parsing import scanning
 from proofplay_dagster.warehouse.client import Warehouse
 from proofplay_dagster.warehouse.connect import open_warehouse
@@ -150,3 +150,33 @@ def test_an_upload_that_kills_the_importer_is_set_aside_by_the_next_runs(network
         exit_codes.append(importer.exitcode)
     assert exit_codes == [-signal.SIGKILL] * 5 + [0]
     assert network.books() == {"received": 37, "accepted": 24, "duplicates": 11, "set_aside": 2}
+
+
+def import_and_die_after_staging(settings):
+    store = stage.store
+    stage.store = lambda *arguments: store(*arguments) or os.kill(os.getpid(), signal.SIGKILL)
+    with open_warehouse(Home(settings)) as warehouse:
+        Network(warehouse).import_waiting()
+
+
+def test_two_deaths_over_a_sound_batch_blame_no_upload_and_cost_one_more_deletion(network, monkeypatch):
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload([__name__])
+    network.publish(*(upload for number in range(4) for upload in a_days_uploads(f"LIFT-{number}")))
+    for _ in range(2):
+        importer = processes.Process(target=import_and_die_after_staging, args=[network.home.settings])
+        importer.start()
+        importer.join()
+        assert importer.exitcode == -signal.SIGKILL
+    deletions, execute = [], Warehouse.execute
+
+    def counting(warehouse, statement, **values):
+        if statement == batches.SQL["delete_after"]:
+            deletions.append(values["table"])
+        execute(warehouse, statement, **values)
+
+    monkeypatch.setattr(Warehouse, "execute", counting)
+    network.catch_up()
+    assert (network.books(), network.plays_by_day()) == expected(4)
+    assert len(network.set_aside()) == 4
+    assert (deletions.count("staged_lines"), deletions.count("line_spans")) == (1, 1)

@@ -1,9 +1,9 @@
 """Finds the uploads that keep a batch from being staged, so that the others can go on.
 
-Parts of the batch are staged on trial, and each trial is undone by the next. An upload is blamed only if it
-fails on its own several times, and a sound upload succeeds before each. So an outage of the warehouse, or a
-fault that every upload meets, blames nothing. A trial is noted in the state before it begins, and one that
-kills the process is known to the next, on any machine.
+Parts of the batch are staged on trial, and the attempt that counts undoes them all. An upload is blamed only
+if it fails on its own several times, and a sound upload succeeds before each. So an outage of the warehouse,
+or a fault that every upload meets, blames nothing. A trial is noted in the state before it begins, and one
+that kills the process is known to the next, on any machine.
 """
 
 import json
@@ -100,12 +100,17 @@ class Journal:
         self._state.write(self._name, json.dumps({self._batch: self._failed}).encode())
 
 
-def stage_what_can_be(journal: Journal, batch: int, uploads: pa.Table, attempt: Attempt) -> Counts:
-    """Stage a batch that has failed before, without the uploads that are to blame. Raises if none is."""
+def stage_what_can_be(
+    journal: Journal, batch: int, uploads: pa.Table, attempt: Attempt, trial: Attempt
+) -> Counts:
+    """Stage a batch that has failed before, without the uploads that are to blame. Raises if none is.
+
+    `attempt` replaces the rows of every earlier one. `trial` need only fail where `attempt` would.
+    """
     journal.resume(batch)
     if not journal.has_failed("whole") and (counts := journal.run("whole", lambda: attempt(uploads, []))):
         return counts
-    search = _Search(journal, uploads, attempt)
+    search = _Search(journal, uploads, trial)
     faulty = search.blame(search.by_screen) if uploads.num_rows else []
     journal.forget()  # If it fails even so, the search begins anew.
     return attempt(uploads, sorted(faulty))

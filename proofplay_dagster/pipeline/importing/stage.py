@@ -34,6 +34,8 @@ from proofplay_dagster.state.connect import open_state
 from proofplay_dagster.warehouse.client import Warehouse
 
 TABLES = ("staged_lines", "set_aside_lines", "line_spans", "clock_corrections")
+# What an earlier attempt left in the others cannot make a trial fail, and a deletion visits every part.
+_UNDONE_FOR_A_TRIAL = ("set_aside_lines", "clock_corrections")
 
 
 def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]) -> Generator[int]:
@@ -56,8 +58,9 @@ def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]
             return uploads, None
 
         def isolate(batch: int, uploads: pa.Table) -> batches.Counts:
-            attempt = partial(_stage_afresh, warehouse, batch, watch)
-            return isolation.stage_what_can_be(journal, batch, uploads, attempt)
+            attempt = partial(_stage_afresh, warehouse, batch, watch, TABLES)
+            trial = partial(_stage_afresh, warehouse, batch, watch, _UNDONE_FOR_A_TRIAL)
+            return isolation.stage_what_can_be(journal, batch, uploads, attempt, trial)
 
         def record(batch: int, counts: batches.Counts) -> int:
             # A crash above this row stages the batch again from nothing, so it never meets its own lines.
@@ -82,10 +85,15 @@ def staging(warehouse: Warehouse, watch: Stopwatch, arriving: Iterable[pa.Table]
 
 
 def _stage_afresh(
-    warehouse: Warehouse, batch: int, watch: Stopwatch, uploads: pa.Table, faulty: list[int]
+    warehouse: Warehouse,
+    batch: int,
+    watch: Stopwatch,
+    undone: Iterable[str],
+    uploads: pa.Table,
+    faulty: list[int],
 ) -> batches.Counts:
-    """Stage uploads in the place of any earlier attempt, setting the `faulty` ones aside unread."""
-    batches.undo_unfinished(warehouse, TABLES, batch - 1)
+    """Delete earlier attempts from those tables, and stage uploads. The `faulty` are set aside unread."""
+    batches.undo_unfinished(warehouse, undone, batch - 1)
     bodies = pc.if_else(np.isin(np.arange(len(uploads)), faulty), None, uploads["body"])
     parsed = parser.parse(uploads.drop_columns("body").append_column("body", bodies))
     parsed.rejects.add_messages(faulty, Reason.IMPORT_FAILED)
