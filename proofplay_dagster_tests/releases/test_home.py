@@ -41,7 +41,8 @@ def test_an_upgraded_home_keeps_what_was_closed_and_bills_what_was_waiting(
     services_home, use_settings, tmp_path
 ):
     with tarfile.open(Path(__file__).with_name("0.1.0") / "home.tar.xz") as packed:
-        packed.extractall(tmp_path, filter="tar")
+        packed.extraction_filter = lambda member, _: member  # Debian 12's Python takes no `filter`.
+        packed.extractall(tmp_path)
     facts = json.loads((tmp_path / "facts.json").read_text())
     embedded = {"broker_url": None, "clickhouse_url": None, "clickhouse_cluster": None}
     home = use_settings(replace(services_home.settings, home=tmp_path / "home", **embedded))

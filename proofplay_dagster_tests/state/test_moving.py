@@ -38,7 +38,8 @@ def test_a_home_of_the_first_release_moves_and_never_runs_without_its_revocation
         return str(refused.value)
 
     with tarfile.open(Path(__file__).parents[1] / "releases" / "0.1.0" / "home.tar.xz") as packed:
-        packed.extractall(tmp_path, filter="tar")
+        packed.extraction_filter = lambda member, _: member  # Debian 12's Python takes no `filter`.
+        packed.extractall(tmp_path)
     facts, url = json.loads((tmp_path / "facts.json").read_text()), server.new_database()
     before = Settings(home=tmp_path / "home", dagster_database_url=url)  # Only Dagster is there so far.
     assert "postgres" in (dagster_home.prepare(Home.open(before)) / "dagster.yaml").read_text()
