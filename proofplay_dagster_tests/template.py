@@ -22,7 +22,10 @@ class Template:
             for row in warehouse.rows(_DEFINITIONS)
         }
         reads = {name: {*_NAMED.findall(sql)} & definitions.keys() for name, sql in definitions.items()}
-        self._statements = [definitions[name] for name in TopologicalSorter(reads).static_order()]
+        in_order = [definitions[name] for name in TopologicalSorter(reads).static_order()]
+        tables = [sql for sql in in_order if sql.startswith("CREATE TABLE")]
+        # A request costs as much as a table, so they share one.
+        self._statements = [" PARALLEL WITH ".join(tables), *(sql for sql in in_order if sql not in tables)]
 
     def copy_to(self, url):
         source, target = self._warehouse.database, urlsplit(url).path.strip("/")
