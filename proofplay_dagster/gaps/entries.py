@@ -142,7 +142,7 @@ def change(warehouse: Warehouse, old: set[MapEntry], new: set[MapEntry]) -> None
 
 
 def _table(entries: Sequence[MapEntry]) -> pa.Table:
-    return pa.table(list(zip(*entries, strict=True)), schema=_SCHEMA) if entries else _SCHEMA.empty_table()
+    return pa.Table.from_struct_array(pa.array(entries, pa.struct(_SCHEMA)))
 
 
 def _days(first_days: Mapping[str, int]) -> pa.Table:

@@ -108,8 +108,9 @@ def _redigest(
 ) -> None:
     """Digest a period again for some sorted screens, and add their `new` runs that are outside it."""
     replaced = range(day_number(period[0]), day_number(period[1]) + 1)
-    for place in range(0, len(screens), _SCREENS_AT_ONCE):
-        first_days = dict.fromkeys(screens[place : place + _SCREENS_AT_ONCE], replaced.start)
+    at_once = _screens_at_once(warehouse, len(screens), period[0])
+    for place in range(0, len(screens), at_once):
+        first_days = dict.fromkeys(screens[place : place + at_once], replaced.start)
         lines = LineRange(0, batch, min(first_days), max(first_days))
         runs = [run for run in new if run.screen_id in first_days and run.day not in replaced]
         for screen_id, day in _first_days(warehouse, runs).items() if runs else ():
@@ -120,6 +121,12 @@ def _redigest(
             ).items():
                 runs += joining.join(its_runs) if screen_id in first_days else []
         _retrace(warehouse, first_days, runs, replaced, change, done)
+
+
+def _screens_at_once(warehouse: Warehouse, screens: int, first: date) -> int:
+    """Each group costs ten queries, so it takes more screens if they have few spans from a day on."""
+    spans = warehouse.value(SQL["spans_since"], start_ms=days.start_ms(first, warehouse.zone))
+    return max(_SCREENS_AT_ONCE, screens * _SPANS_AT_ONCE // max(int(spans), screens, 1))
 
 
 def _periods(warehouse: Warehouse, lines: LineRange, first: date, last: date) -> Iterator[tuple[date, date]]:

@@ -24,6 +24,9 @@ SELECT DISTINCT id FROM (
 )
 ORDER BY id;
 
+-- name: spans_since
+SELECT count() FROM line_spans WHERE hour >= intDiv({start_ms:Int64}, 3600000);
+
 -- name: period_ends
 SELECT max(day) AS last_day
 FROM (

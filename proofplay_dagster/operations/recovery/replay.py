@@ -6,7 +6,7 @@ sees what it saw at its close.
 """
 
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -20,11 +20,12 @@ from proofplay_dagster import days
 from proofplay_dagster.billing import closes
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.pipeline import voids
+from proofplay_dagster.pipeline.ahead import one_ahead
 from proofplay_dagster.pipeline.checks import checksums, retention
 from proofplay_dagster.pipeline.checks.checksums import ByTable
 from proofplay_dagster.pipeline.importing import batches, clocks, main_tables, raw, stage
 from proofplay_dagster.pipeline.parsing import parser
-from proofplay_dagster.pipeline.parsing.lines import TYPES, arrival, column
+from proofplay_dagster.pipeline.parsing.lines import TYPES, array, arrival, column, where
 from proofplay_dagster.pipeline.stopwatch import Stopwatch
 from proofplay_dagster.sql import statements
 from proofplay_dagster.warehouse.client import Warehouse
@@ -101,21 +102,26 @@ class DayReplay:
         """Read every batch again, or `only` some and the damaged. It mends what it can before it raises."""
         done, lost = self._done, []
         wanted = {"wanted": pa.table({"batch": pa.array(self._numbers, pa.uint32())})}
-        for row in self._warehouse.rows(SQL["batches"], tables=wanted) if self._numbers else []:
-            batch = row["batch"]
-            is_asked = only is None or batch in only
-            if batch not in self._due and row["checksummed_lines"] == row["loaded_lines"]:
-                self._waiting[batch] = _Reread(pa.table({}), {}, 0)  # It loaded no line of this day.
-            elif row["has_raw"] and (is_asked or batch in self._damaged):
-                done.from_raw += 1
-                lost += [] if self._replay(batch, row["loaded_lines"]) else [batch]
-            elif batch in self._damaged:
-                lost.append(batch)
-            else:
-                done.from_lines += 1
-            done.lines += checksums.count(self._due.get(batch, {})) if is_asked else 0
-            if sum(reread.rows.num_rows for reread in self._waiting.values()) >= _LINES_AT_ONCE:
-                self._replace_waiting()
+        ledger = self._warehouse.rows(SQL["batches"], tables=wanted) if self._numbers else []
+        asked = set(self._numbers if only is None else only)
+        # These loaded no line of this day.
+        strays = {row["batch"] for row in ledger if row["checksummed_lines"] == row["loaded_lines"]}
+        strays -= self._due.keys()
+        readable = {row["batch"] for row in ledger if row["has_raw"]} & (asked | self._damaged) - strays
+        with closing(one_ahead(map(self._parse, sorted(readable)))) as each_parsed:
+            for row in ledger:
+                if (batch := row["batch"]) in strays:
+                    self._waiting[batch] = _Reread(pa.table({}), {}, 0)
+                elif batch in readable:
+                    done.from_raw += 1
+                    lost += [] if self._replay(batch, next(each_parsed), row["loaded_lines"]) else [batch]
+                elif batch in self._damaged:
+                    lost.append(batch)
+                else:
+                    done.from_lines += 1
+                done.lines += checksums.count(self._due.get(batch, {})) if batch in asked else 0
+                if sum(reread.rows.num_rows for reread in self._waiting.values()) >= _LINES_AT_ONCE:
+                    self._replace_waiting()
         self._replace_waiting()
         if lost:
             raise LinesLost(
@@ -125,12 +131,12 @@ class DayReplay:
             )
         return done
 
-    def _replay(self, batch: int, loaded_lines: int) -> bool:
+    def _replay(self, batch: int, parsed: parser.Parsed, loaded_lines: int) -> bool:
         """Returns whether the batch is whole, or will be once the waiting lines are in."""
-        due, reread = self._due.get(batch, {}), self._read(batch)
+        due, reread = self._due.get(batch, {}), self._read(batch, parsed)
         if self._waiting and _identities(reread.checksums) != _identities(due):
             self._replace_waiting()  # It may repeat lines that an earlier batch had lost.
-            reread = self._read(batch)
+            reread = self._read(batch, parsed)
 
         if reread.checksums == due and batch not in self._damaged:
             return True
@@ -153,11 +159,15 @@ class DayReplay:
             self._last_close = closes.ledger(self._warehouse)[-1:]
         return any(batch <= close.batch and self._day <= close.month.last_day for close in self._last_close)
 
-    def _read(self, batch: int) -> _Reread:
-        lines, parsed = _accepted_lines(self._warehouse, batch, self._watch)
+    def _parse(self, batch: int) -> parser.Parsed:
+        with self._watch.timing("parse"):
+            return parser.parse(raw.read(self._warehouse, batch))
+
+    def _read(self, batch: int, parsed: parser.Parsed) -> _Reread:
+        lines = _accepted_lines(self._warehouse, batch, parsed, self._watch)
         start = column(lines, "start_ms")
         is_of_day = (start >= self._bounds["start_ms"]) & (start < self._bounds["end_ms"])
-        rows = _as_rows(batch, lines.filter(is_of_day), parsed)
+        rows = _as_rows(batch, where(lines, is_of_day), parsed)
         with self._watch.timing("compare"):
             audience = rows["audience"].fill_null(Decimal(-1))
             hashed = rows.drop_columns(["uuid", "audience"]).append_column("audience", audience)
@@ -212,34 +222,36 @@ def _identities(by_table: ByTable) -> dict[str, int]:
     return {name: checksum.identities for name, checksum in by_table.items()}
 
 
-def _accepted_lines(warehouse: Warehouse, batch: int, watch: Stopwatch) -> tuple[pa.Table, parser.Parsed]:
+def _accepted_lines(warehouse: Warehouse, batch: int, parsed: parser.Parsed, watch: Stopwatch) -> pa.Table:
     """The lines that the stage would take from a batch now, but for those that it set aside then."""
-    with watch.timing("parse"):
-        parsed = parser.parse(raw.read(warehouse, batch))
     lines, _ = clocks.settle(warehouse, batch, parsed, clocks.ranges_of(parsed), _ANY_DAY)
-    lines = lines.filter(~np.isin(arrival(lines), arrival(warehouse.query(SQL["set_aside"], batch=batch))))
-    lines, _ = stage.new_lines(warehouse, batch, lines, parsed, watch)
-    return lines, parsed
+    lines = where(lines, ~np.isin(arrival(lines), arrival(warehouse.query(SQL["set_aside"], batch=batch))))
+    return stage.new_lines(warehouse, batch, lines, parsed, watch)[0]
 
 
 def _as_rows(batch: int, lines: pa.Table, parsed: parser.Parsed) -> pa.Table:
+    """Texts stay dictionaries, so that the engine receives and hashes each distinct one once."""
     start, is_airing = column(lines, "start_ms"), column(lines, "type") < len(AIRING_TYPES)
-    audience = lines["audience"] if "audience" in lines.column_names else pa.nulls(lines.num_rows)
+
+    def of_airings(ids: pa.DictionaryArray) -> pa.DictionaryArray:
+        texts = pa.concat_arrays([ids.dictionary, pa.array([b""])])
+        return pa.DictionaryArray.from_arrays(pc.if_else(is_airing, ids.indices, len(texts) - 1), texts)
+
+    audience = pa.nulls(lines.num_rows, _AUDIENCE)
+    if "audience" in lines.column_names:
+        audience = pc.if_else(is_airing, lines["audience"].cast(_AUDIENCE), None)
     rows = {
         **{name: lines[name] for name in ("boot", "seq", "duration_ms")},
-        **{
-            name: pc.if_else(is_airing, lines[name].cast(pa.binary()), b"")
-            for name in ("order_id", "content_id")
-        },
+        **{name: of_airings(array(lines, name)) for name in ("order_id", "content_id")},
         "hour": (start // days.HOUR_MS).astype(np.uint32),
-        "screen_id": parsed.screens.take(lines["screen"]),
+        "screen_id": pa.DictionaryArray.from_arrays(array(lines, "screen"), parsed.screens),
         "started_at": pa.array(start, raw.INSTANT),
-        "type": pa.array(TYPES).take(lines["type"]),
+        "type": pa.DictionaryArray.from_arrays(array(lines, "type"), TYPES),
         "clock_offset_ms": start - column(lines, "sent_ms"),
         "uuid": lines["uuid"].cast(pa.uuid()),
-        "source": pa.repeat(parsed.source, lines.num_rows),
+        "source": pa.DictionaryArray.from_arrays(np.zeros(lines.num_rows, np.int8), [parsed.source]),
         "received_at": parsed.uploads["received_ms"].take(lines["upload"]).cast(raw.INSTANT),
         "batch": np.full(lines.num_rows, batch, np.uint32),
-        "audience": pc.if_else(is_airing, audience.cast(_AUDIENCE), None),
+        "audience": audience,
     }
     return pa.table(rows)
