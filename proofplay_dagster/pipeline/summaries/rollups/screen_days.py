@@ -22,6 +22,8 @@ TIMES = ("open", "paid", "house", "unbilled", "empty", "excess", "overlap", "out
 SUMS = (*(f"{name}_ms" for name in TIMES), "sold_ms", "plays")
 
 _SCREEN_DAYS_AT_ONCE = 30_000
+_MOST_HOURS = 27  # Of a day on which the clocks go back, with room to spare.
+_FRESH = Template(SQL["fresh"]).substitute(slots=_MOST_HOURS, all_slots=5 * _MOST_HOURS)
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ def _fresh(
             "narrowed": bool(among),
         }
         tables = {"open_times": pa.concat_tables(map(of_day, some)), "wanted": wanted}
-        yield Source(SQL["fresh"], {**values, "tables": tables})
+        yield Source(_FRESH, {**values, "tables": tables})
 
 
 def _ids(screen_ids: frozenset[str]) -> pa.Table:

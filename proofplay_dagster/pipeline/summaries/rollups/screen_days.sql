@@ -10,46 +10,43 @@ WITH
     indexOf({days:Array(Date)}, day) AS nth,
     {starts_ms:Array(Int64)}[nth] AS day_ms,
     toUInt32(intDiv({ends_ms:Array(Int64)}[nth] - day_ms - 1, 3600000) + 1) AS hours,
-    toInt64(window) * 1000 AS window_ms,
     opening AS (SELECT toDate(day) AS day, screen_id, opens_ms, closes_ms FROM open_times),
+    windows AS (
+        SELECT
+            day, screen_id, reason, plays, airtime_ms, toInt64(window) * 1000 AS window_ms, window_ms + 600000 AS window_end_ms,
+            toUInt32(intDiv(toUInt32(window_ms - day_ms), 3600000)) AS slot
+        FROM screen_windows
+        WHERE day IN {days:Array(Date)} AND (NOT {narrowed:Bool} OR screen_id IN (SELECT screen_id FROM wanted))
+    ),
     -- Verdicts from `closed_hours` on were reached knowing the exact start. For the others, the window decides.
     multiIf(
-        reason = 'closed_hours', false,
-        reason = 'billable' OR reason > 'closed_hours', true,
-        arrayExists((opens, closes) -> opens < window_ms + 600000 AND window_ms < closes, opens_ms, closes_ms)
-    ) AS in_hours,
-    by_hour AS (
-        SELECT
-            day, screen_id, toUInt32(intDiv(window_ms - day_ms, 3600000)) AS slot,
-            sumIf(airtime_ms, reason = 'billable') AS paid,
-            sumIf(airtime_ms, in_hours AND reason = 'house') AS house,
-            sumIf(airtime_ms, in_hours AND reason NOT IN ('billable', 'house', 'overlap')) AS unbilled,
-            sumIf(airtime_ms, reason = 'overlap') AS overlap,
-            sumIf(airtime_ms, NOT in_hours) AS closed,
-            sum(plays) AS airings
-        FROM screen_windows AS w
-        LEFT ANY JOIN (SELECT day AS open_on, screen_id AS id, opens_ms, closes_ms FROM opening) AS o
-            ON w.day = o.open_on AND w.screen_id = o.id
-        WHERE day IN {days:Array(Date)} AND (NOT {narrowed:Bool} OR screen_id IN (SELECT screen_id FROM wanted))
-        GROUP BY day, screen_id, slot
-        HAVING airings != 0
-    ),
+        reason = 'billable', 0,
+        reason = 'overlap', 3,
+        reason = 'closed_hours' OR (reason < 'closed_hours' AND last_closes_ms <= window_ms), 4,
+        reason = 'house', 1,
+        2
+    ) AS use_of_time,
+    -- One list holds the hours of the five uses. Grouping by hour too, or joining lists, takes ten times as long.
     aired AS (
         SELECT
-            day, CAST(h.screen_id AS String) AS screen_id,
-            groupArrayInsertAt(paid, slot) AS all_paid, groupArrayInsertAt(house, slot) AS all_house,
-            groupArrayInsertAt(unbilled, slot) AS all_unbilled, groupArrayInsertAt(overlap, slot) AS all_overlap,
-            groupArrayInsertAt(closed, slot) AS all_closed, groupArrayInsertAt(airings, slot) AS all_airings
-        FROM by_hour AS h
-        GROUP BY day, h.screen_id
-    )
+            day, CAST(w.screen_id AS String) AS screen_id,
+            sumResample(0, $all_slots, 1)(airtime_ms, use_of_time * $slots + slot) AS by_use,
+            sumResample(0, $slots, 1)(plays, slot) AS all_airings
+        FROM windows AS w
+        ASOF LEFT JOIN (
+            SELECT day AS open_on, screen_id AS id, last_opens_ms, last_closes_ms
+            FROM opening ARRAY JOIN opens_ms AS last_opens_ms, closes_ms AS last_closes_ms
+        ) AS o ON w.day = o.open_on AND w.screen_id = o.id AND w.window_end_ms > o.last_opens_ms
+        GROUP BY day, w.screen_id
+        HAVING arraySum(all_airings) != 0
+    ),
+    use -> arrayResize(arraySlice(by_use, use * $slots + 1, $slots), hours) AS hours_of
 SELECT
     day, screen_id, listed, venue, venue_type, city, day_ms AS start_ms, opens_ms, closes_ms,
-    arraySum(all_paid) AS paid, arraySum(all_house) AS house, arraySum(all_unbilled) AS unbilled,
-    arraySum(all_overlap) AS overlap, arraySum(all_closed) AS closed, arraySum(all_airings) AS airings,
-    arrayResize(all_paid, hours) AS hourly_paid, arrayResize(all_house, hours) AS hourly_house,
-    arrayResize(all_unbilled, hours) AS hourly_unbilled, arrayResize(all_overlap, hours) AS hourly_overlap,
-    arrayResize(all_closed, hours) AS hourly_closed, arrayResize(all_airings, hours) AS hourly_airings
+    arraySum(hourly_paid) AS paid, arraySum(hourly_house) AS house, arraySum(hourly_unbilled) AS unbilled,
+    arraySum(hourly_overlap) AS overlap, arraySum(hourly_closed) AS closed, arraySum(all_airings) AS airings,
+    hours_of(0) AS hourly_paid, hours_of(1) AS hourly_house, hours_of(2) AS hourly_unbilled,
+    hours_of(3) AS hourly_overlap, hours_of(4) AS hourly_closed, arrayResize(all_airings, hours) AS hourly_airings
 FROM (SELECT * FROM aired FULL JOIN opening USING (day, screen_id)) AS cells
 LEFT JOIN (
     SELECT screen_id AS id, first_day, last_day, venue, venue_type, city, true AS listed
