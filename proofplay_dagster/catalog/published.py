@@ -41,8 +41,10 @@ def query(
     warehouse: Warehouse, sql: str, /, *, version: int, tables: Tables | None = None, **values: Any
 ) -> pa.Table:
     """Run a query that reads nothing but the catalogue as of `version`, and `tables`."""
-    latest = _latest.get(warehouse.client)
-    if not latest or version > latest.version:  # It may be a draft or a preview, whose number is used again.
+    if warehouse.client not in _latest:
+        current_version(warehouse)
+    latest = _latest[warehouse.client]
+    if version > latest.version:  # It may be a draft or a preview, whose number is used again.
         return warehouse.query(sql, version=version, tables=tables, **values)
     used = {name: value for name, value in values.items() if f"{{{name}:" in sql}
     key = hashlib.sha256(pickle.dumps((repr((latest, sql, version, used)), tables))).digest()

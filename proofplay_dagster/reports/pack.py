@@ -7,7 +7,6 @@ from pathlib import Path
 
 from proofplay_dagster.billing import accounting, closes, issued
 from proofplay_dagster.billing.evidence import export
-from proofplay_dagster.catalog import published
 from proofplay_dagster.catalog.terms import Network
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
@@ -37,7 +36,6 @@ class Folder:
 def folders(warehouse: Warehouse, month: Month, out: Path, language_code: str) -> Iterator[Folder]:
     """Nothing is written until a folder's `write` is called. Writing again gives the same content."""
     close = closes.require(warehouse, month)
-    published.current_version(warehouse)  # From here on, the proofs share what they read of the catalogue.
     network = venues.issuer(warehouse, month)
     language = Language(language_code, network.currency)
     figures: dict[int, list[Row]] = {}

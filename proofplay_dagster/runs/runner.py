@@ -39,7 +39,10 @@ _DAYS_A_REFRESH = 366  # These runs have no time limit, and each takes a second 
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 # To keep what a run prints, Dagster takes over the whole process's output, which two runs at once cannot do.
 _UNCAPTURED = {
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
 }
 
 
