@@ -59,7 +59,7 @@ class Runner:
         tags: Mapping[str, str] | None = None,
         only: Sequence[dg.AssetKey] | None = None,
     ) -> dg.ExecuteInProcessResult:
-        """Run a job, or `only` some of its assets. Raises if it fails, or if its checks find something new."""
+        """Run a job, or `only` some of its assets. Raises if it fails, or its checks find something new."""
         with _keeping_sigterm():
             result = defs.resolve_job_def(job).execute_in_process(
                 dg.RunConfig(ops=dict(config or {}), loggers=_QUIET),
