@@ -3,23 +3,34 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from functools import cache
-from operator import call
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import xlsxwriter
 
-from proofplay_dagster.catalog import logo, store, timeline
-from proofplay_dagster.catalog.kinds import KINDS, NETWORK, Key, Kind, Terms, written
+from proofplay_dagster.catalog import coded, logo, store, timeline
+from proofplay_dagster.catalog.coded import Coded
+from proofplay_dagster.catalog.kinds import KINDS, NETWORK, Kind, Terms, written
 from proofplay_dagster.catalog.sheets import FORMULA, MAX_WORKBOOK_ROWS
 from proofplay_dagster.catalog.terms import FOREVER, current_version
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.home import write_durably
 from proofplay_dagster.warehouse.client import Warehouse
 
-Tables = Mapping[str, Iterable[list[str]]]  # The rows of each kind, under their header.
+Tables = Mapping[str, Iterable[Sequence[str]]]  # The rows of each kind, under their header.
+
+
+class Entries(NamedTuple):
+    """Entries of one kind, as columns. Millions of bookings have a few ids and terms in common."""
+
+    keys: list[Coded[Any]]
+    terms: Coded[Terms | None]
+
+
+_NO_ENTRIES = Entries([], coded.constant(None, 0))
 
 
 def export(
@@ -42,14 +53,15 @@ def export(
         kind: entries_on(warehouse, kind, version or current, day or FOREVER) for kind in KINDS.values()
     }
     is_workbook, images = path.suffix.lower() == ".xlsx", {}
-    if (network := entries[NETWORK].get(())) and network["logo"]:
+    if (network := next(iter(entries[NETWORK].terms), None)) and network["logo"]:
         suffix, image = logo.as_file(network["logo"])
         file = path.with_name(f"{path.stem}-logo{suffix}") if is_workbook else path / f"logo{suffix}"
-        images[file], entries[NETWORK][()] = image, {**network, "logo": file.name}
-    tables = {kind.name: rows(kind, of_kind) for kind, of_kind in entries.items()}
-    contents = (
-        {path: workbook(tables)} if is_workbook else {path / f"{n}.csv": _csv(tables[n]) for n in tables}
-    )
+        images[file] = image
+        entries[NETWORK] = Entries([], coded.constant({**network, "logo": file.name}, 1))
+    if is_workbook:
+        contents = {path: workbook({kind.name: rows(kind, its) for kind, its in entries.items()})}
+    else:
+        contents = {path / f"{kind.name}.csv": _csv(kind, its) for kind, its in entries.items()}
     return write(contents | images, overwrite)
 
 
@@ -66,18 +78,19 @@ def write(contents: Mapping[Path, bytes], overwrite: bool) -> list[Path]:
     return list(contents)
 
 
-def rows(kind: Kind, entries: Mapping[Key, Terms]) -> Iterator[list[str]]:
-    """The header, and the rows of these entries."""
+def rows(
+    kind: Kind, entries: Entries = _NO_ENTRIES, shown: Callable[[str], str] = str
+) -> Iterator[Sequence[str]]:
+    """The header, and the rows of these entries, with each cell as `shown` gives it."""
     yield [column.name for column in kind.columns]
-    # Millions of bookings have a few ids and terms in common, so each is written once.
-    texts = [cache(column.text) for column in kind.columns[: kind.key_size]]
-    distinct = {id(terms): terms for terms in entries.values()}
-    cells = {
-        shared: [list(row.values()) for row in written(kind, terms)] for shared, terms in distinct.items()
-    }
-    for key in sorted(entries):
-        named = list(map(call, texts, key))
-        for row in cells[id(entries[key])]:
+
+    def cells(terms: Terms | None) -> list[tuple[str, ...]]:
+        return [tuple(map(shown, row.values())) for row in written(kind, terms)] if terms else []
+
+    keys = [key.map(column.text).map(shown) for key, column in zip(entries.keys, kind.columns, strict=False)]
+    names = coded.tuples(keys, np.arange(len(entries.terms)))
+    for named, its_rows in zip(names, entries.terms.map(cells), strict=True):
+        for row in its_rows:
             yield named + row
 
 
@@ -109,16 +122,20 @@ def workbook(tables: Tables, hints: Mapping[str, Mapping[str, str]] | None = Non
     return content.getvalue()
 
 
-def entries_on(warehouse: Warehouse, kind: Kind, version: int, day: date) -> dict[Key, Terms]:
-    stored = store.timelines(warehouse, kind, version)
-    return {key: terms for key, entry in stored.items() if (terms := timeline.on(entry.timeline, day))}
+def entries_on(warehouse: Warehouse, kind: Kind, version: int, day: date) -> Entries:
+    """Those that are listed on a day, in order of key."""
+    keys, stored = store.timeline_columns(warehouse, kind, version)
+    terms = stored.map(lambda entry: timeline.on(entry.timeline, day))
+    ranks = [np.unique(np.array(key.values, object), return_inverse=True)[1][key.codes] for key in keys]
+    order = np.lexsort(ranks[::-1]) if keys else np.arange(len(terms))
+    listed = order[terms.where()[order]]
+    return Entries([key.take(listed) for key in keys], terms.take(listed))
 
 
-def _csv(table: Iterable[list[str]]) -> bytes:
-    @cache
+def _csv(kind: Kind, entries: Entries) -> bytes:
     def as_text(cell: str) -> str:
         return f"'{cell}" if FORMULA.match(cell) and not re.fullmatch(r"-\d+\.\d+", cell) else cell
 
     text = io.StringIO()
-    csv.writer(text).writerows(map(as_text, row) for row in table)
+    csv.writer(text).writerows(rows(kind, entries, as_text))
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles accents.

@@ -45,10 +45,17 @@ def timelines(
     warehouse: Warehouse, kind: Kind, version: int, column: str = "", ids: Iterable[str] = ()
 ) -> dict[Key, StoredTimeline]:
     """The entries of a kind as of a version: all, or those whose `column` is one of `ids`."""
+    keys, entries = timeline_columns(warehouse, kind, version, column, ids)
+    return dict(zip(coded.tuples(keys, np.arange(len(entries))), entries, strict=True))
+
+
+def timeline_columns(
+    warehouse: Warehouse, kind: Kind, version: int, column: str = "", ids: Iterable[str] = ()
+) -> tuple[list[Coded[Any]], Coded[StoredTimeline]]:
+    """The same `timelines` as columns: those of the key, and that of the entries."""
     keys, periods = _stored_periods(warehouse, kind, version, column, ids)
     entry_of_period, firsts = coded.combinations(keys, len(periods))
-    entries = _assembled(periods, entry_of_period, len(firsts))
-    return dict(zip(coded.tuples(keys, firsts), entries, strict=True))
+    return [key.take(firsts) for key in keys], _assembled(periods, entry_of_period, len(firsts))
 
 
 def timelines_of(

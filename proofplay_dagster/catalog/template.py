@@ -83,5 +83,5 @@ def write(path: Path, overwrite: bool = False) -> None:
         }
         for name, kind in KINDS.items()
     }
-    headers = {name: export.rows(kind, {}) for name, kind in KINDS.items()}
+    headers = {name: export.rows(kind) for name, kind in KINDS.items()}
     export.write({path: export.workbook(headers, hints)}, overwrite)
