@@ -23,7 +23,7 @@ def test_each_kind_of_damage_is_found_on_its_own_day_and_whole_days_are_not_read
     alter(network, "UPDATE order_id = 'SODA' WHERE seq = 10")
     with monkeypatch.context() as unread:
         unread.delattr(reconciliation.checksums, "held")
-        unread.delattr(reconciliation, "summaries")
+        unread.delattr(reconciliation, "_differences")
         assert damaged_days(network) == []
 
     alter(network, "UPDATE duration_ms = 9999 WHERE seq = 20")

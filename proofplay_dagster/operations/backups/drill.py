@@ -77,7 +77,7 @@ def _damage(restored: Warehouse) -> Iterator[str]:
 def differences(backup: incremental.Reader, restored: Warehouse, live: Warehouse) -> Iterator[str]:
     loaded = batches.progress(restored).loaded
     for day in sorted({*checksums.days_with_lines(restored), *checksums.days_with_lines(live)}):
-        if checksums.held(restored, day, loaded) != checksums.held(live, day, loaded):
+        if checksums.held(restored, [day], loaded) != checksums.held(live, [day], loaded):
             yield f"Its lines of {day} differ from the warehouse's."
     for table in _LEDGERS:
         then, now = (side.query(SQL["hashes"], table=table)[0].to_pylist() for side in (restored, live))

@@ -90,8 +90,8 @@ class DayReplay:
         locks.enter_context(warehouse.exclusive_writer(f"replay-{day}"))
         with watch.timing("compare"):
             loaded = checksums.record_new(warehouse)
-            self._due = checksums.recorded(warehouse, day, loaded)
-            self._held = checksums.held(warehouse, day, loaded)
+            self._due = checksums.recorded(warehouse, [day], loaded)[day]
+            self._held = checksums.held(warehouse, [day], loaded)[day]
         self._numbers = sorted(self._due.keys() | self._held.keys())
         self._damaged = {batch for batch in self._numbers if self._due.get(batch) != self._held.get(batch)}
         self._waiting: dict[int, _Reread] = {}

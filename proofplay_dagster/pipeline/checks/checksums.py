@@ -4,7 +4,8 @@ A checksum is a sum of one hash for each line, so those of batches, parts and da
 The import does not take them. The next check does, from the stage, which is a second copy of the lines.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from string import Template
@@ -26,6 +27,7 @@ SQL = {name: Template(sql).safe_substitute(_FRAGMENTS) for name, sql in _RAW.ite
 UNKNOWN = 0  # The `contents` of lines of which some were lost before their checksum was taken.
 
 _BATCHES_AT_ONCE = 2000
+_DAYS_AT_ONCE, _LINES_AT_ONCE = 100, 20_000_000
 _ROWS_AT_ONCE = 1_000_000_000  # Of parts, so that a long first reading that is stopped keeps its progress.
 _LEDGER_ROW = pa.schema(
     {"day": pa.date32(), "batch": pa.uint32(), "name": pa.string()}
@@ -92,15 +94,29 @@ def revise(warehouse: Warehouse, day: date, by_batch: Mapping[int, ByTable]) -> 
     warehouse.insert("line_checksums", pa.Table.from_pylist(rows, _LEDGER_ROW))
 
 
-def recorded(warehouse: Warehouse, day: date, loaded: int) -> dict[int, ByTable]:
-    """What each batch up to `loaded` should hold of a day."""
-    return _by_batch(warehouse.rows(SQL["recorded"], day=day, loaded=loaded))
+def recorded(warehouse: Warehouse, period: Sequence[date], loaded: int) -> dict[date, dict[int, ByTable]]:
+    """What each batch up to `loaded` should hold of each of some consecutive days."""
+    return _by_day(period, warehouse.rows(SQL["recorded"], first=period[0], last=period[-1], loaded=loaded))
 
 
-def held(warehouse: Warehouse, day: date, loaded: int) -> dict[int, ByTable]:
-    """What each batch up to `loaded` does hold of a day. It reads all of the day's lines."""
-    bounds = days.bounds(day, day, warehouse.zone)
-    return _by_batch(warehouse.rows(SQL["held_day"], loaded=loaded, **bounds, **_values(warehouse)))
+def held(warehouse: Warehouse, period: Sequence[date], loaded: int) -> dict[date, dict[int, ByTable]]:
+    """What each batch up to `loaded` does hold of those days. It reads all of their lines."""
+    bounds = days.bounds(period[0], period[-1], warehouse.zone)
+    return _by_day(period, warehouse.rows(SQL["held_days"], loaded=loaded, **bounds, **_values(warehouse)))
+
+
+def periods(warehouse: Warehouse, some: Collection[date]) -> list[list[date]]:
+    """The days in order. Consecutive ones with few lines come together, so that they can share queries."""
+    lines = {row["day"]: row["lines"] for row in warehouse.rows(SQL["lines_by_day"])} if some else {}
+    groups: list[list[date]] = []
+    for day in sorted(some):
+        last = groups[-1] if groups else []
+        is_next = 0 < len(last) < _DAYS_AT_ONCE and (day - last[-1]).days == 1
+        if is_next and sum(lines.get(each, 0) for each in (*last, day)) <= _LINES_AT_ONCE:
+            last.append(day)
+        else:
+            groups.append([day])
+    return groups
 
 
 def of_lines(warehouse: Warehouse, lines: pa.Table) -> ByTable:
@@ -134,6 +150,13 @@ def days_with_lines(warehouse: Warehouse) -> list[date]:
 
 def _values(warehouse: Warehouse) -> dict[str, Any]:
     return {"zone": warehouse.zone.key, "airing_types": list(AIRING_TYPES)}
+
+
+def _by_day(period: Sequence[date], rows: Iterable[dict[str, Any]]) -> dict[date, dict[int, ByTable]]:
+    of_day = defaultdict(list)
+    for row in rows:
+        of_day[row["day"]].append(row)
+    return {day: _by_batch(of_day[day]) for day in period}
 
 
 def _by_batch(rows: Iterable[dict[str, Any]]) -> dict[int, ByTable]:

@@ -59,18 +59,21 @@ GROUP BY day, batch, name
 HAVING lines > 0;
 
 -- name: recorded
-SELECT batch, toString(c.name) AS name, lines, airtime_ms, identities, contents
+SELECT day, batch, toString(c.name) AS name, lines, airtime_ms, identities, contents
 FROM line_checksums AS c FINAL
-WHERE day = {day:Date} AND batch <= {loaded:UInt32} AND lines > 0;
+WHERE day BETWEEN {first:Date} AND {last:Date} AND batch <= {loaded:UInt32} AND lines > 0;
 
--- name: held_day
-SELECT batch, name,
+-- name: lines_by_day
+SELECT day, sum(lines) AS lines FROM line_checksums GROUP BY day;
+
+-- name: held_days
+SELECT toDate(started_at, {zone:String}) AS day, batch, name,
 $checksum_columns
 FROM ($main_lines)
 WHERE hour BETWEEN intDiv({start_ms:Int64}, 3600000) AND intDiv({end_ms:Int64} - 1, 3600000)
     AND toUnixTimestamp64Milli(started_at) >= {start_ms:Int64} AND toUnixTimestamp64Milli(started_at) < {end_ms:Int64}
     AND batch <= {loaded:UInt32}
-GROUP BY batch, name;
+GROUP BY day, batch, name;
 
 -- name: given_lines
 SELECT batch, if(type IN {airing_types:Array(String)}, 'plays', 'screen_events') AS name,

@@ -59,16 +59,16 @@ def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
     every_batch = range(1, loaded + 1)
     failed = _of_batches(OFFSETS_CHECK, every_batch, uploads(warehouse, every_batch))
     recorded, surplus = batches.counts(warehouse, every_batch), 0
-    for day in line_days:
-        due, held = checksums.recorded(warehouse, day, loaded), checksums.held(warehouse, day, loaded)
-        if held != due:
-            due_lines, held_lines = checksums.count(*due.values()), checksums.count(*held.values())
+    for period in checksums.periods(warehouse, line_days):
+        due, held = checksums.recorded(warehouse, period, loaded), checksums.held(warehouse, period, loaded)
+        for day in [day for day in period if held[day] != due[day]]:
+            due_lines, held_lines = checksums.count(*due[day].values()), checksums.count(*held[day].values())
             failed.append(Finding(LINES_CHECK, str(day), _damage(day, due_lines, held_lines)))
             surplus += held_lines - due_lines
     counts = replace(recorded, set_aside=warehouse.value(SQL["set_aside"], first=1, last=loaded))
     failed += _of_batches(LINES_CHECK, every_batch, _miscounts(every_batch, recorded, counts))
-    for day in summary_days:
-        failed += summaries(warehouse, day)
+    for period in checksums.periods(warehouse, summary_days):
+        failed += _differences(warehouse, dict.fromkeys(period, Sums()))
     findings.record(warehouse, failed, rechecked)
 
     twice = warehouse.value(SQL["reprocessed"], last=loaded)  # Staged twice, but received once.
