@@ -65,6 +65,19 @@ def test_time_is_set_against_each_screens_own_hours(network, monkeypatch):
             assert sum(row[name] for row in rows) == sum(row[name] for row in by_day)
 
 
+def test_house_content_is_in_hours_if_its_ten_minutes_touch_either_end_of_a_night(network):
+    load_catalog(network, screens=[{"screen_id": "LIFT-1", "opens": "22:05", "closes": "02:05"}])
+    starts = ("00:00", "02:09", "02:10", "21:59", "22:00", "23:50")
+    house = [
+        line
+        for n, start in enumerate(starts)
+        for line in plays(1, f"2026-10-05 {start}", n + 1, order="", duration=1000 << n)
+    ]
+    network.receive(an_upload(house))
+    rows = network.json("report", "occupancy", *MONDAY)
+    assert columns(rows, "house_seconds", "outside_hours_seconds") == [(1 + 2 + 16 + 32, 4 + 8)]
+
+
 def test_two_players_on_one_screen_do_not_fill_it_twice(network):
     hours = {"opens": "09:00", "closes": "09:10"}
     screens = [{"screen_id": name, **hours} for name in ("HOUSE", "PAID")]
