@@ -149,6 +149,9 @@ def with_history(warehouse, url, fleet, hours):
 
     day = days.instant(late[0].received_ms - days.DAY_MS, warehouse.zone).date()
     refreshed = harness.plays_by_order(warehouse)
+    # Under `up`, the schedules would have mapped and rolled up these days long before.
+    seconds = harness.measured(home, harness.through_the_jobs, "refresh").result
+    say(f"  The first gap map and rollups: {seconds['refresh']:.0f} s")
     harness.settle(warehouse)
     with ThreadPoolExecutor(1) as threads:
         recalculation = threads.submit(harness.measured, home, recalculate_day, day)

@@ -79,6 +79,18 @@ def send(home, fleet, warehouse):
             yield time.monotonic() - began
 
 
+def thinned_out(warehouse):
+    """The bytes of the runs that housekeeping keeps of one hour, and those of all that is no run."""
+    with runner.runner(warehouse) as jobs:
+        say(f"{jobs.instance.get_runs_count()} runs in all.")
+        housekeeping.delete_runs(jobs.instance, days.now(UTC) + housekeeping.ALL_KEPT)
+        with_runs, kept = dagster_bytes(warehouse.home), jobs.instance.get_run_records()
+        for record in kept:
+            housekeeping.delete_run(jobs.instance, record.dagster_run.run_id)
+    others, jobs_kept = dagster_bytes(warehouse.home), {record.dagster_run.job_name for record in kept}
+    return (with_runs - others) * len(jobs_kept) / len(kept), others  # Two hours keep two of each job.
+
+
 @click.command(help=__doc__)
 @click.option("--minutes", default=20.0, help="Best a multiple of 10, the time between two refreshes.")
 @click.option("--screens", default=15_000)
@@ -94,14 +106,10 @@ def main(minutes, screens):
             cpu, grown = cpu_seconds(home) - cpu_before, dagster_bytes(home) - bytes_before
             rows = [{"process": name, "share": f"{spent / seconds:.1%}"} for name, spent in cpu.most_common()]
             print_rows(rows, "table")
-            with runner.runner(warehouse) as jobs:
-                say(f"{jobs.instance.get_runs_count()} runs in all.")
-                housekeeping.delete_runs(jobs.instance, days.now(UTC) + housekeeping.ALL_KEPT)
-            for when, size in {
-                "as written": grown,
-                "thinned out": dagster_bytes(home) - bytes_before,
-            }.items():
-                say(f"Dagster's storage, {when}: {size * 86_400 / seconds / 1e6:.0f} MB a day.")
+            say(f"Dagster's storage, as written: {grown * 86_400 / seconds / 1e6:.0f} MB a day.")
+            kept, others = thinned_out(warehouse)
+            a_day = kept * 24 + max(others - bytes_before, 0) * 86_400 / seconds
+            say(f"Thinned out: {a_day / 1e6:.0f} MB a day, of which the runs are {kept * 24 / 1e6:.0f}.")
 
 
 if __name__ == "__main__":

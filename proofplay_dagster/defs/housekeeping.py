@@ -79,12 +79,12 @@ def delete_runs(instance: dg.DagsterInstance, now: datetime) -> int:
                 done |= keys
                 hours.add(hour)
             elif run.is_success or (run.is_finished and not is_recent):
-                _delete_run(instance, run.run_id)
+                delete_run(instance, run.run_id)
                 deleted += 1
     return deleted
 
 
-def _delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+def delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
     instance.delete_run(run_id)
     # Dagster leaves the run's emptied event file and its captured output behind.
     root = Path(instance.root_directory)
