@@ -2,23 +2,22 @@
 
 The jobs read this process's settings, so `warehouse` must be the one that those name. Cancelling such a
 run in the UI ends this process, so a server must start a command rather than call these functions.
+Never run two at once: each run sets Python's logging up anew, which deadlocks with another's events.
 """
 
 import signal
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from multiprocessing.pool import ThreadPool
 
 import dagster as dg
 
 from proofplay_dagster.definitions import defs
 from proofplay_dagster.defs import checks, importing, invoices, partitions
-from proofplay_dagster.defs.gaps import gap_map, gaps_job
+from proofplay_dagster.defs.gaps import gaps_job
 from proofplay_dagster.defs.replay import replayed_uploads, written_by
-from proofplay_dagster.defs.summaries import SummariesConfig, refresh_job, summaries_job
+from proofplay_dagster.defs.summaries import SummariesConfig, summaries_job
 from proofplay_dagster.errors import ProofplayError
 from proofplay_dagster.local import dagster_home, services
 from proofplay_dagster.operations.recovery.rebuilding import rebuilding
@@ -37,13 +36,6 @@ REFRESH = {"summarize_day": SummariesConfig(refresh=True)}
 
 _DAYS_A_REFRESH = 366  # These runs have no time limit, and each takes a second to start.
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
-# To keep what a run prints, Dagster takes over the whole process's output, which two runs at once cannot do.
-_UNCAPTURED = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-}
 
 
 @dataclass(frozen=True)
@@ -57,15 +49,13 @@ class Runner:
         partition: str | None = None,
         config: Mapping[str, dg.Config] | None = None,
         tags: Mapping[str, str] | None = None,
-        only: Sequence[dg.AssetKey] | None = None,
     ) -> dg.ExecuteInProcessResult:
-        """Run a job, or `only` some of its assets. Raises if it fails, or its checks find something new."""
+        """Run a job to its end. Raises if it fails, or if its checks find something new."""
         with _keeping_sigterm():
             result = defs.resolve_job_def(job).execute_in_process(
                 dg.RunConfig(ops=dict(config or {}), loggers=_QUIET),
                 instance=self.instance,
                 partition_key=partition,
-                asset_selection=only,
                 # The daemon would end a run that is past its time limit by killing this process.
                 tags={**(tags or {}), dg.MAX_RUNTIME_SECONDS_TAG: "0"},
             )
@@ -80,14 +70,14 @@ def _keeping_sigterm() -> Iterator[None]:
     try:
         yield
     finally:
-        if threading.current_thread() is threading.main_thread():  # No other can set it.
+        if signal.getsignal(signal.SIGTERM) != handler:  # Never off the main thread, where it cannot be set.
             signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager
 def runner(warehouse: Warehouse) -> Iterator[Runner]:
     with open_state(warehouse.home).lock("dagster-storage"):  # The first to open it creates its tables.
-        instance = dg.DagsterInstance.local_temp(str(dagster_home.prepare(warehouse.home)), _UNCAPTURED)
+        instance = dg.DagsterInstance.from_config(str(dagster_home.prepare(warehouse.home)))
     with instance:
         yield Runner(instance, warehouse)
 
@@ -139,42 +129,24 @@ def record_import(warehouse: Warehouse, numbers: Sequence[int], cause: str) -> N
 
 def summarize(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
     """Bring the summaries up to the lines that have been imported, and to the catalogue."""
+    stale = watermarks.stale_days(warehouse)
+    partitioned = [day for day in stale if partitions.days.has_partition_key(day.isoformat())]
     with runner(warehouse) as jobs:
-        _refresh_days(jobs, summaries_job.name, _days_to_refresh(warehouse), tell)
+        for first, last in partitions.in_runs(partitioned, _DAYS_A_REFRESH):
+            tell(f"Refreshing the summaries of {_period(first, last)}.")
+            jobs.run(summaries_job.name, config=REFRESH, tags=partitions.tags(first, last))
+    # Just before midnight, a line may start tomorrow, which has no partition yet.
+    for day in set(stale) - set(partitioned):
+        summarizing.refresh(warehouse, day, Stopwatch())
 
 
 def refresh(warehouse: Warehouse, tell: Tell = lambda _: None) -> None:
-    """The summaries with their rollups, and the gap map beside them."""
-    memory.give_back()
-    stale = _days_to_refresh(warehouse)
+    """The summaries, and then the gap map."""
+    summarize(warehouse, tell)
     tell("Refreshing the gap map.")
-    # Ctrl-C does not wait for this pool's thread, as it would for that of a `ThreadPoolExecutor`.
-    with runner(warehouse) as jobs, ThreadPool(1) as meanwhile:
-        if not stale:
-            jobs.run(gaps_job.name)
-            return
-        mapping = meanwhile.apply_async(jobs.run, [gaps_job.name], {"only": [gap_map.key]})
-        try:
-            _refresh_days(jobs, refresh_job.name, stale, tell)
-        except Exception:
-            mapping.wait()
-            raise
-        mapping.get()
-
-
-def _days_to_refresh(warehouse: Warehouse) -> list[date]:
-    """Just before midnight, a line may start tomorrow. That has no partition yet, and is refreshed here."""
-    stale = watermarks.stale_days(warehouse)
-    partitioned = [day for day in stale if partitions.days.has_partition_key(day.isoformat())]
-    for day in set(stale) - set(partitioned):
-        summarizing.refresh(warehouse, day, Stopwatch())
-    return partitioned
-
-
-def _refresh_days(jobs: Runner, job: str, stale: list[date], tell: Tell) -> None:
-    for first, last in partitions.in_runs(stale, _DAYS_A_REFRESH):
-        tell(f"Refreshing the summaries of {_period(first, last)}.")
-        jobs.run(job, config=REFRESH, tags=partitions.tags(first, last))
+    memory.give_back()
+    with runner(warehouse) as jobs:
+        jobs.run(gaps_job.name)
 
 
 def recalculate(warehouse: Warehouse, days: list[date], tell: Tell = lambda _: None) -> None:

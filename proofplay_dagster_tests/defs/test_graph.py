@@ -259,17 +259,6 @@ def test_a_day_that_cannot_be_summarized_does_not_hold_back_its_neighbours(netwo
     assert network.plays_by_day() == {"2026-10-05": 3}
 
 
-@pytest.mark.parametrize("broken", ["summaries", "gap_entries"])
-def test_a_refresh_fails_with_the_summaries_or_the_gap_map_and_still_finishes_the_other(network, broken):
-    network.publish(an_upload(plays(3)))
-    network.import_waiting()
-    network.warehouse.execute(f"ALTER TABLE {broken} ADD CONSTRAINT broken CHECK 0")
-    with pytest.raises(Exception, match="broken"):
-        runner.refresh(network.warehouse)
-    mapped = network.warehouse.value("SELECT sum(lines) FROM gap_map WHERE kind = 'aired'")
-    assert (network.plays_by_day(), mapped) == (({}, 3) if broken == "summaries" else ({"2026-10-05": 3}, 0))
-
-
 def test_a_check_stays_red_with_its_alert_until_its_own_day_is_mended(network, jobs):
     def is_green(day, config):
         evaluations = jobs.run("summarize", day, config).get_asset_check_evaluations()
