@@ -2,7 +2,7 @@
 
     python benchmarks/whole_day.py [--screens 150000] [--hours 24]
 
-At full size it takes three hours and 60 GB of disk. The broker drops each cycle once it is imported.
+At full size it takes many hours, and 60 GB of disk. The broker drops each cycle once it is imported.
 """
 
 import click
