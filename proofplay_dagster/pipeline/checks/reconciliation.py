@@ -50,16 +50,16 @@ def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
     rechecked = findings.standing(warehouse, CHECKS)
     if quick:
         loaded, suspects = checksums.suspect_days(warehouse)
-        line_days = [row["day"] for row in suspects if not row["is_summary"]]
-        summary_days = [row["day"] for row in suspects if row["is_summary"]]
+        of_lines = checksums.periods(warehouse, [row["day"] for row in suspects if not row["is_summary"]])
+        of_summaries = checksums.periods(warehouse, [row["day"] for row in suspects if row["is_summary"]])
     else:
         loaded = checksums.record_new(warehouse)
-        line_days = summary_days = checksums.days_with_lines(warehouse)
+        of_lines = of_summaries = checksums.periods(warehouse, checksums.days_with_lines(warehouse))
 
     every_batch = range(1, loaded + 1)
     failed = _of_batches(OFFSETS_CHECK, every_batch, uploads(warehouse, every_batch))
     recorded, surplus = batches.counts(warehouse, every_batch), 0
-    for period in checksums.periods(warehouse, line_days):
+    for period in of_lines:
         due, held = checksums.recorded(warehouse, period, loaded), checksums.held(warehouse, period, loaded)
         for day in [day for day in period if held[day] != due[day]]:
             due_lines, held_lines = checksums.count(*due[day].values()), checksums.count(*held[day].values())
@@ -67,8 +67,8 @@ def everything(warehouse: Warehouse, *, quick: bool = False) -> Balance:
             surplus += held_lines - due_lines
     counts = replace(recorded, set_aside=warehouse.value(SQL["set_aside"], first=1, last=loaded))
     failed += _of_batches(LINES_CHECK, every_batch, _miscounts(every_batch, recorded, counts))
-    for period in checksums.periods(warehouse, summary_days):
-        failed += _differences(warehouse, dict.fromkeys(period, Sums()))
+    for period in of_summaries:
+        failed += summaries(warehouse, *period)
     findings.record(warehouse, failed, rechecked)
 
     twice = warehouse.value(SQL["reprocessed"], last=loaded)  # Staged twice, but received once.
@@ -157,9 +157,9 @@ def sums(warehouse: Warehouse, period: Collection[date]) -> dict[date, Sums]:
     return by_day
 
 
-def summaries(warehouse: Warehouse, day: date) -> list[Finding]:
-    """Each summary of a day that differs from a plain recount of the lines that it claims to count."""
-    return _differences(warehouse, {day: Sums()})
+def summaries(warehouse: Warehouse, *period: date) -> list[Finding]:
+    """Each summary of some days that differs from a plain recount of the lines that it claims to count."""
+    return _differences(warehouse, dict.fromkeys(period, Sums()))
 
 
 def _differences(warehouse: Warehouse, since: Mapping[date, Sums]) -> list[Finding]:
