@@ -125,8 +125,10 @@ def _redigest(
 
 def _screens_at_once(warehouse: Warehouse, screens: int, first: date) -> int:
     """Each group costs ten queries, so it takes more screens if they have few spans from a day on."""
+    if screens <= _SCREENS_AT_ONCE:
+        return _SCREENS_AT_ONCE
     spans = warehouse.value(SQL["spans_since"], start_ms=days.start_ms(first, warehouse.zone))
-    return max(_SCREENS_AT_ONCE, screens * _SPANS_AT_ONCE // max(int(spans), screens, 1))
+    return max(_SCREENS_AT_ONCE, screens * _SPANS_AT_ONCE // max(int(spans), screens))
 
 
 def _periods(warehouse: Warehouse, lines: LineRange, first: date, last: date) -> Iterator[tuple[date, date]]:
