@@ -23,7 +23,7 @@ def test_each_kind_of_damage_is_found_on_its_own_day_and_whole_days_are_not_read
     alter(network, "UPDATE order_id = 'SODA' WHERE seq = 10")
     with monkeypatch.context() as unread:
         unread.delattr(reconciliation.checksums, "held")
-        unread.delattr(reconciliation, "_differences")
+        unread.delattr(reconciliation, "summaries")
         assert damaged_days(network) == []
 
     alter(network, "UPDATE duration_ms = 9999 WHERE seq = 20")
@@ -35,6 +35,20 @@ def test_each_kind_of_damage_is_found_on_its_own_day_and_whole_days_are_not_read
     assert damaged_days(network) == damaged_days(network, quick=False) == due
     said = network.run("reconcile", "--quick", exit_code=1).stderr
     assert "2 lines of 2026-10-03, but 3 were loaded. Backfill that day" in said
+
+
+def test_a_rebuild_puts_back_paid_and_house_plays_and_events_of_one_batch_as_they_were(network):
+    house = plays(2, "2026-10-05 11:00", 10, order="", content="news")
+    heartbeat = Line(12, at("2026-10-05 12:00"), 0, order="", content="", type="heartbeat")
+    network.receive(an_upload([*plays(3), *house, heartbeat]))
+    every = [f"SELECT * FROM {table} ORDER BY seq" for table in ("plays", "screen_events")]
+    loaded = list(map(network.warehouse.rows, every))
+    for table in ("plays", "screen_events"):
+        alter(network, "DELETE WHERE 1", table)
+    assert damaged_days(network) == ["2026-10-05"]
+    network.run("recalculate", "--from", "2026-10-05", "--to", "2026-10-05")
+    assert list(map(network.warehouse.rows, every)) == loaded
+    assert damaged_days(network, quick=False) == []
 
 
 def test_batches_that_left_the_stage_without_a_checksum_are_trusted_unless_they_lack_lines(network):
